@@ -1,0 +1,69 @@
+//! One gradient of the cost in the latents, through the call that the Gibbs target makes at every Langevin step.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use evia::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
+use evia::net::{Activation, Blueprint, Engine, Layer, Network, perceptron};
+use evia::random::{Key, Noise};
+use evia::task::Watcher;
+use evia::tensor::median;
+use serde_json::Map;
+
+use crate::console::Console;
+
+struct Workload {
+    name: &'static str,
+    layers: Vec<Layer>,
+    likelihood: Arc<dyn Likelihood>,
+    particles: usize,
+    repeats: usize,
+}
+
+impl Workload {
+    /// The decoder of section B.1 under the hybrid cost.
+    fn image(name: &'static str, channels: usize, particles: usize, repeats: usize) -> Self {
+        let activation = Activation::LeakyRelu(0.2);
+        let plan = Blueprint { grid: [28, 28], channels: &[channels, 2 * channels], hidden: &[128], activation };
+        Self {
+            name,
+            layers: plan.decoder(2, 1),
+            likelihood: Arc::new(Bernoulli { absolute_weight: 0.5 }),
+            particles,
+            repeats,
+        }
+    }
+
+    fn table() -> Self {
+        let layers = perceptron(8, &[128, 128], 30, Activation::Silu);
+        Self { name: "table", layers, likelihood: Arc::new(Gaussian { scales: 0 }), particles: 1024, repeats: 1001 }
+    }
+
+    /// The median time. As in training, the weights and targets are laid out once for all steps.
+    fn milliseconds(self, key: Key) -> f32 {
+        let (latents, cells) = (self.layers[0].input_width(), self.layers[self.layers.len() - 1].output_width());
+        let decoder = Decoder::new(Network::random(self.layers, 1.0, key, Engine::Fused), self.likelihood);
+        let noise = &mut Noise::new([key], self.particles);
+        let likelihood = decoder.given(&Observed::complete(noise.uniform(cells)), 1);
+        let times = (0..self.repeats + 2).map(|_| {
+            let z = noise.normal(latents);
+            let start = Instant::now();
+            std::hint::black_box(likelihood.evaluate(z));
+            1e3 * start.elapsed().as_secs_f32()
+        });
+        median(times.collect::<Vec<_>>().split_off(2))
+    }
+}
+
+pub fn run(console: &mut Console) {
+    console.note(&format!("{} threads, {}", rayon::current_num_threads(), evia::instruction_set()));
+    let (mut figures, mut text) = (Map::new(), String::new());
+    for workload in [Workload::image("paper", 128, 256, 11), Workload::image("small", 16, 1024, 51), Workload::table()]
+    {
+        let (name, particles) = (workload.name, workload.particles);
+        let time = (f64::from(workload.milliseconds(Key::new(0))) * 1e3).round() / 1e3;
+        figures.insert(name.into(), time.into());
+        text += &format!("{name}  {time:8.3} ms for {particles} particles\n");
+    }
+    console.result(figures.into(), &text);
+}

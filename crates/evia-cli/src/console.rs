@@ -1,0 +1,117 @@
+//! Progress and messages on standard error, results on standard output.
+
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use evia::posterior::HealthSummary;
+use evia::task::Watcher;
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use serde_json::Value;
+
+use crate::options::Global;
+
+const TICKS: u64 = 10_000;
+/// How often progress is written to a log, which cannot redraw a bar.
+const LOG_EVERY: Duration = Duration::from_secs(20);
+
+static STOP: AtomicBool = AtomicBool::new(false);
+
+pub struct Console {
+    bar: Option<ProgressBar>,
+    logged: Instant,
+    quiet: bool,
+    json: bool,
+}
+
+impl Console {
+    pub fn new(global: &Global) -> Self {
+        Self { bar: None, logged: Instant::now(), quiet: global.quiet, json: global.json }
+    }
+
+    /// From now on, the first Ctrl-C asks training to save and stop, and a second ends the program.
+    pub fn catch_interrupts(&self) {
+        // If this fails, the signal ends the program as usual and the last checkpoint stands.
+        let _ = ctrlc::set_handler(|| {
+            if STOP.swap(true, Ordering::Relaxed) {
+                std::process::exit(130);
+            }
+        });
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        STOP.load(Ordering::Relaxed)
+    }
+
+    /// A message that `--quiet` does not hide.
+    pub fn warn(&mut self, label: &str, text: &str) {
+        self.say(&format!("{label}: {text}"));
+    }
+
+    /// The command's result, as JSON or else as `text`.
+    pub fn result(&mut self, json: Value, text: &str) {
+        self.clear();
+        // A reader that has gone away, as `head` does, is no failure.
+        let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
+    }
+
+    pub fn report_health(&mut self, health: &HealthSummary) {
+        let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
+        let mixing = effective_size.zip(r_hat).map(|(size, r_hat)| {
+            format!("; the median row has an effective sample size of {size:.0} and an R-hat of {r_hat:.2}")
+        });
+        let accepted = 100.0 * acceptance;
+        self.note(&format!(
+            "sampler: {accepted:.0}% accepted, {divergences} divergences{}",
+            mixing.unwrap_or_default()
+        ));
+        if let Some(share) = unmixed_share.filter(|&share| share > 0.25) {
+            let percent = 100.0 * share;
+            self.note(&format!(
+                "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with --set"
+            ));
+        }
+    }
+
+    fn say(&mut self, text: &str) {
+        self.clear();
+        let _ = writeln!(stderr(), "{text}");
+    }
+
+    fn clear(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+impl Watcher for Console {
+    fn note(&mut self, text: &str) {
+        if !self.quiet {
+            self.say(text);
+        }
+    }
+
+    fn progress(&mut self, share: f64, status: &str) {
+        if self.quiet {
+            return;
+        }
+        let position = (share * TICKS as f64) as u64;
+        let bar = self.bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {eta} left  {wide_msg}");
+            let bar = ProgressBar::new(TICKS).with_style(style.expect("a valid template")).with_position(position);
+            bar.reset_eta();
+            bar
+        });
+        bar.set_position(position);
+        bar.set_message(status.to_owned());
+        if !stderr().is_terminal() && self.logged.elapsed() >= LOG_EVERY {
+            self.logged = Instant::now();
+            let _ = writeln!(stderr(), "{:3.0}%  {:#} left  {status}", 100.0 * share, HumanDuration(bar.eta()));
+        }
+    }
+
+    fn wants_stop(&self) -> bool {
+        self.was_stopped()
+    }
+}

@@ -1,0 +1,45 @@
+//! The command line of evia: arguments, progress and exit codes around the library's tasks.
+
+mod commands;
+mod console;
+mod options;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::console::Console;
+use crate::options::Global;
+
+/// Autoencoders that answer with a posterior, not a point.
+#[derive(Parser)]
+#[command(name = "evia", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+/// Runs a command line, whose first word is the program's name.
+///
+/// Returns the exit code: 0 for success, 1 for bad input, 2 for bad usage, and 130 for training that was stopped.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, global } = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    let mut console = Console::new(&global);
+    match global.thread_pool().and_then(|pool| pool.install(|| command.run(&global, &mut console))) {
+        Ok(()) if console.was_stopped() => 130,
+        Ok(()) => 0,
+        Err(error) => {
+            console.warn("error", &error.to_string());
+            if matches!(error, evia::Error::Setting(_)) { 2 } else { 1 }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The one product behind every forward and input-gradient pass.
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+use rayon::prelude::*;
+
+use crate::simd::arch;
+use crate::wiring::Run;
+use crate::{Activation, LANES, Lanes, each_lane};
+
+/// The most target channels that are summed at once.
+pub(crate) const TALLEST: usize = 12;
+
+/// Splits `channels` into panels whose sums, two vectors each, fit the registers.
+pub(crate) fn panels(channels: usize) -> Vec<Range<usize>> {
+    struct Registers;
+    impl WithSimd for Registers {
+        type Output = usize;
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::REGISTER_COUNT
+        }
+    }
+    let tallest = if arch().dispatch(Registers) >= 32 { TALLEST } else { TALLEST / 2 };
+    let mut panels = Vec::new();
+    let mut start = 0;
+    while start < channels {
+        let left = channels - start;
+        // Eight and eight run faster than twelve and four.
+        let limit = if left == 16 { tallest.min(8) } else { tallest.min(left) };
+        let height = [12, 8, 6, 4, 3, 2].into_iter().find(|&height| height <= limit).unwrap_or(1);
+        panels.push(start..start + height);
+        start += height;
+    }
+    panels
+}
+
+/// Calls `function::<S, HEIGHT>(arguments)` for a panel's height.
+macro_rules! with_height {
+    ($height:expr, $function:ident($($argument:expr),*)) => {
+        match $height {
+            12 => $function::<S, 12>($($argument),*),
+            8 => $function::<S, 8>($($argument),*),
+            6 => $function::<S, 6>($($argument),*),
+            4 => $function::<S, 4>($($argument),*),
+            3 => $function::<S, 3>($($argument),*),
+            2 => $function::<S, 2>($($argument),*),
+            _ => $function::<S, 1>($($argument),*),
+        }
+    };
+}
+pub(crate) use with_height;
+
+/// Two neighbouring vectors of a [`Lanes`].
+pub(crate) type Pair<S> = [<S as Simd>::f32s; 2];
+
+#[inline(always)]
+pub(crate) fn pairs<S: Simd>(lanes: &Lanes) -> &[Pair<S>] {
+    S::as_simd_f32s(&lanes.0).0.as_chunks().0
+}
+
+#[inline(always)]
+pub(crate) fn pairs_mut<S: Simd>(lanes: &mut Lanes) -> &mut [Pair<S>] {
+    S::as_mut_simd_f32s(&mut lanes.0).0.as_chunks_mut().0
+}
+
+#[inline(always)]
+pub(crate) fn add_multiple<S: Simd>(simd: S, sum: &mut Pair<S>, factor: f32, pair: Pair<S>) {
+    let factor = simd.splat_f32s(factor);
+    *sum = [simd.mul_add_e_f32s(factor, pair[0], sum[0]), simd.mul_add_e_f32s(factor, pair[1], sum[1])];
+}
+
+/// A layer's weights for one direction, as `[panel][tap][source channel][channel of the panel]`.
+#[derive(Debug)]
+pub(crate) struct Matrix {
+    sources: usize,
+    targets: usize,
+    panels: Vec<Range<usize>>,
+    weights: Vec<f32>,
+}
+
+impl Matrix {
+    /// Packs `[tap][input][output]` weights to map inputs to outputs, or outputs to inputs if `transposed`.
+    pub fn new(kernel: &[f32], inputs: usize, outputs: usize, transposed: bool) -> Self {
+        let (sources, targets) = if transposed { (outputs, inputs) } else { (inputs, outputs) };
+        let panels = panels(targets);
+        let depth = kernel.len() / targets;
+        let mut weights = vec![0.0; kernel.len()];
+        let mut rest = weights.as_mut_slice();
+        let blocks: Vec<_> = panels.iter().filter_map(|panel| rest.split_off_mut(..panel.len() * depth)).collect();
+        let fill = |(block, panel): (&mut [f32], &Range<usize>)| {
+            let height = panel.len();
+            for (block, tap) in block.chunks_exact_mut(sources * height).zip(kernel.chunks_exact(inputs * outputs)) {
+                if transposed {
+                    for (slot, row) in tap.chunks_exact(outputs).skip(panel.start).take(height).enumerate() {
+                        block.chunks_exact_mut(height).zip(row).for_each(|(line, &weight)| line[slot] = weight);
+                    }
+                } else {
+                    for (line, row) in block.chunks_exact_mut(height).zip(tap.chunks_exact(outputs)) {
+                        line.copy_from_slice(&row[panel.clone()]);
+                    }
+                }
+            }
+        };
+        blocks.into_par_iter().zip(&panels).with_min_len(1 + 4096 / depth).for_each(fill);
+        Self { sources, targets, panels, weights }
+    }
+}
+
+/// What becomes of the sums.
+pub(crate) enum Sink<'a> {
+    /// Forward: add the bias, then write the activation and its slope.
+    Activate { bias: &'a [f32], activation: Activation, values: &'a mut [Lanes], slopes: &'a mut [Lanes] },
+    /// Backward: multiply the slopes left by the forward pass, which turns them into gradients.
+    Scale(&'a mut [Lanes]),
+}
+
+impl Sink<'_> {
+    fn split_at(self, index: usize) -> (Self, Self) {
+        match self {
+            Self::Activate { bias, activation, values, slopes } => {
+                let (values, slopes) = (values.split_at_mut(index), slopes.split_at_mut(index));
+                (
+                    Self::Activate { bias, activation, values: values.0, slopes: slopes.0 },
+                    Self::Activate { bias, activation, values: values.1, slopes: slopes.1 },
+                )
+            }
+            Self::Scale(slopes) => {
+                let (first, second) = slopes.split_at_mut(index);
+                (Self::Scale(first), Self::Scale(second))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, index: usize, channel: usize, sums: &[Lanes]) {
+        match self {
+            Self::Activate { bias, activation, values, slopes } => {
+                let outputs = values[index..].iter_mut().zip(&mut slopes[index..]);
+                for ((sum, &bias), (value, slope)) in sums.iter().zip(&bias[channel..]).zip(outputs) {
+                    [*value, *slope] = activation.apply(sum, bias);
+                }
+            }
+            Self::Scale(slopes) => {
+                for (sum, slope) in sums.iter().zip(&mut slopes[index..]) {
+                    [*slope] = each_lane!(|lane| [slope[lane] * sum[lane]]);
+                }
+            }
+        }
+    }
+}
+
+/// One tile's product, over a range of items. An item is one panel of one target pixel.
+pub(crate) struct Product<'a> {
+    matrix: &'a Matrix,
+    runs: &'a [Vec<Run>],
+    source: &'a [Lanes],
+    items: Range<usize>,
+    sink: Sink<'a>,
+}
+
+impl<'a> Product<'a> {
+    pub fn new(matrix: &'a Matrix, runs: &'a [Vec<Run>], source: &'a [Lanes], sink: Sink<'a>) -> Self {
+        Self { matrix, runs, source, items: 0..runs.len() * matrix.panels.len(), sink }
+    }
+
+    /// Runs in up to `ways` parallel parts, where each would be worth a thread's waking.
+    pub fn run(self, ways: usize) {
+        let Self { matrix, runs, source, items, sink } = self;
+        let work = items.len() * matrix.weights.len() / matrix.panels.len();
+        if ways < 2 || items.len() < 2 || work < 200_000 {
+            return arch().dispatch(Self { matrix, runs, source, items, sink });
+        }
+        let middle = items.start + items.len() / 2;
+        let (first, second) = sink.split_at(locate(matrix, middle) - locate(matrix, items.start));
+        let part = |items, sink| Self { matrix, runs, source, items, sink }.run(ways.div_ceil(2));
+        rayon::join(|| part(items.start..middle, first), || part(middle..items.end, second));
+    }
+}
+
+/// The place in the target of an item's first channel.
+fn locate(matrix: &Matrix, item: usize) -> usize {
+    item / matrix.panels.len() * matrix.targets + matrix.panels[item % matrix.panels.len()].start
+}
+
+impl WithSimd for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let Matrix { sources, targets, panels, weights } = self.matrix;
+        let depth = weights.len() / targets;
+        let mut sums = [Lanes::ZERO; TALLEST];
+        let (mut pixel, mut next, mut index) = (self.items.start / panels.len(), self.items.start % panels.len(), 0);
+        for _ in self.items.clone() {
+            let panel = &panels[next];
+            let weights = &weights[panel.start * depth..panel.end * depth];
+            with_height!(panel.len(), sum_runs(simd, &self.runs[pixel], self.source, *sources, weights, &mut sums));
+            self.sink.accept(index, panel.start, &sums[..panel.len()]);
+            index += panel.len();
+            (pixel, next) = if next + 1 == panels.len() { (pixel + 1, 0) } else { (pixel, next + 1) };
+        }
+    }
+}
+
+#[inline(always)]
+fn sum_runs<S: Simd, const HEIGHT: usize>(
+    simd: S,
+    runs: &[Run],
+    source: &[Lanes],
+    channels: usize,
+    weights: &[f32],
+    out: &mut [Lanes; TALLEST],
+) {
+    let weights = weights.as_chunks::<HEIGHT>().0;
+    for part in 0..LANES / (2 * S::F32_LANES) {
+        let mut sums = [[simd.splat_f32s(0.0); 2]; HEIGHT];
+        for run in runs {
+            let source = &source[run.source * channels..][..run.len * channels];
+            let weights = &weights[run.tap * channels..][..run.len * channels];
+            for (lanes, factors) in source.iter().zip(weights) {
+                let pair = pairs::<S>(lanes)[part];
+                for row in 0..HEIGHT {
+                    add_multiple(simd, &mut sums[row], factors[row], pair);
+                }
+            }
+        }
+        for row in 0..HEIGHT {
+            pairs_mut::<S>(&mut out[row])[part] = sums[row];
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Ranges, and the combinations that make no sense.
+
+use super::{Config, EncoderKind, MethodName, PriorName};
+use crate::{Error, Result};
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Setting(message())) }
+}
+
+impl Config {
+    /// Refuses settings that cannot work, before any work is done.
+    pub fn check(&self) -> Result<()> {
+        macro_rules! within {
+            ($range:expr, $words:literal: $($key:ident),+) => {$(
+                require($range.contains(&self.$key), || {
+                    format!("`{}` is {}, but must be {}", stringify!($key), self.$key, $words)
+                })?;
+            )+};
+        }
+        within!((0..=i64::MAX as u64), "below 2^63": seed);
+        within!((1..=1_000_000_000), "from 1 to a billion": steps, checkpoint_every);
+        within!((1..=65_536), "from 1 to 65,536": batch_size);
+        within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components);
+        within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps);
+        within!((0..=100_000), "at most 100,000": burn_in, critic_steps);
+        within!((0.0..=0.5), "from 0 to 0.5": validation);
+        within!((0.0..=1.0), "from 0 to 1": warmup);
+        within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz);
+        within!((0.0..=1e12), "from 0 to 1e12":
+            hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
+            critic_weight, prior_weight, cost_weight, tether, penalty_weight);
+        for (key, widths) in
+            [("channels", &self.channels), ("hidden", &self.hidden), ("critic_hidden", &self.critic_hidden)]
+        {
+            require(widths.len() <= 32 && widths.iter().all(|width| (1..=16_384).contains(width)), || {
+                format!("`{key}` must list at most 32 widths, each from 1 to 16,384")
+            })?;
+        }
+        require(self.betas.iter().all(|beta| (0.0..=0.999_999).contains(beta)), || {
+            "both `betas` must be at least 0 and below 1".into()
+        })?;
+        require(self.method != MethodName::Vae || self.encoder == EncoderKind::Gaussian, || {
+            "the method `vae` needs an encoder with a spread. Add --set encoder=gaussian".into()
+        })?;
+        require(self.prior != PriorName::Mixture || self.latent >= 2, || {
+            "the prior `mixture` lies on a circle, so `latent` must be at least 2".into()
+        })?;
+        require(self.method != MethodName::Evia || self.adversarial_pace == 0.0 || self.has_critic(), || {
+            "the adversarial step needs a critic. Set `adversarial_pace` to 0, or `critic_steps` to 1 or more".into()
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! What the user changed, before the data supplies the rest.
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use super::{Config, Layout, LikelihoodName, PRESETS, Profile};
+use crate::{Error, Result};
+
+/// Settings that replace the defaults. Each is checked as it is added, and a later one replaces an earlier.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Overrides(Table);
+
+impl Overrides {
+    /// Adds one setting.
+    pub fn insert(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        let mut known = table(&any_config());
+        let Some(example) = known.get(key).cloned() else {
+            let nearest = known.keys().min_by_key(|name| strsim::damerau_levenshtein(name, key));
+            let nearest = nearest.map_or("", String::as_str);
+            return Err(Error::Setting(format!(
+                "there is no setting `{key}`. The nearest is `{nearest}`, and docs/settings.md lists them all"
+            )));
+        };
+        let value = match value.into() {
+            single if example.is_array() && !single.is_array() => Value::Array(vec![single]),
+            value => value,
+        };
+        known.insert(key.to_owned(), value.clone());
+        if let Err(error) = known.try_into::<Config>() {
+            let reason = error.message().trim();
+            return Err(Error::Setting(format!("`{key}` cannot be {value}: {reason}. A valid value is {example}")));
+        }
+        self.0.insert(key.to_owned(), value);
+        Ok(())
+    }
+
+    /// Adds a setting written as `key=value`. Words need no quotes, and lists no brackets.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        let Some((key, text)) = assignment.split_once('=') else {
+            return Err(Error::Setting(format!("`{assignment}` has no value. Write it as key=value")));
+        };
+        let text = text.trim();
+        let value = text.parse().or_else(|_| format!("[{text}]").parse()).unwrap_or_else(|_| Value::from(text));
+        self.insert(key.trim(), value)
+    }
+
+    /// Adds every setting of a TOML document.
+    pub fn add_toml(&mut self, text: &str) -> Result<()> {
+        let settings: Table =
+            text.parse().map_err(|error| Error::Setting(format!("{error}Write lines of key = value")))?;
+        settings.into_iter().try_for_each(|(key, value)| self.insert(&key, value))
+    }
+
+    /// Adds the settings of one of the [`PRESETS`].
+    pub fn add_preset(&mut self, name: &str) -> Result<()> {
+        let Some((_, settings)) = PRESETS.iter().find(|(known, _)| *known == name) else {
+            let names: Vec<_> = PRESETS.iter().map(|(name, _)| *name).collect();
+            return Err(Error::Setting(format!("there is no preset `{name}`. Choose from: {}", names.join(", "))));
+        };
+        self.add_toml(settings)
+    }
+
+    /// The settings as far as they are known before the data is.
+    pub fn apply_to_any(&self) -> Result<Config> {
+        self.apply(&any_config())
+    }
+
+    /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
+    pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
+        const OPEN: [&str; 10] = [
+            "chains",
+            "burn_in",
+            "kept_steps",
+            "sampler",
+            "step_size",
+            "critic_weight",
+            "prior_weight",
+            "cost_weight",
+            "tether",
+            "temperature",
+        ];
+        match self.0.keys().find(|key| !OPEN.contains(&key.as_str())) {
+            Some(key) => {
+                Err(Error::Setting(format!("`{key}` was fixed by training. These can change: {}", OPEN.join(", "))))
+            }
+            None => self.apply(trained),
+        }
+    }
+
+    /// `base` with these settings in place of its own.
+    pub fn apply(&self, base: &Config) -> Result<Config> {
+        let mut settings = table(base);
+        settings.extend(self.0.clone());
+        let config: Config = settings.try_into().map_err(|error| Error::Setting(error.to_string()))?;
+        config.check()?;
+        Ok(config)
+    }
+}
+
+/// Names, types and ranges do not depend on the data, so any will do to check them.
+fn any_config() -> Config {
+    Config::suited_to(&Profile { rows: 1, layout: Layout::Table(2), likelihood: LikelihoodName::Gaussian })
+}
+
+fn table(config: &Config) -> Table {
+    Table::try_from(config).expect("checked settings are valid TOML")
+}

@@ -1,0 +1,108 @@
+//! The defaults for a given data set, and the published settings.
+
+use super::*;
+use crate::net::Blueprint;
+
+/// The named presets, each the settings that it changes.
+pub const PRESETS: &[(&str, &str)] = &[("paper-mnist", include_str!("paper-mnist.toml"))];
+
+/// The shape of one datum.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layout {
+    /// Height, width and channels.
+    Image([usize; 3]),
+    /// This many numbers.
+    Table(usize),
+}
+
+impl Layout {
+    /// Height, width and channels. A table's row is one pixel.
+    pub fn shape(&self) -> [usize; 3] {
+        match self {
+            Self::Image(shape) => *shape,
+            Self::Table(columns) => [1, 1, *columns],
+        }
+    }
+
+    /// The number of values in a datum.
+    pub fn cells(&self) -> usize {
+        self.shape().iter().product()
+    }
+}
+
+/// What the defaults depend on.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// The number of data.
+    pub rows: usize,
+    /// The shape of each.
+    pub layout: Layout,
+    /// The likelihood that suits their values.
+    pub likelihood: LikelihoodName,
+}
+
+impl Config {
+    /// The default recipe, sized for the data.
+    pub fn suited_to(profile: &Profile) -> Self {
+        let Profile { rows, layout, likelihood } = profile;
+        let [height, width, _] = layout.shape();
+        let is_image = matches!(layout, Layout::Image(_));
+        let batch_size = 64;
+        // Halve the image until its longer side is under 8, doubling the channels as it shrinks.
+        let halvings = (height.max(width) / (Blueprint::SHORTEST_HALVED - 2)).max(1).ilog2();
+        Self {
+            method: MethodName::Evia,
+            seed: 0,
+            steps: (100 * rows / batch_size).clamp(500, 10_000),
+            batch_size,
+            validation: 0.05,
+            checkpoint_every: 500,
+            engine: Engine::Fused,
+
+            latent: if is_image { 2 * layout.cells().isqrt().div_ceil(4).clamp(2, 32) } else { layout.cells().min(16) },
+            channels: (0..halvings).map(|level| (16 << level).min(128)).collect(),
+            hidden: if halvings > 0 { vec![256] } else { vec![128, 128] },
+            activation: ActivationName::Silu,
+            encoder: EncoderKind::Gaussian,
+            likelihood: *likelihood,
+            hybrid_weight: 0.5,
+            prior: PriorName::Normal,
+            prior_components: 10,
+            prior_radius: 3.0,
+            prior_sd: 0.35,
+
+            learning_rate: 2e-3,
+            schedule: Schedule::Cosine,
+            betas: [0.9, 0.99],
+            weight_decay: 0.01,
+            gradient_clip: 3.0,
+            warmup: 0.25,
+            bound_draws: 1,
+            autoencoder_weight: 0.0,
+            adversarial_pace: 0.0,
+
+            critic_weight: 1.0,
+            prior_weight: 1.0,
+            cost_weight: 1.0,
+            tether: 1e-4,
+            temperature: 1.0,
+
+            sampler: SamplerName::Mala,
+            particles: 2,
+            sampler_steps: 4,
+            step_size: 0.2,
+            start: Start::Buffer,
+            start_noise: 0.1,
+            chains: 4,
+            burn_in: 40,
+            kept_steps: 24,
+
+            critic_hidden: vec![64, 64],
+            critic_steps: 1,
+            negatives: Negatives::Particles,
+            penalty: Sides::OneSided,
+            penalty_weight: 10.0,
+            lipschitz: 1.0,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! How an array's numbers stand for brightness.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Array, Dtype, Values};
+use crate::config::LikelihoodName;
+use crate::{Error, Result};
+
+/// The most pixels in an image.
+pub const MOST_PIXELS: usize = 512 * 512;
+/// The most channels in an image.
+pub const MOST_CHANNELS: usize = 16;
+
+/// The schema of images.
+///
+/// A stored number becomes a brightness by its type's `full_scale`, and the model sees 0 to 1 across `span`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Pixels {
+    /// The array's shape after its first axis: height and width, and channels if it has that axis.
+    pub axes: Vec<usize>,
+    /// The type of the stored numbers.
+    pub dtype: Dtype,
+    /// The stored numbers for black and white.
+    pub full_scale: [f64; 2],
+    /// The brightnesses that the model sees as 0 and 1.
+    pub span: [f64; 2],
+}
+
+impl Pixels {
+    /// The schema of an array of images, fitted to the `training` rows.
+    pub fn fit(array: &Array, training: &[usize]) -> Result<Self> {
+        let mut pixels = Self::of(array)?;
+        let [black, white] = pixels.full_scale;
+        let [low, high] = array.extent(training.iter().copied()).map(|value| (value - black) / (white - black));
+        // Data outside 0 to 1, or crowded into a corner of it like 12-bit scans, is stretched to fill it.
+        if high > low && (low < 0.0 || high > 1.0 || high - low < 0.25) {
+            pixels.span = [low, high];
+        } else if low < 0.0 || high > 1.0 {
+            pixels.span = [low, low + low.abs()];
+        }
+        Ok(pixels)
+    }
+
+    fn of(array: &Array) -> Result<Self> {
+        let dtype = array.values.dtype();
+        let full_scale = match dtype {
+            Dtype::F32 | Dtype::F64 => [0.0, 1.0],
+            Dtype::U8 | Dtype::I8 | Dtype::U16 | Dtype::I16 => dtype.limits(),
+            // No image fills 32 bits. These are 8-bit or 16-bit pixels in NumPy's default integer.
+            _ => match array.extent(0..array.rows()) {
+                [(0.0..), ..=255.0] => [0.0, 255.0],
+                [(0.0..), ..=65_535.0] => [0.0, 65_535.0],
+                _ => [0.0, 1.0],
+            },
+        };
+        let pixels = Self { axes: array.shape[1..].to_vec(), dtype, full_scale, span: [0.0, 1.0] };
+        pixels.check()?;
+        Ok(pixels)
+    }
+
+    /// Refuses shapes that are not images, or are past the limits.
+    pub fn check(&self) -> Result<()> {
+        let axes = &self.axes;
+        let problem = match axes[..] {
+            _ if axes.contains(&0) || !(2..=3).contains(&axes.len()) => "Save them as [N, H, W] or [N, H, W, C]".into(),
+            [first, _, last] if last > MOST_CHANNELS || (last > 4 && first <= 3) => {
+                format!("Put the channels, at most {MOST_CHANNELS}, last: array.transpose(0, 2, 3, 1)")
+            }
+            [height, width, ..] if height.saturating_mul(width) > MOST_PIXELS => {
+                format!("The limit is {MOST_PIXELS} pixels, or 512 by 512. Make them smaller")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Data(format!("the images have the shape {axes:?}. {problem}")))
+    }
+
+    /// Height, width and channels.
+    pub fn shape(&self) -> [usize; 3] {
+        [self.axes[0], self.axes[1], self.axes.get(2).copied().unwrap_or(1)]
+    }
+
+    /// This schema for other images, which may be stored in another type.
+    pub fn for_array(&self, array: &Array) -> Result<Self> {
+        let other = Self { span: self.span, ..Self::of(array)? };
+        if other.shape() != self.shape() {
+            let ([h, w, c], [own_h, own_w, own_c]) = (other.shape(), self.shape());
+            return Err(Error::Data(format!(
+                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that size"
+            )));
+        }
+        // Stored like the training data, they are on its scale, whatever their own values suggest.
+        let other = if other.dtype == self.dtype { Self { full_scale: self.full_scale, ..other } } else { other };
+        let (extent, [low, high]) = (array.extent(0..array.rows()), other.stored_span());
+        if extent[0] < low - 4.0 * (high - low) || extent[1] > high + 4.0 * (high - low) {
+            return Err(Error::Data(format!(
+                "the values run from {} to {}, but the model expects {} values from {low} to {high}. Rescale them",
+                extent[0],
+                extent[1],
+                other.dtype.name()
+            )));
+        }
+        Ok(other)
+    }
+
+    /// The stored numbers that the model sees as 0 and 1.
+    pub fn stored_span(&self) -> [f64; 2] {
+        let [black, white] = self.full_scale;
+        self.span.map(|brightness| black + brightness * (white - black))
+    }
+
+    /// Appends one image in the model's units.
+    pub fn encode(&self, array: &Array, row: usize, out: &mut Vec<f32>) {
+        let [low, high] = self.stored_span();
+        let gain = 1.0 / (high - low);
+        array.each_in_row(row, |value| out.push(((value - low) * gain) as f32));
+    }
+
+    /// Appends values in the model's units as stored numbers.
+    pub fn decode(&self, values: &[f32], out: &mut Values) {
+        let [low, high] = self.stored_span();
+        out.extend(values.iter().map(|&value| low + f64::from(value) * (high - low)));
+    }
+
+    /// The likelihood that suits the `training` rows.
+    pub fn likelihood(&self, array: &Array, training: &[usize]) -> LikelihoodName {
+        let [low, high] = self.stored_span();
+        let is_binary = training.iter().all(|&row| {
+            let mut binary = true;
+            array.each_in_row(row, |value| {
+                binary &= (value - low).abs().min((value - high).abs()) < 1e-6 * (high - low)
+            });
+            binary
+        });
+        match is_binary {
+            true => LikelihoodName::Bernoulli,
+            false if self.span == [0.0, 1.0] => LikelihoodName::Levels,
+            false => LikelihoodName::Gaussian,
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! p(x | z): a network followed by a likelihood.
+
+use std::sync::Arc;
+
+use evia_kernels::{LANES, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
+
+use super::{Likelihood, Observed, Tile};
+use crate::net::Network;
+use crate::random::Noise;
+use crate::tensor::{Matrix, matrix, repeat_rows, values};
+
+/// The operator A of Eq. 15 with its cost.
+#[derive(Clone, Debug)]
+pub struct Decoder {
+    /// From latents to the likelihood's inputs.
+    pub network: Network,
+    /// The distribution of the data around them.
+    pub likelihood: Arc<dyn Likelihood>,
+    /// The logarithms of the likelihood's learned scales.
+    pub log_scales: Vec<f32>,
+}
+
+impl Decoder {
+    /// A decoder whose likelihood has its starting scales.
+    pub fn new(network: Network, likelihood: Arc<dyn Likelihood>) -> Self {
+        Self { network, log_scales: likelihood.initial_log_scales(), likelihood }
+    }
+
+    /// The expected data for each row of `z`.
+    pub fn mean(&self, z: Matrix) -> Matrix {
+        let output = self.network.forward(z);
+        let log_scales = spread(self.scale_row(), &output);
+        self.likelihood.mean(output, log_scales)
+    }
+
+    /// Data with its noise, for each row of `z`.
+    pub fn draw(&self, z: Matrix, noise: &mut Noise) -> Matrix {
+        let output = self.network.forward(z);
+        let log_scales = spread(self.scale_row(), &output);
+        self.likelihood.draw(output, log_scales, noise)
+    }
+
+    /// The log likelihood of `observed` as a function of the latents, with `copies` successive particles to a row.
+    pub fn given(&self, observed: &Observed, copies: usize) -> Conditioned<'_> {
+        let data = match self.network.packed() {
+            Some(packed) => {
+                let tiles = |it: Matrix| Tiles::new(&values(it.clone()), it.dims()[1], copies);
+                Data::Fused { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) }
+            }
+            None => Data::Plain {
+                values: repeat_rows(observed.values(), copies),
+                mask: observed.mask().map(|mask| repeat_rows(mask, copies)),
+            },
+        };
+        Conditioned { decoder: self, data }
+    }
+
+    /// Burn has no empty tensors, so a likelihood without scales gets a single zero.
+    fn scale_row(&self) -> Matrix {
+        let row = if self.log_scales.is_empty() { vec![0.0] } else { self.log_scales.clone() };
+        matrix(row, self.log_scales.len().max(1))
+    }
+}
+
+/// Repeats the log scales along the cells.
+fn spread(log_scales: Matrix, output: &Matrix) -> Matrix {
+    let (scales, cells) = (log_scales.dims()[1], output.dims()[1]);
+    log_scales.expand([cells / scales, scales]).reshape([1, cells])
+}
+
+/// The gradients of a weighted sum of log likelihoods.
+#[derive(Debug)]
+pub struct DecoderGradients {
+    /// Each particle's log likelihood, as a column and without its weight.
+    pub log_likelihood: Matrix,
+    /// The gradient in the latents.
+    pub latents: Matrix,
+    /// The gradient in the network's weights.
+    pub weights: Vec<f32>,
+    /// The gradient in the log scales.
+    pub log_scales: Vec<f32>,
+}
+
+enum Data<'a> {
+    Fused { packed: &'a Packed, values: Tiles, mask: Option<Tiles> },
+    Plain { values: Matrix, mask: Option<Matrix> },
+}
+
+/// A frozen decoder with its data laid out, ready for many evaluations.
+pub struct Conditioned<'a> {
+    decoder: &'a Decoder,
+    data: Data<'a>,
+}
+
+impl Conditioned<'_> {
+    /// log p(x_observed | z), as a column.
+    pub fn log_likelihood(&self, z: Matrix) -> Matrix {
+        self.pass(z, None, Wanted::default()).log_likelihood
+    }
+
+    /// The same, with its gradient in `z`.
+    pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
+        let found = self.pass(z, None, Wanted { input: true, weights: false });
+        (found.log_likelihood, found.latents)
+    }
+
+    /// Every gradient of the log likelihoods, summed with a column of `shares`.
+    pub fn gradients(&self, z: Matrix, shares: Matrix) -> DecoderGradients {
+        self.pass(z, Some(shares), Wanted { input: true, weights: true })
+    }
+
+    /// Where the gradient in the latents is not wanted, `z` stands in its place.
+    fn pass(&self, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
+        match &self.data {
+            Data::Fused { packed, values, mask } => self.fused(packed, values, mask.as_ref(), z, shares, wanted),
+            Data::Plain { values, mask } => self.plain(values.clone(), mask.clone(), z, shares, wanted),
+        }
+    }
+
+    fn fused(
+        &self,
+        packed: &Packed,
+        data: &Tiles,
+        mask: Option<&Tiles>,
+        z: Matrix,
+        shares: Option<Matrix>,
+        wanted: Wanted,
+    ) -> DecoderGradients {
+        let Decoder { likelihood, log_scales, .. } = self.decoder;
+        let [rows, latents] = z.dims();
+        let shares = shares.map(values);
+        let (tiles, found) = packed.evaluate(&values(z.clone()), wanted, |index, output, output_gradient| {
+            let scale_gradient = &mut vec![Lanes::ZERO; usize::from(wanted.weights) * log_scales.len()];
+            let (values, mask) = (data.tile(index), mask.map(|mask| mask.tile(index)));
+            let total = likelihood.fused(Tile { output, log_scales, values, mask, output_gradient, scale_gradient });
+            if let Some(shares) = &shares {
+                let shares = Lanes::padded(&shares[index * LANES..]);
+                weigh(output_gradient, &shares);
+                weigh(scale_gradient, &shares);
+            }
+            (total, scale_gradient.iter().map(|lanes| lanes.iter().sum()).collect::<Vec<f32>>())
+        });
+        DecoderGradients {
+            log_likelihood: matrix(tiles.iter().flat_map(|(total, _)| total.0).take(rows).collect(), 1),
+            latents: if wanted.input { matrix(found.input, latents) } else { z },
+            weights: found.weights,
+            log_scales: (0..tiles[0].1.len()).map(|scale| tiles.iter().map(|(_, sums)| sums[scale]).sum()).collect(),
+        }
+    }
+
+    fn plain(
+        &self,
+        data: Matrix,
+        mask: Option<Matrix>,
+        z: Matrix,
+        shares: Option<Matrix>,
+        wanted: Wanted,
+    ) -> DecoderGradients {
+        let leaf = |it: Matrix, wanted: bool| if wanted { it.autodiff().require_grad() } else { it };
+        let (z, scales) = (leaf(z, wanted.input), leaf(self.decoder.scale_row(), wanted.weights));
+        let network = if wanted.weights { self.decoder.network.tracked() } else { self.decoder.network.clone() };
+        let output = network.forward(z.clone());
+        let cells = self.decoder.likelihood.log_density(output.clone(), spread(scales.clone(), &output), data);
+        let total = mask.into_iter().fold(cells, Matrix::mul).sum_dim(1);
+        let log_likelihood = total.clone().inner();
+        let mut found = DecoderGradients { log_likelihood, latents: z.clone(), weights: vec![], log_scales: vec![] };
+        if wanted.input {
+            let mut gradients = shares.into_iter().fold(total, Matrix::mul).sum().backward();
+            found.latents = z.grad_remove(&mut gradients).expect("the likelihood depends on the latents");
+            if wanted.weights {
+                found.weights = network.gradient(&mut gradients);
+                found.log_scales = scales.grad_remove(&mut gradients).map(values).unwrap_or_default();
+                found.log_scales.truncate(self.decoder.log_scales.len());
+            }
+        }
+        found
+    }
+}
+
+fn weigh(gradients: &mut [Lanes], shares: &Lanes) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for gradient in gradients {
+                [*gradient] = each_lane!(|lane| [gradient[lane] * shares[lane]]);
+            }
+        },
+    );
+}

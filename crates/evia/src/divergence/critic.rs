@@ -1,0 +1,88 @@
+//! The Wasserstein-1 critic of Eq. 16, held near Lipschitz by a gradient penalty.
+
+use evia_kernels::{Lanes, Wanted};
+use serde::{Deserialize, Serialize};
+
+use crate::net::Network;
+use crate::random::Noise;
+use crate::tensor::{Matrix, matrix, mean, values};
+
+/// Which slopes the penalty charges for.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sides {
+    /// Those above the budget, so that a critic with nothing to say can be flat.
+    OneSided,
+    /// Those above or below it, as published.
+    TwoSided,
+}
+
+/// R_Lip of Eq. 16.
+#[derive(Clone, Copy, Debug)]
+pub struct GradientPenalty {
+    /// lambda_gp.
+    pub weight: f32,
+    /// The slope allowed.
+    pub lipschitz: f32,
+    /// Which slopes cost.
+    pub sides: Sides,
+}
+
+/// One evaluation of Eq. 16.
+#[derive(Debug)]
+pub struct CriticLoss {
+    /// The mean score of the positives less that of the negatives: the estimate of the distance.
+    pub gap: f32,
+    /// The weighted penalty. The loss is this less the gap.
+    pub penalty: f32,
+    /// The loss's gradient in the critic's weights.
+    pub gradient: Vec<f32>,
+}
+
+/// w(z): high where the prior has mass that the pooled posterior lacks.
+#[derive(Clone, Debug)]
+pub struct Critic {
+    /// A dense network with one output.
+    pub network: Network,
+}
+
+impl Critic {
+    /// w(z) as a column, and its gradient.
+    pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
+        let Some(packed) = self.network.packed() else {
+            return self.network.forward_with_slope(z);
+        };
+        let [rows, latents] = z.dims();
+        let (scores, found) = packed.evaluate(&values(z), Wanted { input: true, weights: false }, |_, score, seed| {
+            seed[0] = Lanes([1.0; _]);
+            score[0]
+        });
+        (matrix(scores.iter().flat_map(|tile| tile.0).take(rows).collect(), 1), matrix(found.input, latents))
+    }
+
+    /// The loss on draws from the prior and as many from the posteriors, with the penalty taken between them.
+    ///
+    /// The negative phase is a plain mean: the particles already follow the tilted density.
+    pub fn loss(
+        &self,
+        positives: Matrix,
+        negatives: Matrix,
+        penalty: GradientPenalty,
+        noise: &mut Noise,
+    ) -> CriticLoss {
+        let network = self.network.tracked();
+        let rows = positives.dims()[0];
+        let scores = network.forward(Matrix::cat(vec![positives.clone(), negatives.clone()], 0));
+        let gap = scores.clone().narrow(0, 0, rows) - scores.narrow(0, rows, rows);
+
+        let between = (positives - negatives.clone()) * noise.uniform(1) + negatives;
+        let (_, slope) = network.forward_with_slope(between);
+        // The offset keeps the root's derivative finite for a critic that starts flat.
+        let excess = (slope.square().sum_dim(1) + 1e-12).sqrt() - penalty.lipschitz;
+        let excess = if penalty.sides == Sides::OneSided { excess.clamp_min(0.0) } else { excess };
+        let charge = excess.square() * penalty.weight;
+
+        let gradient = network.gradient(&mut (charge.clone() - gap.clone()).mean().backward());
+        CriticLoss { gap: mean(gap), penalty: mean(charge), gradient }
+    }
+}

@@ -1,0 +1,67 @@
+//! What can go wrong. Each message names the cause and the remedy.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of anything that depends on a user's files or settings.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure that the user can put right.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused a file.
+    #[error("cannot {action} {}: {source}. {}", path.display(), remedy(source))]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// On which file.
+        path: PathBuf,
+        /// Why it failed.
+        source: io::Error,
+    },
+    /// A file's content cannot be used.
+    #[error("{}: {problem}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and what to do.
+        problem: String,
+    },
+    /// The data does not suit the model or the task.
+    #[error("{0}")]
+    Data(String),
+    /// A setting is unknown, out of range, or at odds with another.
+    #[error("{0}")]
+    Setting(String),
+    /// Training blew up.
+    #[error(
+        "training diverged at step {step}: {cause}. Nothing saved earlier was overwritten. Start again with a lower \
+         `learning_rate`, or a lower `step_size` if the sampler is `langevin`"
+    )]
+    Diverged {
+        /// The step at which it was seen.
+        step: usize,
+        /// What was seen.
+        cause: String,
+    },
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "Check its permissions",
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "Free some space and try again",
+        _ => "Check the path",
+    }
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+
+    pub(crate) fn file(path: &Path, problem: impl Display) -> Self {
+        Self::File { path: path.to_owned(), problem: problem.to_string() }
+    }
+}

@@ -1,0 +1,28 @@
+//! Autoencoders that answer with a posterior, not a point.
+//!
+//! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
+//! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`config`], [`model`], [`posterior`],
+//! [`method`], [`train`], [`data`], [`run`], [`report`]. Those up to `train` open no file, and nothing prints.
+//!
+//! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
+//! Auto-encoding".
+
+pub mod config;
+pub mod data;
+pub mod density;
+pub mod divergence;
+mod error;
+pub mod method;
+pub mod model;
+pub mod net;
+pub mod posterior;
+pub mod random;
+pub mod report;
+pub mod run;
+pub mod sampler;
+pub mod task;
+pub mod tensor;
+pub mod train;
+
+pub use error::{Error, Result};
+pub use evia_kernels::instruction_set;

@@ -1,0 +1,135 @@
+//! Algorithm 2: sample the Gibbs posterior, then fit the decoder, the encoder and the critic to the particles.
+
+use super::autoencode::{self, Loss};
+use super::particles::Particles;
+use super::{Method, Metrics, Optimisers, Step};
+use crate::Result;
+use crate::config::{Config, Negatives};
+use crate::density::Conditioned;
+use crate::divergence::GradientPenalty;
+use crate::model::{Guess, Model};
+use crate::posterior::{Gibbs, sampler};
+use crate::sampler::{LogDensity, Tally};
+use crate::tensor::{Matrix, Visitor, matrix, mean};
+
+pub(super) struct Evia {
+    particles: Particles,
+}
+
+impl Method for Evia {
+    fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
+        if step.index < step.config.warmup_steps() {
+            return autoencode::update(model, optimisers, step);
+        }
+        let mut sampled = None;
+        let mut metrics = autoencode::descend(model, optimisers, step, |model, guess| {
+            let likelihood = model.decoder.given(step.observed, step.config.particles);
+            let (z, _) = sampled.insert(self.sample(model, &guess.frozen(), &likelihood, step));
+            fit_to_particles(model, guess, &likelihood, z.clone(), step)
+        })?;
+        let (z, sampler_metrics) = sampled.expect("the loss was built");
+        metrics.extend(sampler_metrics);
+        metrics.extend(update_critic(model, optimisers, z, step)?);
+        fool_critic(model, optimisers, step)?;
+        Ok(metrics)
+    }
+
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.particles.visit(visitor);
+    }
+}
+
+impl Evia {
+    pub fn new(config: &Config, rows: usize) -> Self {
+        Self { particles: Particles::new(config, rows) }
+    }
+
+    /// Lines 5 to 11. The anchor and all weights stay frozen.
+    fn sample(&mut self, model: &Model, guess: &Guess, likelihood: &Conditioned, step: &Step) -> (Matrix, Metrics) {
+        let (config, sampler) = (step.config, sampler(step.config));
+        let guess = guess.repeated(config.particles);
+        let (prior, critic) = (&model.prior, model.critic.as_ref());
+        let target = Gibbs { likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
+        let noise = &mut step.noise("sampler", config.particles);
+        let (offsets, mut sizes) = self.particles.take(step.rows, noise);
+        let step_size = match sampler.ideal_acceptance() {
+            Some(_) => guess.sd().square() * sizes.for_chains(),
+            None => sizes.for_chains(),
+        };
+
+        let mut state = target.at(guess.place(offsets));
+        let mut acceptance = state.log_density.zeros_like();
+        let mut tally = Tally::default();
+        for _ in 0..config.sampler_steps {
+            let transition;
+            (state, transition) = sampler.step(state, &target, step_size.clone(), noise);
+            tally.record(&transition);
+            acceptance = acceptance + transition.acceptance;
+        }
+        let metrics = vec![
+            ("acceptance", tally.acceptance()),
+            ("step_size", mean(sizes.logs.clone()).exp()),
+            ("divergences", tally.divergences() as f32),
+        ];
+        sizes.adapt(sampler, acceptance / config.sampler_steps as f32, 1.0);
+        self.particles.put(step.rows, guess.offset(state.position.clone()), sizes);
+        (state.position, metrics)
+    }
+}
+
+/// Eq. 19, with the particles detached.
+fn fit_to_particles(model: &Model, guess: &Guess, likelihood: &Conditioned, z: Matrix, step: &Step) -> Loss {
+    let count = z.dims()[0];
+    let mut decoder = likelihood.gradients(z.clone(), matrix(vec![-1.0 / count as f32; count], 1));
+    let cost = -mean(decoder.log_likelihood.clone());
+    let repeated = guess.repeated(step.config.particles);
+    // Eq. 17, or its likelihood form, which fits the spread as well.
+    let misfit = match model.encoder.point_spread {
+        Some(_) => (repeated.mean - z).square(),
+        None => -repeated.log_density(repeated.offset(z)),
+    };
+    let mut encoder = misfit.sum().unsqueeze::<2>() / count as f32;
+    if step.config.autoencoder_weight > 0.0 {
+        let plain = autoencode::loss(model, guess, step.config.autoencoder_weight as f32, step);
+        encoder = encoder + plain.encoder.sum().unsqueeze::<2>();
+        for (sums, terms) in
+            [(&mut decoder.weights, plain.decoder.weights), (&mut decoder.log_scales, plain.decoder.log_scales)]
+        {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        }
+    }
+    Loss { encoder, decoder, cost }
+}
+
+/// Eq. 16 or Eq. 32.
+fn update_critic(model: &mut Model, optimisers: &mut Optimisers, particles: Matrix, step: &Step) -> Result<Metrics> {
+    let (config, Some(critic)) = (step.config, &mut model.critic) else {
+        return Ok(Vec::new());
+    };
+    let negatives = match config.negatives {
+        Negatives::Particles => particles,
+        Negatives::Encoder => model.encoder.answer(step.observed, &mut step.noise("negatives", 1)),
+    };
+    let noise = &mut step.noise("critic", negatives.dims()[0] / step.rows.len());
+    let (weight, lipschitz) = (config.penalty_weight as f32, config.lipschitz as f32);
+    let penalty = GradientPenalty { weight, lipschitz, sides: config.penalty };
+    let mut metrics = Vec::new();
+    for _ in 0..config.critic_steps {
+        let loss = critic.loss(model.prior.draw(noise), negatives.clone(), penalty, noise);
+        optimisers.critic(&mut critic.network, &loss.gradient, step)?;
+        metrics = vec![("critic_gap", loss.gap), ("critic_penalty", loss.penalty)];
+    }
+    Ok(metrics)
+}
+
+/// Section B.1's adversarial step: the encoder climbs the critic.
+fn fool_critic(model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<()> {
+    let Some(critic) = model.critic.as_ref().filter(|_| step.config.adversarial_pace > 0.0) else {
+        return Ok(());
+    };
+    let encoder = model.encoder.tracked();
+    let scores = critic.network.forward(encoder.answer(step.observed, &mut step.noise("adversary", 1)));
+    let gradient = encoder.network.gradient(&mut (-scores.mean()).backward());
+    drop(encoder);
+    optimisers.adversary(&mut model.encoder.network, &gradient, step)
+}

@@ -1,0 +1,58 @@
+//! One training step for each method, composed from the other modules' parts.
+
+mod autoencode;
+mod evia;
+mod optimisers;
+mod particles;
+mod vae;
+
+pub use optimisers::Optimisers;
+
+use crate::Result;
+use crate::config::{Config, MethodName};
+use crate::density::Observed;
+use crate::model::Model;
+use crate::random::{Key, Noise};
+use crate::tensor::Visitor;
+
+/// What a method sees of one step.
+pub struct Step<'a> {
+    /// The run's settings.
+    pub config: &'a Config,
+    /// The number of steps already taken.
+    pub index: usize,
+    /// The number of each row of the batch in the data.
+    pub rows: &'a [usize],
+    /// The batch.
+    pub observed: &'a Observed,
+    /// The root of this step's randomness.
+    pub key: Key,
+}
+
+impl Step<'_> {
+    /// Streams for `copies` of each row of the batch.
+    pub fn noise(&self, purpose: &str, copies: usize) -> Noise {
+        let key = self.key.with(purpose);
+        Noise::new((0..self.rows.len()).map(|slot| key.at(slot)), copies)
+    }
+}
+
+/// Named figures from one step.
+pub type Metrics = Vec<(&'static str, f32)>;
+
+/// A way to train a [`Model`].
+pub trait Method: Send + Sync {
+    /// Learns from one batch.
+    fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics>;
+
+    /// Walks whatever the method carries between steps, for checkpoints.
+    fn visit(&mut self, _: &mut Visitor) {}
+}
+
+/// The method that the settings name, for data of this many rows.
+pub fn method(config: &Config, rows: usize) -> Box<dyn Method> {
+    match config.method {
+        MethodName::Evia => Box::new(evia::Evia::new(config, rows)),
+        MethodName::Vae => Box::new(vae::Vae),
+    }
+}

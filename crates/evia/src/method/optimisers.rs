@@ -1,0 +1,97 @@
+//! An optimiser for each part of a model, on the run's schedule.
+
+use std::f32::consts::PI;
+
+use super::Step;
+use crate::config::{Config, Schedule};
+use crate::density::{Decoder, DecoderGradients};
+use crate::model::Model;
+use crate::net::{Adam, AdamSettings, Network};
+use crate::tensor::Visitor;
+use crate::{Error, Result};
+
+/// A likelihood's scales have far to go and few values to do it with, so they learn this much faster.
+const SCALE_PACE: f32 = 5.0;
+/// Without a floor, a constant column would drive its scale to zero.
+const LEAST_LOG_SCALE: f32 = -6.0;
+
+/// The state of all of a model's optimisers.
+#[derive(Debug)]
+pub struct Optimisers {
+    encoder: Adam,
+    decoder: Adam,
+    scales: Adam,
+    critic: Adam,
+    /// The encoder again, for the adversarial step, whose gradient is far smaller than the cost's.
+    adversary: Adam,
+}
+
+impl Optimisers {
+    /// Fresh optimisers.
+    pub fn new(model: &Model, config: &Config) -> Self {
+        let encoder = model.encoder.network.weight_count();
+        Self {
+            encoder: Adam::new(encoder),
+            adversary: Adam::new(if config.adversarial_pace > 0.0 { encoder } else { 0 }),
+            decoder: Adam::new(model.decoder.network.weight_count()),
+            scales: Adam::new(model.decoder.log_scales.len()),
+            critic: Adam::new(model.critic.as_ref().map_or(0, |critic| critic.network.weight_count())),
+        }
+    }
+
+    /// Moves the encoder against a loss's gradient.
+    pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
+        finite(network.update(|weights| self.encoder.step(weights, gradient, settings(step))), "encoder", step)
+    }
+
+    /// Moves the decoder and its likelihood's scales against a loss's gradients.
+    pub fn decoder(&mut self, decoder: &mut Decoder, gradients: &DecoderGradients, step: &Step) -> Result<()> {
+        let settings = settings(step);
+        let moved = decoder.network.update(|weights| self.decoder.step(weights, &gradients.weights, settings));
+        let faster = AdamSettings { rate: SCALE_PACE * settings.rate, weight_decay: 0.0, ..settings };
+        let scaled = self.scales.step(&mut decoder.log_scales, &gradients.log_scales, faster);
+        decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(LEAST_LOG_SCALE));
+        finite(moved && scaled, "decoder", step)
+    }
+
+    /// Moves the critic against a loss's gradient.
+    pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
+        finite(network.update(|weights| self.critic.step(weights, gradient, settings(step))), "critic", step)
+    }
+
+    /// Moves the encoder against the adversarial loss's gradient.
+    pub fn adversary(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
+        let settings = settings(step);
+        let settings = AdamSettings { rate: step.config.adversarial_pace as f32 * settings.rate, ..settings };
+        finite(network.update(|weights| self.adversary.step(weights, gradient, settings)), "encoder", step)
+    }
+
+    /// Walks the state.
+    pub fn visit(&mut self, visitor: &mut Visitor) {
+        self.encoder.visit("adam.encoder", visitor);
+        self.decoder.visit("adam.decoder", visitor);
+        self.scales.visit("adam.likelihood", visitor);
+        self.critic.visit("adam.critic", visitor);
+        self.adversary.visit("adam.adversary", visitor);
+    }
+}
+
+fn settings(step: &Step) -> AdamSettings {
+    let config = step.config;
+    let progress = (step.index as f32 + 0.5) / config.steps as f32;
+    let share = match config.schedule {
+        Schedule::Constant => 1.0,
+        Schedule::Cosine => (progress / 0.02).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),
+    };
+    AdamSettings {
+        rate: share * config.learning_rate as f32,
+        betas: config.betas.map(|beta| beta as f32),
+        weight_decay: config.weight_decay as f32,
+        clip: config.gradient_clip as f32,
+    }
+}
+
+fn finite(moved: bool, part: &str, step: &Step) -> Result<()> {
+    let cause = || format!("the {part}'s gradient is not finite");
+    if moved { Ok(()) } else { Err(Error::Diverged { step: step.index + 1, cause: cause() }) }
+}

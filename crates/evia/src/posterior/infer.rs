@@ -1,0 +1,127 @@
+//! Fresh chains on a trained model. They adapt during burn-in only.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Gibbs, sampler};
+use crate::config::Config;
+use crate::density::Observed;
+use crate::model::Model;
+use crate::random::{Key, Noise};
+use crate::sampler::{LogDensity, Mixing, State, StepSizes, Tally, Whitened};
+use crate::tensor::{Matrix, matrix, median, values};
+
+/// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
+const REFITS: [f32; 3] = [0.2, 0.45, 0.8];
+
+/// How the chains of some rows fared after burn-in.
+#[derive(Debug, Default)]
+pub struct Health {
+    tally: Tally,
+    /// For each row, the median over its latents.
+    mixing: Vec<Mixing>,
+}
+
+/// [`Health`] in figures. The last three need at least four kept steps.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct HealthSummary {
+    /// The share of proposals accepted.
+    pub acceptance: f32,
+    /// The number of proposals that blew up.
+    pub divergences: usize,
+    /// The effective sample size of the median row.
+    pub effective_size: Option<f32>,
+    /// The split R-hat of the median row.
+    pub r_hat: Option<f32>,
+    /// The share of rows whose R-hat is above 1.5, so that their chains plainly disagree.
+    pub unmixed_share: Option<f32>,
+}
+
+impl Health {
+    /// Adds other rows.
+    pub fn merge(&mut self, other: Self) {
+        self.tally.merge(other.tally);
+        self.mixing.extend(other.mixing);
+    }
+
+    /// The figures to report.
+    pub fn summary(&self) -> HealthSummary {
+        let typical = typical(&self.mixing);
+        let unmixed = self.mixing.iter().filter(|row| row.r_hat > 1.5).count();
+        HealthSummary {
+            acceptance: self.tally.acceptance(),
+            divergences: self.tally.divergences(),
+            effective_size: typical.map(|it| it.effective_size),
+            r_hat: typical.map(|it| it.r_hat),
+            unmixed_share: typical.map(|_| unmixed as f32 / self.mixing.len() as f32),
+        }
+    }
+}
+
+fn typical(all: &[Mixing]) -> Option<Mixing> {
+    (!all.is_empty()).then(|| Mixing {
+        r_hat: median(all.iter().map(|it| it.r_hat).collect()),
+        effective_size: median(all.iter().map(|it| it.effective_size).collect()),
+    })
+}
+
+/// Runs `config.chains` chains for each row, with noise from that row's key.
+///
+/// Returns where they stood after each kept step, as `[rows * chains, latents]`.
+pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[Key]) -> (Vec<Matrix>, Health) {
+    let (chains, sampler) = (config.chains, sampler(config));
+    let noise = &mut Noise::new(keys.iter().copied(), chains);
+    let guess = model.encoder.guess(observed);
+    let start = guess.repeated(chains);
+    let likelihood = model.decoder.given(observed, chains);
+    let (prior, critic) = (&model.prior, model.critic.as_ref());
+    let gibbs = Gibbs { likelihood: &likelihood, prior, critic, anchor: start.mean.clone(), weights: config.into() };
+
+    let adaptive = sampler.ideal_acceptance().is_some();
+    let scale = if adaptive { guess.sd() } else { guess.mean.ones_like() };
+    let (mut target, mut state) = Whitened::new(&gibbs, start.draw(noise), scale);
+    let mut sizes = StepSizes { logs: matrix(vec![config.step_size.ln() as f32; keys.len()], 1), chains };
+    let mut advance = |state: State, target: &dyn LogDensity, sizes: &StepSizes| {
+        sampler.step(state, target, sizes.for_chains(), noise)
+    };
+
+    let refits = REFITS.map(|share| (share * config.burn_in as f32) as usize);
+    let mut gradients = Vec::new();
+    for step in 1..=config.burn_in {
+        let transition;
+        (state, transition) = advance(state, &target, &sizes);
+        sizes.adapt(sampler, transition.acceptance, if step <= refits[2] { 2.0 } else { 0.7 });
+        gradients.push(state.gradient.clone());
+        if adaptive && refits.contains(&step) {
+            state = target.refit(state, std::mem::take(&mut gradients));
+        }
+    }
+
+    let mut tally = Tally::default();
+    let mut kept = Vec::new();
+    for _ in 0..config.kept_steps {
+        let transition;
+        (state, transition) = advance(state, &target, &sizes);
+        tally.record(&transition);
+        kept.push(target.position(&state));
+    }
+    let mixing = mixing(&kept, chains);
+    (kept, Health { tally, mixing })
+}
+
+fn mixing(kept: &[Matrix], chains: usize) -> Vec<Mixing> {
+    let [total, latents] = kept[0].dims();
+    let kept: Vec<_> = kept.iter().cloned().map(values).collect();
+    let of_row = |row: usize| {
+        let mut draws = Vec::with_capacity(chains * kept.len());
+        let of_latent = |latent: usize| {
+            draws.clear();
+            for chain in row * chains..(row + 1) * chains {
+                draws.extend(kept.iter().map(|step| step[chain * latents + latent]));
+            }
+            Mixing::of(&draws, kept.len())
+        };
+        typical(&(0..latents).filter_map(of_latent).collect::<Vec<_>>())
+    };
+    (0..total / chains).into_par_iter().filter_map(of_row).collect()
+}

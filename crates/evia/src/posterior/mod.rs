@@ -1,0 +1,20 @@
+//! The distribution of the latents given a row, and ways to draw from it.
+
+mod gibbs;
+mod importance;
+mod infer;
+
+pub use gibbs::{Gibbs, GibbsWeights};
+pub use importance::Importance;
+pub use infer::{Health, HealthSummary, run_chains};
+
+use crate::config::{Config, SamplerName};
+use crate::sampler::{Langevin, Mala, Sampler};
+
+/// The sampler that the settings name.
+pub fn sampler(config: &Config) -> &'static dyn Sampler {
+    match config.sampler {
+        SamplerName::Mala => &Mala,
+        SamplerName::Langevin => &Langevin,
+    }
+}

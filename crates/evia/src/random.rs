@@ -1,0 +1,72 @@
+//! Randomness without state. Every draw is a function of a key, so there is nothing to checkpoint, and no draw
+//! depends on the order of the others.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::tensor::{Matrix, matrix};
+
+/// The generator that a [`Key`] opens.
+pub type Generator = Xoshiro256PlusPlus;
+
+/// The address of a stream of random numbers: a seed, narrowed by purpose, step and row.
+#[derive(Clone, Copy, Debug)]
+pub struct Key(u64);
+
+impl Key {
+    /// The root of all draws for one seed.
+    pub fn new(seed: u64) -> Self {
+        Self(seed)
+    }
+
+    /// An independent key for a purpose, or for some content.
+    pub fn with(self, label: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64_with_seed(label.as_ref(), self.0))
+    }
+
+    /// An independent key for a step, a row or a copy.
+    pub fn at(self, index: usize) -> Self {
+        self.with((index as u64).to_le_bytes())
+    }
+
+    /// The stream itself.
+    pub fn generator(self) -> Generator {
+        Generator::seed_from_u64(self.0)
+    }
+}
+
+/// One stream for each row of a batch, so that a row's noise does not depend on the other rows.
+#[derive(Debug)]
+pub struct Noise(Vec<Generator>);
+
+impl Noise {
+    /// Streams for `copies` successive rows under each key.
+    pub fn new(keys: impl IntoIterator<Item = Key>, copies: usize) -> Self {
+        Self(keys.into_iter().flat_map(|key| (0..copies).map(move |copy| key.at(copy).generator())).collect())
+    }
+
+    /// Each row's generator.
+    pub fn generators(&mut self) -> &mut [Generator] {
+        &mut self.0
+    }
+
+    /// `width` standard normal draws in each row.
+    pub fn normal(&mut self, width: usize) -> Matrix {
+        self.fill(width, |generator| generator.sample(StandardNormal))
+    }
+
+    /// `width` draws from the open unit interval in each row.
+    pub fn uniform(&mut self, width: usize) -> Matrix {
+        self.fill(width, |generator| generator.sample(rand_distr::Open01))
+    }
+
+    fn fill(&mut self, width: usize, draw: impl Fn(&mut Generator) -> f32) -> Matrix {
+        let mut values = vec![0.0; self.0.len() * width];
+        for (row, generator) in values.chunks_exact_mut(width).zip(&mut self.0) {
+            row.fill_with(|| draw(generator));
+        }
+        matrix(values, width)
+    }
+}

@@ -1,0 +1,140 @@
+//! The folder that one training run owns.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::data::{PARTIAL_PREFIX, replace};
+use crate::train::History;
+use crate::{Error, Result};
+
+/// The files of a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunFile {
+    /// What was asked for, kept only until the first checkpoint so that a run killed before then can resume.
+    Request,
+    /// The optimisers, particles and step.
+    Checkpoint,
+    /// The weights and the schema.
+    Model,
+    /// Every resolved setting.
+    Config,
+    /// The figures at each validation.
+    Metrics,
+    /// A grid of samples.
+    Samples,
+    /// Held-out images above their reconstructions.
+    Reconstructions,
+}
+
+impl RunFile {
+    /// What a run leaves.
+    const RESULTS: [Self; 6] =
+        [Self::Checkpoint, Self::Model, Self::Config, Self::Metrics, Self::Samples, Self::Reconstructions];
+
+    /// Its path in a run folder.
+    pub fn within(self, folder: &Path) -> PathBuf {
+        folder.join(match self {
+            Self::Request => "request.toml",
+            Self::Checkpoint => "checkpoint.safetensors",
+            Self::Model => "model.safetensors",
+            Self::Config => "config.toml",
+            Self::Metrics => "metrics.csv",
+            Self::Samples => "samples.png",
+            Self::Reconstructions => "reconstructions.png",
+        })
+    }
+}
+
+/// A run folder, locked against other processes for as long as this lives.
+#[derive(Debug)]
+pub struct RunFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+const LOCK: &str = ".lock";
+
+impl RunFolder {
+    /// Opens the folder, creating it if need be, and sweeps up any file that a killed run left half written.
+    pub fn lock(path: &Path) -> Result<Self> {
+        fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
+        let lock = File::create(path.join(LOCK)).map_err(Error::io("write in", path))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::file(
+                path,
+                "another evia is training into it. Wait for that one, or choose another folder",
+            ));
+        }
+        for entry in fs::read_dir(path).map_err(Error::io("read", path))?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
+                remove(&entry.path())?;
+            }
+        }
+        Ok(Self { path: path.to_owned(), _lock: lock })
+    }
+
+    /// The path of one of its files.
+    pub fn file(&self, file: RunFile) -> PathBuf {
+        file.within(&self.path)
+    }
+
+    /// Refuses a folder in which a new run would replace something.
+    pub fn require_vacant(&self) -> Result<()> {
+        let Some(taken) = RunFile::RESULTS.map(|file| self.file(file)).into_iter().find(|path| path.exists()) else {
+            return Ok(());
+        };
+        Err(Error::file(
+            &taken,
+            "it exists. Add --resume to carry on that run or --force to replace it, or choose another folder",
+        ))
+    }
+
+    /// Removes the files of an earlier run, and no others.
+    pub fn clear(&self) -> Result<()> {
+        RunFile::RESULTS.into_iter().try_for_each(|file| self.remove(file))
+    }
+
+    /// Removes one file, if it is there.
+    pub fn remove(&self, file: RunFile) -> Result<()> {
+        remove(&self.file(file))
+    }
+
+    /// Replaces one file with text.
+    pub fn write_text(&self, file: RunFile, text: &str) -> Result<()> {
+        replace(&self.file(file), |writer| writer.write_all(text.as_bytes()))
+    }
+
+    /// Replaces `metrics.csv`.
+    pub fn write_metrics(&self, history: &History) -> Result<()> {
+        let names: BTreeSet<&str> =
+            history.records.iter().flat_map(|it| it.figures.keys()).map(String::as_str).collect();
+        replace(&self.file(RunFile::Metrics), |writer| {
+            let mut table = csv::Writer::from_writer(writer);
+            table.write_record(["step"].iter().chain(&names))?;
+            for record in &history.records {
+                let figures =
+                    names.iter().map(|&name| record.figures.get(name).map(f32::to_string).unwrap_or_default());
+                table.write_record([record.step.to_string()].into_iter().chain(figures))?;
+            }
+            table.flush()
+        })
+    }
+}
+
+impl Drop for RunFolder {
+    /// A run that never began leaves no folder behind.
+    fn drop(&mut self) {
+        if fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
+            let _ = fs::remove_file(self.path.join(LOCK)).and_then(|()| fs::remove_dir(&self.path));
+        }
+    }
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", path)(error)),
+        _ => Ok(()),
+    }
+}

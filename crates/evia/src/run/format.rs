@@ -1,0 +1,102 @@
+//! Named arrays and a JSON header in a safetensors file, which holds no code.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::data::replace;
+use crate::tensor::Visitor;
+use crate::{Error, Result};
+
+/// The version of the files that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// All metadata sits under one key, since the library writes several in an order that varies.
+const KEY: &str = "evia";
+
+#[derive(Deserialize, Serialize)]
+struct Envelope<T> {
+    format_version: u32,
+    kind: String,
+    content: T,
+}
+
+pub fn write(path: &Path, kind: &str, header: impl Serialize, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
+    let mut arrays = Vec::new();
+    let mut finite = true;
+    walk(&mut |name, shape, values| {
+        finite &= values.iter().all(|value| value.is_finite());
+        let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        arrays.push((name.to_owned(), shape.to_vec(), bytes));
+    });
+    if !finite {
+        return Err(Error::file(
+            path,
+            "it was left as it was, since the new weights are not finite. Lower `learning_rate`",
+        ));
+    }
+    let views = arrays.iter().filter(|(.., bytes)| !bytes.is_empty()).map(|(name, shape, bytes)| {
+        (name, TensorView::new(Dtype::F32, shape.clone(), bytes).expect("a walk gives true shapes"))
+    });
+    let envelope = Envelope { format_version: FORMAT_VERSION, kind: kind.to_owned(), content: header };
+    replace(path, |file| {
+        let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&envelope)?)]);
+        file.write_all(&safetensors::serialize(views, Some(metadata)).map_err(std::io::Error::other)?)
+    })
+}
+
+/// The arrays of a file whose header has been read.
+pub struct Stored {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)> {
+    let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+    let foreign = || Error::file(path, format!("it is another kind of file, not an evia {kind}. Give a run folder"));
+    let truncated = || Error::file(path, "it is truncated. Copy it again, or restore it with `evia train --resume`");
+    let (_, metadata) = SafeTensors::read_metadata(&bytes).map_err(|error| match error {
+        SafeTensorError::MetadataIncompleteBuffer | SafeTensorError::HeaderTooSmall => truncated(),
+        SafeTensorError::InvalidHeaderLength if bytes.get(8) == Some(&b'{') => truncated(),
+        _ => foreign(),
+    })?;
+    let header = metadata.metadata().as_ref().and_then(|entries| entries.get(KEY)).ok_or_else(foreign)?;
+    let envelope: Envelope<serde_json::Value> = serde_json::from_str(header).map_err(|error| damaged(path, error))?;
+    if envelope.format_version > FORMAT_VERSION {
+        let version = envelope.format_version;
+        let problem =
+            format!("it has the newer format version {version}, and this evia reads {FORMAT_VERSION}. Upgrade evia");
+        return Err(Error::file(path, problem));
+    }
+    if envelope.kind != kind {
+        return Err(foreign());
+    }
+    let header = serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))?;
+    Ok((header, Stored { path: path.to_owned(), bytes }))
+}
+
+pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::file(path, format!("it is damaged ({cause}). Copy it again, or train again"))
+}
+
+impl Stored {
+    /// Overwrites every array of a walk with the stored one of its name.
+    pub fn fill(&self, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
+        let arrays = SafeTensors::deserialize(&self.bytes).map_err(|error| damaged(&self.path, error))?;
+        let mut faulty = None;
+        walk(&mut |name, shape, values| {
+            let stored = arrays.tensor(name).ok().filter(|it| it.dtype() == Dtype::F32 && it.shape() == shape);
+            let stored = stored.iter().flat_map(|it| it.data().as_chunks().0).map(|&bytes| f32::from_le_bytes(bytes));
+            let filled = values.iter_mut().zip(stored).map(|(slot, value)| *slot = value).count();
+            if filled < values.len() || values.iter().any(|value| !value.is_finite()) {
+                faulty = Some(format!("the array {name} is missing, misshapen or not finite"));
+            }
+        });
+        faulty.map_or(Ok(()), |cause| Err(damaged(&self.path, cause)))
+    }
+}

@@ -1,0 +1,58 @@
+//! Small helpers over Burn's tensors.
+
+use burn::tensor::{Device, Tensor, TensorData};
+
+/// One row for each datum or particle.
+pub type Matrix = Tensor<2>;
+
+/// Row-major `values` as a matrix `width` wide.
+pub fn matrix(values: Vec<f32>, width: usize) -> Matrix {
+    let rows = values.len() / width;
+    Tensor::from_data(TensorData::new(values, [rows, width]), &Device::flex())
+}
+
+/// The entries in row-major order.
+pub fn values(matrix: Matrix) -> Vec<f32> {
+    matrix.inner().try_into_vec_as().expect("a CPU tensor can be read")
+}
+
+/// The mean of all entries.
+pub fn mean(matrix: Matrix) -> f32 {
+    matrix.inner().mean().into_scalar()
+}
+
+/// Each row `copies` times in succession.
+pub fn repeat_rows(matrix: Matrix, copies: usize) -> Matrix {
+    if copies == 1 {
+        return matrix;
+    }
+    let [rows, width] = matrix.dims();
+    Tensor::cat(vec![matrix; copies], 1).reshape([rows * copies, width])
+}
+
+/// The sum of each run of `copies` rows: the adjoint of [`repeat_rows`].
+pub fn sum_copies(matrix: Matrix, copies: usize) -> Matrix {
+    if copies == 1 {
+        return matrix;
+    }
+    let [rows, width] = matrix.dims();
+    matrix.reshape([rows / copies, copies, width]).sum_dim(1).reshape([rows / copies, width])
+}
+
+/// The log of the sum of the exponentials along each row.
+pub fn log_sum_exp(matrix: Matrix) -> Matrix {
+    let peak = matrix.clone().detach().max_dim(1);
+    (matrix - peak.clone()).exp().sum_dim(1).log() + peak
+}
+
+/// The middle value. NaN sorts last, and no values give NaN.
+pub fn median(mut values: Vec<f32>) -> f32 {
+    if values.is_empty() {
+        return f32::NAN;
+    }
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, |a, b| a.is_nan().cmp(&b.is_nan()).then(a.total_cmp(b))).1
+}
+
+/// Sees a named array with its shape, and may overwrite it. One walk over a model serves both saving and loading.
+pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
