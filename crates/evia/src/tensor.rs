@@ -46,12 +46,17 @@ pub fn log_sum_exp(matrix: Matrix) -> Matrix {
 }
 
 /// The middle value. NaN sorts last, and no values give NaN.
-pub fn median(mut values: Vec<f32>) -> f32 {
+pub fn median(values: Vec<f32>) -> f32 {
+    quantile(values, 0.5)
+}
+
+/// The value with this `share` of the others below it.
+pub fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
     if values.is_empty() {
         return f32::NAN;
     }
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, |a, b| a.is_nan().cmp(&b.is_nan()).then(a.total_cmp(b))).1
+    let place = ((values.len() as f32 * share) as usize).min(values.len() - 1);
+    *values.select_nth_unstable_by(place, |a, b| a.is_nan().cmp(&b.is_nan()).then(a.total_cmp(b))).1
 }
 
 /// Sees a named array with its shape, and may overwrite it. One walk over a model serves both saving and loading.

@@ -48,6 +48,7 @@ impl Config {
         let [height, width, _] = layout.shape();
         let is_image = matches!(layout, Layout::Image(_));
         let batch_size = 64;
+        let latent = if is_image { 4 * (layout.cells().isqrt() / 7).clamp(1, 16) } else { layout.cells().min(16) };
         // Halve the image until its longer side is under 8, doubling the channels as it shrinks.
         let halvings = (height.max(width) / (Blueprint::SHORTEST_HALVED - 2)).max(1).ilog2();
         Self {
@@ -59,7 +60,7 @@ impl Config {
             checkpoint_every: 500,
             engine: Engine::Fused,
 
-            latent: if is_image { 2 * layout.cells().isqrt().div_ceil(4).clamp(2, 32) } else { layout.cells().min(16) },
+            latent,
             channels: (0..halvings).map(|level| (16 << level).min(128)).collect(),
             hidden: if halvings > 0 { vec![256] } else { vec![128, 128] },
             activation: ActivationName::Silu,
@@ -71,17 +72,18 @@ impl Config {
             prior_radius: 3.0,
             prior_sd: 0.35,
 
-            learning_rate: 2e-3,
+            learning_rate: 3e-3,
             schedule: Schedule::Cosine,
             betas: [0.9, 0.99],
             weight_decay: 0.01,
             gradient_clip: 3.0,
             warmup: 0.25,
             bound_draws: 1,
-            autoencoder_weight: 0.0,
+            autoencoder_weight: 1.0,
             adversarial_pace: 0.0,
 
-            critic_weight: 1.0,
+            // A likelihood sharpens with the number of cells, and a critic of slope 1 could not move its particles.
+            critic_weight: if is_image { (layout.cells() as f64).sqrt().round() } else { 1.0 },
             prior_weight: 1.0,
             cost_weight: 1.0,
             tether: 1e-4,
@@ -94,7 +96,7 @@ impl Config {
             start: Start::Buffer,
             start_noise: 0.1,
             chains: 4,
-            burn_in: 40,
+            burn_in: 16 + latent * 3 / 2,
             kept_steps: 24,
 
             critic_hidden: vec![64, 64],

@@ -1,7 +1,7 @@
 //! Finds out what kind of file a path is, from its first bytes.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
@@ -35,7 +35,10 @@ pub(super) fn split_name(path: &Path) -> (&Path, Option<&str>) {
 }
 
 fn read_stream(mut reader: impl BufRead) -> std::result::Result<Array, String> {
-    match reader.fill_buf().map_err(damaged)? {
+    let mut start = Vec::new();
+    reader.by_ref().take(4).read_to_end(&mut start).map_err(damaged)?;
+    let reader = start.chain(reader);
+    match &start[..] {
         [] => Err("it is empty. Copy or save it again".into()),
         [0x93, b'N', ..] => npy::read(reader),
         start if idx::is_idx(start) => idx::read(reader),

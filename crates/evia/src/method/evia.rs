@@ -4,12 +4,12 @@ use super::autoencode::{self, Loss};
 use super::particles::Particles;
 use super::{Method, Metrics, Optimisers, Step};
 use crate::Result;
-use crate::config::{Config, Negatives};
+use crate::config::{Config, Negatives, Start};
 use crate::density::Conditioned;
 use crate::divergence::GradientPenalty;
 use crate::model::{Guess, Model};
 use crate::posterior::{Gibbs, sampler};
-use crate::sampler::{LogDensity, Tally};
+use crate::sampler::{LogDensity, Tally, accept};
 use crate::tensor::{Matrix, Visitor, matrix, mean};
 
 pub(super) struct Evia {
@@ -52,26 +52,30 @@ impl Evia {
         let target = Gibbs { likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
         let noise = &mut step.noise("sampler", config.particles);
         let (offsets, mut sizes) = self.particles.take(step.rows, noise);
-        let step_size = match sampler.ideal_acceptance() {
-            Some(_) => guess.sd().square() * sizes.for_chains(),
-            None => sizes.for_chains(),
-        };
+        let shape = if sampler.ideal_acceptance().is_some() { guess.sd().square() } else { guess.mean.ones_like() };
+        let step_size = shape * sizes.for_chains();
 
-        let mut state = target.at(guess.place(offsets));
-        let mut acceptance = state.log_density.zeros_like();
+        let mut state = target.at(guess.place(offsets.clone()));
+        if config.start == Start::Buffer && sampler.ideal_acceptance().is_some() {
+            // A stale particle would drag the encoder where it has already gone, and further at each visit. An
+            // independence step offers it a fresh draw.
+            let fresh = noise.normal(config.latent);
+            let correction = guess.log_density(offsets) - guess.log_density(fresh.clone());
+            (state, _) = accept(state, target.at(guess.place(fresh)), correction, noise);
+        }
         let mut tally = Tally::default();
         for _ in 0..config.sampler_steps {
             let transition;
             (state, transition) = sampler.step(state, &target, step_size.clone(), noise);
             tally.record(&transition);
-            acceptance = acceptance + transition.acceptance;
+            // For the row's next visit. Within this one the kernel stays fixed, and so exact.
+            sizes.adapt(sampler, &transition, 1.0 / config.sampler_steps as f32);
         }
         let metrics = vec![
             ("acceptance", tally.acceptance()),
             ("step_size", mean(sizes.logs.clone()).exp()),
             ("divergences", tally.divergences() as f32),
         ];
-        sizes.adapt(sampler, acceptance / config.sampler_steps as f32, 1.0);
         self.particles.put(step.rows, guess.offset(state.position.clone()), sizes);
         (state.position, metrics)
     }

@@ -56,7 +56,10 @@ impl Optimisers {
 
     /// Moves the critic against a loss's gradient.
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(network.update(|weights| self.critic.step(weights, gradient, settings(step))), "critic", step)
+        let mut settings = settings(step);
+        // With much momentum, the critic and the particles chase each other in ever wider circles.
+        settings.betas[0] = settings.betas[0].min(0.5);
+        finite(network.update(|weights| self.critic.step(weights, gradient, settings)), "critic", step)
     }
 
     /// Moves the encoder against the adversarial loss's gradient.

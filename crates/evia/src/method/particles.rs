@@ -51,9 +51,7 @@ impl Particles {
         let width = self.copies * self.latents;
         if !self.offsets.is_empty() {
             for (slot, &row) in values(offsets).chunks_exact(width).zip(rows) {
-                // A particle far from the guess says that the guess is stale, and scaling would throw it further.
-                let near = slot.iter().map(|offset| offset.clamp(-8.0, 8.0));
-                self.offsets[row * width..][..width].iter_mut().zip(near).for_each(|(stored, new)| *stored = new);
+                self.offsets[row * width..][..width].copy_from_slice(slot);
                 self.visited[row] = 1.0;
             }
         }

@@ -12,7 +12,8 @@ use crate::sampler::{LogDensity, Mixing, State, StepSizes, Tally, Whitened};
 use crate::tensor::{Matrix, matrix, median, values};
 
 /// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
-const REFITS: [f32; 3] = [0.2, 0.45, 0.8];
+const REFITS: [f32; 3] = [0.2, 0.45, 0.75];
+const ROUND_STEP: f32 = 0.4;
 
 /// How the chains of some rows fared after burn-in.
 #[derive(Debug, Default)]
@@ -86,14 +87,19 @@ pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[K
     };
 
     let refits = REFITS.map(|share| (share * config.burn_in as f32) as usize);
-    let mut gradients = Vec::new();
+    let mut path = vec![state.clone()];
     for step in 1..=config.burn_in {
         let transition;
         (state, transition) = advance(state, &target, &sizes);
-        sizes.adapt(sampler, transition.acceptance, if step <= refits[2] { 2.0 } else { 0.7 });
-        gradients.push(state.gradient.clone());
-        if adaptive && refits.contains(&step) {
-            state = target.refit(state, std::mem::take(&mut gradients));
+        sizes.adapt(sampler, &transition, if step <= refits[2] { 2.0 } else { 0.7 });
+        if adaptive && step <= refits[2] {
+            path.push(state.clone());
+            if refits.contains(&step) {
+                state = target.refit(path);
+                path = vec![state.clone()];
+                // A rounder target takes longer steps, so go half way to a size that suits a round one.
+                sizes.logs = (sizes.logs + ROUND_STEP.ln()) / 2.0;
+            }
         }
     }
 

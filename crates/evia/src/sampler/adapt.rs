@@ -1,6 +1,6 @@
 //! A step size for each row of data, shared by its chains.
 
-use super::Sampler;
+use super::{Sampler, Transition};
 use crate::tensor::{Matrix, repeat_rows, sum_copies};
 
 /// Step sizes that move towards a sampler's ideal acceptance.
@@ -18,10 +18,11 @@ impl StepSizes {
         repeat_rows(self.logs.clone().exp(), self.chains)
     }
 
-    /// One stochastic approximation step, from each chain's `acceptance`.
-    pub fn adapt(&mut self, sampler: &dyn Sampler, acceptance: Matrix, gain: f32) {
+    /// One stochastic approximation step. A divergence means a step far too long, and counts for more.
+    pub fn adapt(&mut self, sampler: &dyn Sampler, transition: &Transition, gain: f32) {
         if let Some(ideal) = sampler.ideal_acceptance() {
-            let excess = sum_copies(acceptance, self.chains) / self.chains as f32 - ideal;
+            let score = transition.acceptance.clone() - transition.diverged.clone();
+            let excess = sum_copies(score, self.chains) / self.chains as f32 - ideal;
             self.logs = (self.logs.clone() + excess * gain).clamp(-25.0, 10.0);
         }
     }

@@ -4,12 +4,14 @@ mod adapt;
 mod diagnostics;
 mod langevin;
 mod mala;
+mod metropolis;
 mod whiten;
 
 pub use adapt::StepSizes;
 pub use diagnostics::{Mixing, Tally};
 pub use langevin::Langevin;
 pub use mala::Mala;
+pub use metropolis::accept;
 pub use whiten::Whitened;
 
 use crate::random::Noise;

@@ -1,9 +1,10 @@
 //! A change of variables for each row of data that makes its target round.
 //!
-//! Under a density, the mean outer product of the gradients equals the mean negative Hessian. So the chains' own
-//! gradients give a full preconditioner, at no cost in evaluations.
+//! On a Gaussian, a move changes the gradient by the precision times that move. So a few steps of the chains give a
+//! full preconditioner at no cost in evaluations, long before they have crossed the target.
 
 use burn::tensor::Tensor;
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{LogDensity, State};
@@ -33,19 +34,23 @@ impl<'a> Whitened<'a> {
         self.origin.clone() + per_row(state.position.clone(), self.basis.clone())
     }
 
-    /// Refits the basis to `gradients` seen under the present one, and returns `state` in the new variables.
-    pub fn refit(&mut self, state: State, gradients: Vec<Matrix>) -> State {
+    /// Refits the basis to the chains' `path` under the present one, and returns its end in the new variables.
+    pub fn refit(&mut self, mut path: Vec<State>) -> State {
         let [rows, latents, _] = self.basis.dims();
-        let seen = Tensor::cat(gradients.into_iter().map(|it| by_row(it, rows)).collect(), 1);
-        // The present basis counts as some draws, so that a short window cannot make the estimate singular.
-        let (count, inertia) = (seen.dims()[1] as f32, 1.0 + latents as f32 / 4.0);
-        let mut factors = values(seen.clone().swap_dims(1, 2).matmul(seen).reshape([rows, latents * latents]));
-        factors.par_chunks_exact_mut(latents * latents).for_each(|products| {
-            products.iter_mut().step_by(latents + 1).for_each(|diagonal| *diagonal += inertia);
-            products.iter_mut().for_each(|entry| *entry /= count + inertia);
-            invert_cholesky_factor(products, latents);
-        });
+        let products = |of: fn(&State) -> Matrix| {
+            let changes = path.windows(2).map(|pair| by_row(of(&pair[1]) - of(&pair[0]), rows));
+            let changes = Tensor::cat(changes.collect(), 1);
+            values(changes.clone().swap_dims(1, 2).matmul(changes).reshape([rows, latents * latents]))
+        };
+        let (mut factors, changes) = (products(|it| it.position.clone()), products(|it| it.gradient.clone()));
+        factors.par_chunks_mut(latents * latents).zip(changes.par_chunks(latents * latents)).for_each(
+            |(slot, changes)| {
+                let basis = balance(slot, changes, latents).unwrap_or_else(|| DMatrix::identity(latents, latents));
+                slot.copy_from_slice(basis.transpose().cast::<f32>().as_slice());
+            },
+        );
         let factors = matrix(factors, latents).reshape([rows, latents, latents]);
+        let state = path.pop().expect("a path of at least two states");
         self.origin = self.position(&state);
         self.basis = factors.clone().matmul(self.basis.clone());
         let gradient = per_row(state.gradient, factors.swap_dims(1, 2));
@@ -72,23 +77,17 @@ fn per_row(chains: Matrix, matrices: Tensor<3>) -> Matrix {
     by_row(chains, matrices.dims()[0]).matmul(matrices).reshape(shape)
 }
 
-/// Replaces P = L L' by the inverse of L, or by the identity if rounding or NaN left P without a factor.
-fn invert_cholesky_factor(square: &mut [f32], size: usize) {
-    let mut factor = vec![0.0f64; size * size];
-    let mut inverse = vec![0.0f64; size * size];
-    for i in 0..size {
-        for j in 0..=i {
-            let explained: f64 = (0..j).map(|k| factor[i * size + k] * factor[j * size + k]).sum();
-            let rest = f64::from(square[i * size + j]) - explained;
-            factor[i * size + j] = if i == j { rest.sqrt() } else { rest / factor[j * size + j] };
-        }
-        for j in 0..=i {
-            let known: f64 = (j..i).map(|k| factor[i * size + k] * inverse[k * size + j]).sum();
-            inverse[i * size + j] = (f64::from(i == j) - known) / factor[i * size + i];
-        }
-    }
-    let sound = inverse.iter().all(|entry| entry.is_finite());
-    for (index, entry) in square.iter_mut().enumerate() {
-        *entry = if sound { inverse[index] as f32 } else { f32::from(index % (size + 1) == 0) };
-    }
+/// A matrix B for which B'B is the covariance S that solves S G S = Z, given the sums of outer products Z of some
+/// moves and G of the changes in the gradient. There is none if no chain moved.
+fn balance(moves: &[f32], changes: &[f32], size: usize) -> Option<DMatrix<f64>> {
+    let [moves, changes] = [moves, changes].map(|products| {
+        let products = DMatrix::from_row_slice(size, size, products).cast::<f64>();
+        // The ridge keeps the present basis in directions that no move explored.
+        DMatrix::identity(size, size) * (0.01 * products.trace() / size as f64) + products
+    });
+    let factor = changes.cholesky()?.unpack();
+    let eigen = (factor.transpose() * moves * &factor).try_symmetric_eigen(1e-7, 100 * size)?;
+    let roots = DMatrix::from_diagonal(&eigen.eigenvalues.map(|value| value.sqrt().sqrt()));
+    let basis = factor.tr_solve_lower_triangular(&(eigen.eigenvectors * roots))?.transpose();
+    basis.iter().all(|entry| entry.is_finite()).then_some(basis)
 }

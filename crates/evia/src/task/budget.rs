@@ -26,7 +26,7 @@ pub(super) fn steps_until(deadline: Instant, config: &Config, layout: &Layout, d
         per_step += share * start.elapsed().as_secs_f64() / (trainer.progress.step - first) as f64;
     }
     let start = Instant::now();
-    trainer.validate()?;
+    trainer.validate();
     let validation = start.elapsed().as_secs_f64();
     // The closing pictures cost about as much as two validations.
     let seconds = PLANNED * left().as_secs_f64() - 2.0 * validation;

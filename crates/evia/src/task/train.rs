@@ -144,12 +144,12 @@ impl Session<'_> {
     fn finish(&self, mut trainer: Trainer, watcher: &mut dyn Watcher) -> Result<Trained> {
         self.folder.write_text(RunFile::Config, &trainer.config.to_toml())?;
         while !trainer.is_done() && !watcher.wants_stop() {
-            trainer.advance()?;
-            watcher.progress(share_done(&trainer), &status(&trainer));
-            if trainer.progress.step.is_multiple_of(trainer.config.checkpoint_every) && !trainer.is_done() {
+            if trainer.advance()? {
                 self.save(&mut trainer)?;
             }
+            watcher.progress(share_done(&trainer), &status(&trainer));
         }
+        trainer.check()?;
         let fitted = self.save(&mut trainer)?;
         pictures::draw(self.folder, &fitted, self.data, trainer.split())?;
         Ok(Trained { fitted, history: trainer.progress.history })
@@ -157,7 +157,6 @@ impl Session<'_> {
 
     /// The checkpoint goes first, since the other files can be made again from it.
     fn save(&self, trainer: &mut Trainer) -> Result<Fitted> {
-        trainer.check()?;
         let schema = self.data.schema.clone();
         Checkpoint::save(&self.folder.file(RunFile::Checkpoint), trainer, &schema, &self.source)?;
         let (config, model) = (trainer.config.clone(), trainer.model.clone());
@@ -173,7 +172,7 @@ fn share_done(trainer: &Trainer) -> f64 {
     let config = &trainer.config;
     let plain = 3 + 3 * config.bound_draws;
     let full =
-        if config.method == MethodName::Evia { 3 + config.particles * (2 * config.sampler_steps + 5) } else { plain };
+        if config.method == MethodName::Evia { 3 + config.particles * (2 * config.sampler_steps + 10) } else { plain };
     let work =
         |step: usize| step.min(config.warmup_steps()) * plain + step.saturating_sub(config.warmup_steps()) * full;
     work(trainer.progress.step) as f64 / work(config.steps) as f64

@@ -86,20 +86,29 @@ impl<'a> Trainer<'a> {
         self.progress.step >= self.config.steps
     }
 
-    /// Takes one step, and validates if that is due.
-    pub fn advance(&mut self) -> Result<()> {
+    /// Takes one step, and validates if that is due. Returns whether a checkpoint is due and the model fit for one.
+    pub fn advance(&mut self) -> Result<bool> {
         self.learn()?;
-        if self.is_done() || self.progress.step.is_multiple_of(self.config.steps.div_ceil(VALIDATIONS).max(LEAST_GAP)) {
-            self.validate()?;
+        let step = self.progress.step;
+        if self.is_done() || step.is_multiple_of(self.config.steps.div_ceil(VALIDATIONS).max(LEAST_GAP)) {
+            self.validate();
         }
-        Ok(())
+        let checkpoint = step.is_multiple_of(self.config.checkpoint_every) && !self.is_done();
+        if !checkpoint && !step.is_multiple_of(Guard::EVERY) {
+            return Ok(false);
+        }
+        let fit = self.probe();
+        Ok(self.progress.guard.watch(fit, step)? && checkpoint)
+    }
+
+    /// The fit on a few training rows.
+    pub fn probe(&self) -> Fit {
+        Fit::of(&self.model, self.data, self.split.probe(), self.key)
     }
 
     /// Fails if the model has blown up, so that it is not saved. It changes nothing.
-    pub fn check(&self) -> Result<Fit> {
-        let fit = Fit::of(&self.model, self.data, self.split.probe(), self.key);
-        self.progress.guard.check(fit, self.progress.step)?;
-        Ok(fit)
+    pub fn check(&self) -> Result<()> {
+        self.progress.guard.check(self.probe(), self.progress.step)
     }
 
     /// Walks every array that a checkpoint needs.
@@ -121,15 +130,12 @@ impl<'a> Trainer<'a> {
     }
 
     /// Measures the model, and closes a line of the history.
-    pub fn validate(&mut self) -> Result<()> {
-        let fit = self.check()?;
-        self.progress.guard.note(fit);
-        self.progress.history.add(vec![("training_loss", fit.loss)]);
+    pub fn validate(&mut self) {
+        self.progress.history.add(vec![("training_loss", self.probe().loss)]);
         if !self.split.validation.is_empty() {
             let fit = Fit::of(&self.model, self.data, self.split.validation_sample(), self.key);
             self.progress.history.add(vec![("validation_loss", fit.loss), ("validation_mse", fit.squared_error)]);
         }
         self.progress.history.close(self.progress.step);
-        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::Rows;
 use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
-use crate::tensor::{Matrix, median, values};
+use crate::tensor::{Matrix, quantile, values};
 use crate::{Error, Result};
 
 /// The draws in the bound that measures a fit.
@@ -19,7 +19,8 @@ pub struct Fit {
     pub loss: f32,
     /// The mean squared error of a cell, decoded from the encoder's mean.
     pub squared_error: f32,
-    /// The median row's loss for each cell, which one wild row cannot move.
+    /// The upper quartile of the loss for each cell, which a few wild rows cannot move.
+    /// Short rows are noisy, so they count as longer.
     typical: f32,
 }
 
@@ -45,33 +46,48 @@ impl Fit {
         Self {
             loss: losses.iter().sum::<f32>() / rows.len() as f32,
             squared_error: errors.iter().sum::<f32>() / cells.iter().sum::<f32>(),
-            typical: median(losses.iter().zip(&cells).map(|(loss, cells)| loss / cells.max(1.0)).collect()),
+            typical: quantile(losses.iter().zip(&cells).map(|(loss, cells)| loss / (cells + 32.0)).collect(), 0.75),
         }
     }
 }
 
-/// Remembers the typical loss for each cell before training, and its best since.
+/// Tells a model that has blown up from one that is learning, by the typical loss on a few training rows.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub(super) struct Guard {
     untrained: f32,
     best: f32,
+    /// The last step at which the model was sound.
+    sound_at: usize,
 }
 
 impl Guard {
+    /// The most steps between two looks.
+    pub const EVERY: usize = 200;
+    /// The steps for which a model may stay unsound, and unsaved, in the hope that it recovers.
+    const PATIENCE: usize = 600;
+
     pub fn new(fit: Fit) -> Self {
-        Self { untrained: fit.typical, best: fit.typical }
+        Self { untrained: fit.typical, best: fit.typical, sound_at: 0 }
     }
 
-    pub fn note(&mut self, fit: Fit) {
-        self.best = self.best.min(fit.typical);
-    }
-
-    /// A model has blown up once it loses three quarters of all that it had gained, and at least half a nat a cell.
+    /// Fails if the model has lost a good part of all that it had gained.
     pub fn check(&self, fit: Fit, step: usize) -> Result<()> {
-        if fit.typical <= self.best + (0.75 * (self.untrained - self.best)).max(0.5) {
+        if fit.typical <= self.best + (0.25 * (self.untrained - self.best)).max(0.15) {
             return Ok(());
         }
         let cause = format!("the loss for each value rose from {:.3} to {:.3e}", self.best, fit.typical);
         Err(Error::Diverged { step, cause })
+    }
+
+    /// Whether the model is sound. Fails once there is no hope for it.
+    pub fn watch(&mut self, fit: Fit, step: usize) -> Result<bool> {
+        match self.check(fit, step) {
+            Ok(()) => {
+                (self.best, self.sound_at) = (self.best.min(fit.typical), step);
+                Ok(true)
+            }
+            Err(_) if fit.typical.is_finite() && step <= self.sound_at + Self::PATIENCE => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 }

@@ -1,0 +1,72 @@
+//! Training on arrays, and what the other commands make of the model.
+
+use crate::support::*;
+
+#[test]
+fn a_model_file_alone_samples_encodes_and_reconstructs() {
+    let scratch = Scratch::with_clothes();
+    scratch.run(&format!("train clothes.npy --out run --steps 500 --set learning_rate=0.01 {TINY}"));
+    std::fs::rename(scratch.path("run/model.safetensors"), scratch.path("model")).unwrap();
+    let (_, images) = scratch.load("clothes.npy");
+
+    let report = scratch.json("reconstruct clothes.npy --model model --out rebuilt.npy");
+    let (shape, rebuilt) = scratch.load("rebuilt.npy");
+    assert_eq!(shape, [200, 28, 28]);
+    // The mean image scores 0.087.
+    assert!(squared_error(&rebuilt, &images) / 255f64.powi(2) < 0.035);
+    assert!((0.4..0.75).contains(&report["sampler"]["acceptance"].as_f64().unwrap()));
+
+    scratch.run("sample --model model -n 300 --out samples.npz");
+    let (shape, samples) = scratch.load("samples.npz");
+    assert_eq!(shape, [300, 28, 28]);
+    assert!(squared_error(&samples[784..], &samples[..299 * 784]) / 255f64.powi(2) > 0.04, "samples should vary");
+
+    scratch.run("encode clothes.npy --model model --draws 3 --out draws.npy");
+    assert_eq!(scratch.load("draws.npy").0, [200, 3, 6]);
+
+    // The last image alone and twice over: its mean is the same wherever it stands.
+    scratch.run("encode clothes.npy --model model --out means.npy");
+    scratch.save(
+        "last.npy",
+        &[2, 28, 28],
+        images[199 * 784..].repeat(2).iter().map(|&it| it as u8).collect::<Vec<_>>(),
+    );
+    scratch.run("encode last.npy --model model --out last-mean.npy");
+    assert!(squared_error(&scratch.load("last-mean.npy").1, &scratch.load("means.npy").1[199 * 6..].repeat(2)) < 1e-8);
+    scratch.run("encode last.npy --model model --draws 1 --out last-draws.npy");
+    let (_, draws) = scratch.load("last-draws.npy");
+    assert_ne!(draws[..6], draws[6..]);
+}
+
+#[test]
+fn any_shape_and_scale_comes_back_in_its_own_units() {
+    let cases =
+        [(vec![27, 31], 0.0, 1.0), (vec![1, 64], -1.0, 1.0), (vec![5, 9, 3], 1e6, 1e6 + 50.0), (vec![2, 2], 0.0, 0.01)];
+    for (axes, low, high) in cases {
+        let scratch = Scratch::new();
+        let (cells, shape) = (axes.iter().product::<usize>(), [vec![60], axes].concat());
+        let brightness = |row: usize, cell: usize| (row as f64 / 59.0 + (cell % 2) as f64) / 2.0;
+        let values: Vec<f64> =
+            (0..60 * cells).map(|it| low + (high - low) * brightness(it / cells, it % cells)).collect();
+        scratch.save("data.npy", &shape, values.clone());
+        scratch.run("train data.npy --out run --steps 200 --batch-size 32 --set hidden=32");
+        scratch.run("reconstruct data.npy --model run --out rebuilt.npy");
+        let (found, rebuilt) = scratch.load("rebuilt.npy");
+        assert_eq!(found, shape);
+        // Each cell's variance is 0.02 of the squared range.
+        assert!(squared_error(&rebuilt, &values) < 0.004 * (high - low).powi(2), "{shape:?}");
+    }
+}
+
+#[test]
+fn the_likelihood_follows_the_values() {
+    let scratch = Scratch::new();
+    scratch.save("binary.npy", &[4, 2, 2], [0u8, 1, 1, 0].repeat(4));
+    scratch.save("grey.npy", &[4, 2, 2], [0i64, 100, 255, 3].repeat(4));
+    scratch.save("signed.npy", &[4, 2, 2], [-1f32, 0.5, 1.0, 0.0].repeat(4));
+    for (name, likelihood) in [("binary", "bernoulli"), ("grey", "levels"), ("signed", "gaussian")] {
+        scratch.run(&format!("train {name}.npy --out {name} --steps 2"));
+        assert_eq!(scratch.json(&format!("info --model {name}"))["config"]["likelihood"], likelihood);
+    }
+    scratch.refuse("train signed.npy --out run --set likelihood=bernoulli", 2, "likelihood=gaussian");
+}

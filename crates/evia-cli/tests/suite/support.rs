@@ -1,0 +1,88 @@
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use evia::data::{self, Array, Output, Values};
+use tempfile::TempDir;
+
+/// Settings under which a step takes a few milliseconds.
+pub const TINY: &str = "--set channels=4,8 --set hidden=32 --set latent=6 --batch-size 40";
+
+/// A folder to run the program in.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A folder with the first 200 example images as `clothes.npy`.
+    pub fn with_clothes() -> Self {
+        let scratch = Self::new();
+        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../data/fashion-2000-idx3-ubyte.gz");
+        let Values::U8(pixels) = data::read(&example).unwrap().values else { panic!("the example is 8-bit") };
+        scratch.save("clothes.npy", &[200, 28, 28], pixels[..200 * 784].to_vec());
+        scratch
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn save(&self, name: &str, shape: &[usize], values: impl Into<Values>) {
+        let array = Array { shape: shape.to_vec(), values: values.into() };
+        Output::new(&self.path(name), &["npy"], &[], false).unwrap().write_array(&array).unwrap();
+    }
+
+    /// An array's shape and numbers.
+    pub fn load(&self, name: &str) -> (Vec<usize>, Vec<f64>) {
+        let array = data::read(&self.path(name)).unwrap();
+        let mut numbers = Vec::new();
+        (0..array.rows()).for_each(|row| array.each_in_row(row, |value| numbers.push(value)));
+        (array.shape, numbers)
+    }
+
+    pub fn spawn(&self, line: &str) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_evia"));
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Runs a command that must succeed, and returns its standard output and error.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> (String, String) {
+        self.expect(line, 0)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(&format!("{line} --json")).0).unwrap()
+    }
+
+    /// Runs a command that must exit with `code` and say `words`.
+    #[track_caller]
+    pub fn refuse(&self, line: &str, code: i32, words: &str) {
+        let (_, message) = self.expect(line, code);
+        assert!(message.contains(words), "`{line}` said: {message}");
+    }
+
+    #[track_caller]
+    fn expect(&self, line: &str, code: i32) -> (String, String) {
+        let output = self.spawn(line).wait_with_output().unwrap();
+        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "`{line}` said: {error}");
+        (out, error)
+    }
+}
+
+pub fn squared_error(found: &[f64], expected: &[f64]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / found.len() as f64
+}

@@ -1,0 +1,17 @@
+//! The accept rule that every exact sampler shares.
+
+use super::{State, Transition};
+use crate::random::Noise;
+use crate::tensor::Matrix;
+
+/// A log acceptance ratio below minus this, or not a number, counts as a divergence.
+const DIVERGENT: f32 = 1000.0;
+
+/// The Metropolis-Hastings rule. `correction` is the log density of proposing the way back, less that of the way there.
+pub fn accept(state: State, proposal: State, correction: Matrix, noise: &mut Noise) -> (State, Transition) {
+    let log_ratio = proposal.log_density.clone() - state.log_density.clone() + correction;
+    let diverged = log_ratio.clone().greater_scalar(-DIVERGENT).bool_not();
+    let acceptance = log_ratio.clamp_max(0.0).exp().mask_fill(diverged.clone(), 0.0);
+    let accepted = noise.uniform(1).lower(acceptance.clone());
+    (state.replace(accepted, proposal), Transition { acceptance, diverged: diverged.float() })
+}

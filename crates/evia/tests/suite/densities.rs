@@ -1,0 +1,106 @@
+//! Priors and likelihoods against sums, quadrature and autodiff.
+
+use std::sync::Arc;
+
+use evia::density::{Bernoulli, Decoder, Gaussian, Levels, Likelihood, Observed, Prior};
+use evia::net::{Activation, Engine, Layer, Network, perceptron};
+use evia::random::Key;
+use evia::tensor::{matrix, mean, values};
+use proptest::prelude::*;
+
+use crate::support::*;
+
+fn likelihoods() -> [Arc<dyn Likelihood>; 5] {
+    [
+        Arc::new(Gaussian { scales: 0 }),
+        Arc::new(Gaussian { scales: 3 }),
+        Arc::new(Bernoulli { absolute_weight: 0.0 }),
+        Arc::new(Bernoulli { absolute_weight: 0.5 }),
+        Arc::new(Levels { channels: 3 }),
+    ]
+}
+
+/// One cell, whose decoder passes its latent through.
+fn one_cell(likelihood: impl Likelihood + 'static) -> Decoder {
+    let identity = Network::new(vec![Layer::dense(1, 1, Activation::Identity)], vec![1.0, 0.0], Engine::Fused);
+    Decoder::new(identity, Arc::new(likelihood))
+}
+
+fn densities(decoder: &Decoder, output: f32, points: &[f32]) -> Vec<f32> {
+    let likelihood = decoder.given(&Observed::complete(matrix(points.to_vec(), 1)), 1);
+    values(likelihood.log_likelihood(matrix(vec![output; points.len()], 1)).exp())
+}
+
+proptest! {
+    #![proptest_config(property_cases(60))]
+
+    #[test]
+    fn fused_likelihoods_match_autodiff(
+        kind in 0..5usize, pixels in 1..30usize, rows in 1..400usize, copies in 1..5usize, masked: bool, seed: u64,
+    ) {
+        let cells = 3 * pixels;
+        let data = (normal(seed, rows, cells) * 0.5 + 0.5).clamp(0.0, 1.0);
+        let mask = normal(seed ^ 1, rows, cells).greater_scalar(-0.5).float();
+        let observed = if masked { Observed::masked(data, mask) } else { Observed::complete(data) };
+        let [fused, plain] = [Engine::Fused, Engine::Burn].map(|engine| {
+            let network = Network::random(perceptron(4, &[11], cells, Activation::Silu), 1.0, Key::new(seed), engine);
+            let mut decoder = Decoder::new(network, likelihoods()[kind].clone());
+            decoder.log_scales.iter_mut().zip([0.3, -0.4, 0.0]).for_each(|(scale, change)| *scale += change);
+            let (z, shares) = (normal(seed ^ 2, rows * copies, 4), normal(seed ^ 3, rows * copies, 1));
+            let likelihood = decoder.given(&observed, copies);
+            let (found, (value, slope)) = (likelihood.gradients(z.clone(), shares), likelihood.evaluate(z));
+            [values(found.log_likelihood), values(found.latents), found.weights, found.log_scales, values(value), values(slope)]
+        });
+        for (fused, plain) in fused.iter().zip(&plain) {
+            assert_close(fused, plain, 5e-4);
+        }
+    }
+}
+
+#[test]
+fn levels_sum_to_one_and_have_the_stated_mean_and_draws() {
+    let levels: Vec<f32> = (0..=255).map(|level| level as f32 / 255.0).collect();
+    for (output, log_scale) in [(0.4, -2.0), (-0.3, -3.0), (1.1, -1.0), (0.7, -5.5)] {
+        let decoder = Decoder { log_scales: vec![log_scale], ..one_cell(Levels { channels: 1 }) };
+        let chances = densities(&decoder, output, &levels);
+        let expected: f32 = chances.iter().zip(&levels).map(|(chance, level)| chance * level).sum();
+        assert_close(&[chances.iter().sum()], &[1.0], 1e-4);
+        assert_close(&values(decoder.mean(matrix(vec![output], 1))), &[expected], 2e-4);
+        let draws = decoder.draw(matrix(vec![output; 40_000], 1), &mut noise(0, 40_000));
+        assert_close(&[mean(draws.clone()), mean(draws.equal_scalar(0.0).float())], &[expected, chances[0]], 6e-3);
+    }
+}
+
+#[test]
+fn gaussian_integrates_to_one_and_bernoulli_sums_to_one() {
+    let grid: Vec<f32> = (-400..400).map(|step| step as f32 * 0.01).collect();
+    let area = densities(&one_cell(Gaussian { scales: 1 }), 0.3, &grid).iter().sum::<f32>() * 0.01;
+    assert_close(&[area], &[1.0], 1e-4);
+    let chance = 1.0 / (1.0 + (-0.8f32).exp());
+    assert_close(
+        &densities(&one_cell(Bernoulli { absolute_weight: 0.0 }), 0.8, &[0.0, 1.0]),
+        &[1.0 - chance, chance],
+        1e-6,
+    );
+}
+
+#[test]
+fn hybrid_cost_is_equation_31() {
+    let (logit, x) = (-0.7f32, 0.9f32);
+    let chance = 1.0 / (1.0 + (-logit).exp());
+    let cost = -(x * chance.ln() + (1.0 - x) * (1.0 - chance).ln()) + 0.5 * (chance - x).abs();
+    assert_close(&densities(&one_cell(Bernoulli { absolute_weight: 0.5 }), logit, &[x]), &[(-cost).exp()], 1e-6);
+}
+
+#[test]
+fn priors_integrate_to_one_with_true_gradients_and_draws() {
+    let axis = || (-120..120).map(|step| step as f32 * 0.05);
+    let grid = matrix(axis().flat_map(|x| axis().flat_map(move |y| [x, y])).collect(), 2);
+    // A ring of radius r and deviation s has the variance r^2 / 2 + s^2 along each axis.
+    for (prior, variance) in [(Prior::Normal(2), 1.0), (Prior::ring(2, 10, 3.0, 0.35), 4.6225)] {
+        assert_close(&[mean(prior.evaluate(grid.clone()).0.exp()) * 144.0], &[1.0], 1e-3);
+        let slope = finite_differences(&[2.5, 1.1], 1e-2, |z| mean(prior.evaluate(matrix(z, 2)).0));
+        assert_close(&values(prior.evaluate(matrix(vec![2.5, 1.1], 2)).1), &slope, 2e-3);
+        assert_close(&moments(prior.draw(&mut noise(0, 50_000))), &[0.0, 0.0, variance, 0.0, variance], 0.015);
+    }
+}

@@ -1,0 +1,52 @@
+use evia::random::{Key, Noise};
+use evia::tensor::{Matrix, values};
+
+pub fn noise(seed: u64, rows: usize) -> Noise {
+    Noise::new([Key::new(seed)], rows)
+}
+
+pub fn normal(seed: u64, rows: usize, width: usize) -> Matrix {
+    noise(seed, rows).normal(width)
+}
+
+/// Asserts agreement to within `tolerance` of the largest expected value, or of 1 if that is larger.
+#[track_caller]
+pub fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
+    assert_eq!(found.len(), expected.len());
+    let allowed = tolerance * expected.iter().fold(1.0f32, |largest, value| largest.max(value.abs()));
+    for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert!((found - expected).abs() <= allowed, "entry {index} is {found}, not {expected}");
+    }
+}
+
+/// The means of two columns, then their covariances 11, 12 and 22.
+pub fn moments(draws: Matrix) -> [f32; 5] {
+    let draws = values(draws);
+    let average = |of: &dyn Fn(f64, f64) -> f64| {
+        draws.chunks(2).map(|z| of(z[0].into(), z[1].into())).sum::<f64>() / (draws.len() / 2) as f64
+    };
+    let (a, b) = (average(&|x, _| x), average(&|_, y| y));
+    let spread =
+        [average(&|x, _| (x - a).powi(2)), average(&|x, y| (x - a) * (y - b)), average(&|_, y| (y - b).powi(2))];
+    [a, b, spread[0], spread[1], spread[2]].map(|value| value as f32)
+}
+
+/// Central differences of `f` at `point`.
+pub fn finite_differences(point: &[f32], step: f32, f: impl Fn(Vec<f32>) -> f32) -> Vec<f32> {
+    let moved = |index: usize, by: f32| {
+        let mut point = point.to_vec();
+        point[index] += by;
+        f(point)
+    };
+    (0..point.len()).map(|index| (moved(index, step) - moved(index, -step)) / (2.0 * step)).collect()
+}
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+/// Seeded and quick, with no file of regressions.
+pub fn property_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

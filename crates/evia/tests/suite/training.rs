@@ -1,0 +1,143 @@
+//! Whole training runs on small data.
+
+use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
+use evia::density::Observed;
+use evia::model::Model;
+use evia::posterior::{Importance, run_chains};
+use evia::random::Key;
+use evia::tensor::{Matrix, matrix, mean, values};
+use evia::train::{Rows, Trainer};
+
+use crate::support::*;
+
+struct InMemory(Vec<f32>, usize);
+
+impl InMemory {
+    fn new(data: Matrix) -> Self {
+        Self(values(data.clone()), data.dims()[1])
+    }
+}
+
+impl Rows for InMemory {
+    fn count(&self) -> usize {
+        self.0.len() / self.1
+    }
+
+    fn batch(&self, rows: &[usize]) -> Observed {
+        Observed::complete(matrix(
+            rows.iter().flat_map(|row| &self.0[row * self.1..][..self.1]).copied().collect(),
+            self.1,
+        ))
+    }
+}
+
+fn config(layout: &Layout, preset: Option<&str>, settings: &str) -> Config {
+    let mut overrides = Overrides::default();
+    preset.into_iter().for_each(|name| overrides.add_preset(name).unwrap());
+    settings.split_whitespace().for_each(|setting| overrides.assign(setting).unwrap());
+    let profile = Profile { rows: 1000, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
+    overrides.apply(&Config::suited_to(&profile)).unwrap()
+}
+
+fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Trainer<'a> {
+    let mut trainer = Trainer::new(config, layout, data).unwrap();
+    while !trainer.is_done() {
+        trainer.advance().unwrap();
+    }
+    trainer
+}
+
+/// Four values from one latent, with noise of 0.3.
+fn linear_gaussian(seed: u64, rows: usize) -> Matrix {
+    normal(seed, rows, 1) * matrix(vec![1.0, -0.5, 0.8, 0.6], 4) + normal(seed + 1, rows, 4) * 0.3
+}
+
+fn evidence(model: &Model, data: Matrix) -> f32 {
+    let observed = Observed::complete(data);
+    let draws =
+        Importance::draw(&model.encoder.guess(&observed), &model.prior, 64, &mut noise(9, observed.rows() * 64));
+    mean(draws.weigh(model.decoder.given(&observed, 64).log_likelihood(draws.z.clone())).0)
+}
+
+#[test]
+fn every_recipe_reaches_the_true_evidence_of_linear_gaussian_data() {
+    let (layout, data) = (Layout::Image([1, 1, 4]), InMemory::new(linear_gaussian(0, 4000)));
+    // The entropy of a Gaussian whose variances are 2.25 + 0.09 once and 0.09 three times.
+    let truth = -0.5 * (4.0 * (std::f32::consts::TAU.ln() + 1.0) + 2.34f32.ln() + 3.0 * 0.09f32.ln());
+    for recipe in [
+        "method=vae",
+        "method=vae bound_draws=4",
+        "",
+        "warmup=0 autoencoder_weight=0",
+        "start=encoder negatives=encoder",
+    ] {
+        let config = config(&layout, None, &format!("steps=700 latent=2 hidden=32 learning_rate=0.01 {recipe}"));
+        let found = evidence(&trained(config, &layout, &data).model, linear_gaussian(5, 6000));
+        assert!((found - truth).abs() < 0.08, "`{recipe}` reached {found}, not {truth}");
+    }
+}
+
+#[test]
+fn inference_matches_quadrature_on_a_nonlinear_decoder() {
+    let layout = Layout::Image([1, 1, 4]);
+    let config = config(&layout, None, "latent=2 hidden=8 chains=1000 kept_steps=40 critic_steps=0");
+    let mut model = Model::new(&config, &layout, Key::new(3)).unwrap();
+    model.decoder.network.update(|weights| weights.iter_mut().for_each(|weight| *weight *= 1.5));
+    let observed = Observed::masked(matrix(vec![0.4, -0.3, 9.0, 0.2], 4), matrix(vec![1.0, 1.0, 0.0, 1.0], 4));
+
+    let axis = || (-100..100).map(|step| step as f32 * 0.05);
+    let grid = matrix(axis().flat_map(|x| axis().flat_map(move |y| [x, y])).collect(), 2);
+    let density = (model.decoder.given(&observed, 40_000).log_likelihood(grid.clone())
+        + model.prior.evaluate(grid.clone()).0)
+        .exp();
+    let expected = values(grid.transpose().matmul(density.clone()) / (40_000.0 * mean(density)));
+
+    let (kept, health) = run_chains(&model, &config, &observed, &[Key::new(0)]);
+    assert_close(&moments(Matrix::cat(kept, 0))[..2], &expected, 0.03);
+    assert_close(&[health.summary().acceptance], &[0.574], 0.05);
+}
+
+#[test]
+fn the_paper_preset_has_the_published_networks_and_learns() {
+    let layout = Layout::Image([28, 28, 1]);
+    let published = config(&layout, Some("paper-mnist"), "");
+    assert_eq!(published.warmup_steps(), 200);
+    let model = Model::new(&published, &layout, Key::new(0)).unwrap();
+    // Counted in PyTorch from the layers of section B.1.
+    let counts =
+        [&model.encoder.network, &model.decoder.network, &model.critic.unwrap().network].map(|it| it.weight_count());
+    assert_eq!(counts, [2_132_738, 2_145_025, 66_817,]);
+
+    let layout = Layout::Image([8, 8, 1]);
+    let data = InMemory::new((normal(0, 500, 1) * normal(1, 1, 64)).greater_scalar(0.0).float());
+    let narrow =
+        config(&layout, Some("paper-mnist"), "steps=150 channels=8,8 hidden=32 critic_hidden=32 batch_size=32");
+    let history = trained(narrow, &layout, &data).progress.history;
+    assert!(history.latest("validation_mse").unwrap() < 0.05);
+    assert_eq!(history.latest("step_size").map(|size| (size * 1e4).round()), Some(50.0));
+    assert!(history.latest("critic_gap").unwrap() > 0.0);
+}
+
+#[test]
+fn both_engines_train_alike() {
+    let (layout, data) = (Layout::Image([9, 7, 2]), InMemory::new(normal(0, 100, 126) * 0.3));
+    let [fused, plain] = ["fused", "burn"].map(|engine| {
+        let config = config(&layout, None, &format!("steps=8 batch_size=16 hidden=16 engine={engine}"));
+        values(trained(config, &layout, &data).model.decoder.mean(normal(1, 4, 4)))
+    });
+    assert_close(&fused, &plain, 1e-3);
+}
+
+#[test]
+fn any_number_of_rows_trains_with_any_method() {
+    let layout = Layout::Image([1, 1, 4]);
+    for rows in [1, 2, 50, 129] {
+        for method in ["evia", "vae"] {
+            let data = InMemory::new(linear_gaussian(0, rows));
+            let config =
+                config(&layout, None, &format!("steps=60 batch_size=128 validation=0 hidden=16 method={method}"));
+            let before = Trainer::new(config.clone(), &layout, &data).unwrap().probe().loss;
+            assert!(trained(config, &layout, &data).probe().loss < before, "{rows} rows with {method}");
+        }
+    }
+}
