@@ -49,6 +49,13 @@ def main() -> None:
     evia("sample", "--model", run, "-n", len(test), "--out", run / "drawn.npy")
     print(f"Fréchet distance {frechet_distance(flat(test), flat(np.load(run / 'drawn.npy'))):.2f}")
 
+    some, hole = test[::10], np.s_[:, 7:21, 7:21]
+    np.save(run / "tenth.npy", some)
+    began = time.perf_counter()
+    evia("inpaint", run / "tenth.npy", "--model", run, "--mask", "block:14", "--out", run / "mended.npy")
+    error = np.mean((flat(np.load(run / "mended.npy")[hole]) - flat(some[hole])) ** 2)
+    print(f"hole error {error:.4f}, in {time.perf_counter() - began:.0f} s for {len(some)} images")
+
 
 if __name__ == "__main__":
     main()

@@ -15,6 +15,7 @@ const TICKS: u64 = 10_000;
 /// How often progress is written to a log, which cannot redraw a bar.
 const LOG_EVERY: Duration = Duration::from_secs(20);
 
+static CATCHING: AtomicBool = AtomicBool::new(false);
 static STOP: AtomicBool = AtomicBool::new(false);
 
 pub struct Console {
@@ -29,11 +30,12 @@ impl Console {
         Self { bar: None, logged: Instant::now(), quiet: global.quiet, json: global.json }
     }
 
-    /// From now on, the first Ctrl-C asks training to save and stop, and a second ends the program.
-    pub fn catch_interrupts(&self) {
-        // If this fails, the signal ends the program as usual and the last checkpoint stands.
+    /// While `catching`, the first Ctrl-C asks training to save and stop. Any other ends the program.
+    pub fn catch_interrupts(&self, catching: bool) {
+        CATCHING.store(catching, Ordering::Relaxed);
+        // If this fails, either it is set already, or the signal ends the program and the last checkpoint stands.
         let _ = ctrlc::set_handler(|| {
-            if STOP.swap(true, Ordering::Relaxed) {
+            if STOP.swap(true, Ordering::Relaxed) || !CATCHING.load(Ordering::Relaxed) {
                 std::process::exit(130);
             }
         });
@@ -55,7 +57,8 @@ impl Console {
         let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
     }
 
-    pub fn report_health(&mut self, health: &HealthSummary) {
+    /// Chains that start in different modes, as they do in a hole, are not `meant_to_agree`.
+    pub fn report_health(&mut self, health: &HealthSummary, meant_to_agree: bool) {
         let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
         let mixing = effective_size.zip(r_hat).map(|(size, r_hat)| {
             format!("; the median row has an effective sample size of {size:.0} and an R-hat of {r_hat:.2}")
@@ -65,7 +68,7 @@ impl Console {
             "sampler: {accepted:.0}% accepted, {divergences} divergences{}",
             mixing.unwrap_or_default()
         ));
-        if let Some(share) = unmixed_share.filter(|&share| share > 0.25) {
+        if let Some(share) = unmixed_share.filter(|&share| meant_to_agree && share > 0.25) {
             let percent = 100.0 * share;
             self.note(&format!(
                 "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with --set"
@@ -97,6 +100,9 @@ impl Watcher for Console {
             return;
         }
         let position = (share * TICKS as f64) as u64;
+        if self.bar.as_ref().is_some_and(|bar| position < bar.position()) {
+            self.clear();
+        }
         let bar = self.bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {eta} left  {wide_msg}");
             let bar = ProgressBar::new(TICKS).with_style(style.expect("a valid template")).with_position(position);

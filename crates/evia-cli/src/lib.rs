@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod options;
+mod reading;
 
 use std::ffi::OsString;
 

@@ -1,12 +1,18 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum, value_parser};
 use evia::config::Overrides;
+use evia::data::{self, Data, Output};
 use evia::run::Fitted;
+use evia::task::Watcher;
 use evia::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::console::Console;
+use crate::reading::ReadingFlags;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Device {
@@ -63,7 +69,7 @@ pub struct Training {
     config: Option<PathBuf>,
     /// Change one setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
+    pub set: Vec<String>,
     /// The length of the whole schedule
     #[arg(long, value_name = "N", conflicts_with = "minutes")]
     steps: Option<u32>,
@@ -114,16 +120,30 @@ pub struct Inference {
     /// Change a setting of the sampler or its target, such as burn_in=200; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    #[command(flatten)]
+    reading: ReadingFlags,
 }
 
 impl Inference {
-    pub fn load(&self) -> Result<Fitted> {
-        let mut overrides = Overrides::default();
-        self.set.iter().try_for_each(|assignment| overrides.assign(assignment))?;
-        let mut fitted = Fitted::load(&self.model)?;
-        fitted.config = overrides.apply_at_inference(&fitted.config)?;
-        Ok(fitted)
+    /// The model, and the data as it reads it.
+    pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
+        let fitted = load(&self.model, &self.set)?;
+        let data = data::read(data, &self.reading.reading(), Some(&fitted.schema))?;
+        if matches!(data, Data::Images(_)) != fitted.schema.pixels().is_some() {
+            fitted.schema.dataset(&data)?;
+        }
+        data.notes().iter().for_each(|note| console.note(&format!("note: {note}")));
+        Ok((fitted, data))
     }
+}
+
+/// A model, with these `key=value` changes to its sampler.
+pub fn load(run: &Path, changes: &[String]) -> Result<Fitted> {
+    let mut overrides = Overrides::default();
+    changes.iter().try_for_each(|assignment| overrides.assign(assignment))?;
+    let mut fitted = Fitted::load(run)?;
+    fitted.config = overrides.apply_at_inference(&fitted.config)?;
+    Ok(fitted)
 }
 
 #[derive(Args)]
@@ -134,4 +154,28 @@ pub struct Destination {
     /// Allow replacing an input
     #[arg(long)]
     pub force: bool,
+}
+
+#[derive(Args)]
+pub struct Draws {
+    /// Also draw this many completions from the posterior
+    #[arg(long, value_name = "K", requires = "draws_out")]
+    draws: Option<NonZeroU16>,
+    /// Where to write them: tables stacked behind the columns .imp and .id, or images as [N, K, ...]
+    #[arg(long, value_name = "FILE", requires = "draws")]
+    draws_out: Option<PathBuf>,
+}
+
+impl Draws {
+    pub fn count(&self) -> Option<usize> {
+        self.draws.map(|draws| draws.get().into())
+    }
+
+    /// Their number and their place, if any are wanted.
+    pub fn output(&self, formats: &[&str], inputs: &[&Path], main: &Destination) -> Result<Option<(usize, Output)>> {
+        let Some((count, path)) = self.count().zip(self.draws_out.as_ref()) else { return Ok(None) };
+        let output = Output::new(path, formats, inputs, main.force)?;
+        output.require_apart(std::iter::once(&*main.out))?;
+        Ok(Some((count, output)))
+    }
 }

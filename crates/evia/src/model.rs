@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use crate::config::{ActivationName, Config, EncoderKind, Layout, LikelihoodName, PriorName};
-use crate::density::{Bernoulli, Decoder, Gaussian, HALF_LOG_TAU, Levels, Likelihood, Observed, Prior};
+use crate::density::{Bernoulli, Columns, Decoder, Gaussian, HALF_LOG_TAU, Levels, Likelihood, Observed, Prior};
 use crate::divergence::{Critic, Sides};
 use crate::net::{Activation, Blueprint, Layer, Network, perceptron};
 use crate::random::{Key, Noise};
 use crate::tensor::{Matrix, Visitor, repeat_rows};
 use crate::{Error, Result};
 
-/// The most weights in a model.
+/// The most weights in all of a run's models.
 const MOST_WEIGHTS: usize = 200_000_000;
 /// The most values that a network may compute for one row.
 const MOST_ACTIVATIONS: usize = 4_000_000;
@@ -68,17 +68,20 @@ pub struct Encoder {
     pub network: Network,
     /// The fixed spread that stands in for a point encoder's deviation.
     pub point_spread: Option<f32>,
+    /// For a table, what turns a row with its gaps into the network's input.
+    pub columns: Option<Arc<Columns>>,
 }
 
 impl Encoder {
     /// The same encoder, with its weights as a leaf for one backward pass.
     pub fn tracked(&self) -> Self {
-        Self { network: self.network.tracked(), ..*self }
+        Self { network: self.network.tracked(), ..self.clone() }
     }
 
     /// The guess for each row.
     pub fn guess(&self, observed: &Observed) -> Guess {
-        let output = self.network.forward(observed.values());
+        let input = self.columns.as_ref().map_or_else(|| observed.values(), |columns| columns.features(observed));
+        let output = self.network.forward(input);
         if let Some(spread) = self.point_spread {
             return Guess { log_sd: output.clone().inner().full_like(spread.ln()), mean: output };
         }
@@ -119,17 +122,22 @@ impl Model {
         let plan = Blueprint { grid: [height, width], channels: &config.channels, hidden: &config.hidden, activation };
         let point_spread = (config.encoder == EncoderKind::Point).then_some(config.start_noise as f32);
         let heads = if point_spread.is_some() { 1 } else { 2 };
-        let encoder = plan.encoder(depth, heads * config.latent);
-        let decoder = plan.decoder(config.latent, depth);
+        let columns = match layout {
+            Layout::Table(slots) => Some(Arc::new(Columns::new(slots, config.components, config.least_noise as f32))),
+            Layout::Image(_) => None,
+        };
+        let encoder = plan.encoder(columns.as_ref().map_or(depth, |it| it.inputs()), heads * config.latent);
+        let decoder = plan.decoder(config.latent, columns.as_ref().map_or(depth, |it| it.outputs()));
+        let likelihood = likelihood(config, depth, columns.clone())?;
         let critic = perceptron(config.latent, &config.critic_hidden, 1, activation);
-        check_size(&[&encoder, &decoder, &critic])?;
+        check_size(&[&encoder, &decoder, &critic], config.refits)?;
 
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
         // A two-sided penalty has no gradient at a flat critic, so only a one-sided one starts from zero.
         let critic_gain = f32::from(config.penalty == Sides::TwoSided);
         Ok(Self {
-            encoder: Encoder { network: network(encoder, 0.3, "encoder"), point_spread },
-            decoder: Decoder::new(network(decoder, 0.3, "decoder"), likelihood(config, depth)),
+            encoder: Encoder { network: network(encoder, 0.3, "encoder"), point_spread, columns },
+            decoder: Decoder::new(network(decoder, 0.3, "decoder"), likelihood),
             critic: config.has_critic().then(|| Critic { network: network(critic, critic_gain, "critic") }),
             prior: match config.prior {
                 PriorName::Normal => Prior::Normal(config.latent),
@@ -161,23 +169,29 @@ impl Model {
     }
 }
 
-fn likelihood(config: &Config, channels: usize) -> Arc<dyn Likelihood> {
-    match config.likelihood {
-        LikelihoodName::Gaussian => Arc::new(Gaussian { scales: channels }),
-        LikelihoodName::Bernoulli => Arc::new(Bernoulli { absolute_weight: 0.0 }),
-        LikelihoodName::Hybrid => Arc::new(Bernoulli { absolute_weight: config.hybrid_weight as f32 }),
-        LikelihoodName::Levels => Arc::new(Levels { channels }),
-    }
+fn likelihood(config: &Config, channels: usize, columns: Option<Arc<Columns>>) -> Result<Arc<dyn Likelihood>> {
+    let refuse = |problem: &str| Err(Error::Setting(format!("{problem}. Leave `likelihood` out")));
+    Ok(match (config.likelihood, columns) {
+        (LikelihoodName::Columns, Some(columns)) => columns,
+        (LikelihoodName::Columns, None) => return refuse("the likelihood `columns` is for tables, not images"),
+        (_, Some(_)) => {
+            return refuse("a table's likelihood follows its columns' kinds; `components = 1` makes it Gaussian");
+        }
+        (LikelihoodName::Gaussian, None) => Arc::new(Gaussian { scales: channels }),
+        (LikelihoodName::Bernoulli, None) => Arc::new(Bernoulli { absolute_weight: 0.0 }),
+        (LikelihoodName::Hybrid, None) => Arc::new(Bernoulli { absolute_weight: config.hybrid_weight as f32 }),
+        (LikelihoodName::Levels, None) => Arc::new(Levels { channels }),
+    })
 }
 
-fn check_size(networks: &[&[Layer]]) -> Result<()> {
-    let weights: usize = networks.iter().copied().flatten().map(Layer::weight_count).sum();
+fn check_size(networks: &[&[Layer]], refits: usize) -> Result<()> {
+    let weights = refits * networks.iter().copied().flatten().map(Layer::weight_count).sum::<usize>();
     let activations = networks.iter().map(|layers| layers.iter().map(Layer::output_width).sum()).max().unwrap_or(0);
     if weights <= MOST_WEIGHTS && activations <= MOST_ACTIVATIONS {
         return Ok(());
     }
     Err(Error::Setting(format!(
         "the networks would have {weights} weights and compute {activations} values for each row. The limits are \
-         {MOST_WEIGHTS} and {MOST_ACTIVATIONS}: lower `hidden` or `channels`, or use smaller images"
+         {MOST_WEIGHTS} and {MOST_ACTIVATIONS}: lower `hidden`, `channels` or `refits`, or use smaller images"
     )))
 }

@@ -61,3 +61,10 @@ pub fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
 
 /// Sees a named array with its shape, and may overwrite it. One walk over a model serves both saving and loading.
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
+
+/// Walks each of a run's refits, with its number before the names.
+pub fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Visitor), visitor: &mut Visitor) {
+    for (number, refit) in refits.iter_mut().enumerate() {
+        walk(refit, &mut |name, shape, values| visitor(&format!("{number}.{name}"), shape, values));
+    }
+}

@@ -2,7 +2,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::{self, Output};
+use evia::data::Output;
 use evia::{Result, task};
 use serde_json::json;
 
@@ -13,24 +13,24 @@ use crate::options::{Destination, Global, Inference};
 pub struct Encode {
     /// Data of the kind that the model was trained on
     data: PathBuf,
-    #[command(flatten)]
-    inference: Inference,
     /// Write this many draws for each row, as [N, K, d], in place of the mean
     #[arg(long, value_name = "K")]
     draws: Option<NonZeroU16>,
     #[command(flatten)]
     to: Destination,
+    #[command(flatten)]
+    inference: Inference,
 }
 
 impl Encode {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let fitted = self.inference.load()?;
+        let (fitted, data) = self.inference.load(&self.data, console)?;
         let formats = if self.draws.is_some() { &["npy", "npz"][..] } else { &["npy", "npz", "csv"] };
         let output = Output::new(&self.to.out, formats, &[&self.data, &self.inference.model], self.to.force)?;
         let draws = self.draws.map(|draws| draws.get().into());
-        let (latents, health) = task::encode(&fitted, &data::read(&self.data)?, draws, global.seed(), console)?;
+        let (latents, health) = task::encode(&fitted, &data, draws, global.seed(), console)?;
         output.write_array(&latents)?;
-        console.report_health(&health);
+        console.report_health(&health, true);
         console.result(json!({"shape": latents.shape, "sampler": health}), "");
         Ok(())
     }

@@ -1,61 +1,76 @@
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use evia::Result;
-use evia::data::{self, Schema};
+use clap::{ArgGroup, Args};
+use evia::data::table::Column;
+use evia::data::{self, Data, Schema};
 use evia::run::{FORMAT_VERSION, Fitted};
+use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
+use crate::reading::ReadingFlags;
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+#[command(group = ArgGroup::new("subject").required(true).multiple(true))]
 pub struct Info {
-    /// A data file
+    /// A data file or folder. With --model, it is read as that model would read it
+    #[arg(group = "subject")]
     data: Option<PathBuf>,
     /// A run folder, or its model.safetensors
-    #[arg(long, value_name = "RUN")]
+    #[arg(long, value_name = "RUN", group = "subject")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    reading: ReadingFlags,
 }
 
 impl Info {
     pub fn run(self, console: &mut Console) -> Result<()> {
-        match (self.model, self.data) {
-            (Some(run), _) => model(&run, console),
-            (None, path) => file(&path.unwrap_or_default(), console),
+        let fitted = self.model.as_deref().map(Fitted::load).transpose()?;
+        match (&self.data, fitted) {
+            (None, Some(fitted)) => model(&fitted, console),
+            (path, fitted) => {
+                let (path, schema) = (path.as_deref().unwrap_or(Path::new("")), fitted.map(|fitted| fitted.schema));
+                file(&data::read(path, &self.reading.reading(), schema.as_ref())?, console);
+            }
         }
+        Ok(())
     }
 }
 
-fn model(path: &Path, console: &mut Console) -> Result<()> {
-    let Fitted { config, schema, step, model } = Fitted::load(path)?;
-    let weights = model.weight_count();
+fn model(fitted: &Fitted, console: &mut Console) {
+    let (Fitted { config, schema, step, .. }, weights) = (fitted, fitted.weight_count());
+    let subject = match schema {
+        Schema::Images(pixels) => {
+            let ([height, width, channels], [low, high]) = (pixels.shape(), pixels.stored_span());
+            format!("images of {height}x{width}x{channels}, as {} from {low} to {high}", pixels.dtype.name())
+        }
+        Schema::Table(table) => table
+            .fields
+            .iter()
+            .fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name)),
+    };
     let text = format!(
-        "A model of {}\n{weights} weights, trained for {step} of {} steps; format version {FORMAT_VERSION}\n\n{}",
-        describe(&schema),
+        "A model of {subject}\n{weights} weights, from step {step} of {}; format version {FORMAT_VERSION}\n\n{}",
         config.steps,
         config.to_toml()
     );
     let facts =
         json!({"format_version": FORMAT_VERSION, "step": step, "weights": weights, "schema": schema, "config": config});
     console.result(facts, &text);
-    Ok(())
 }
 
-fn file(path: &Path, console: &mut Console) -> Result<()> {
-    let array = data::read(path)?;
-    let schema = Schema::fit(&array, &Vec::from_iter(0..array.rows()))?;
-    console
-        .result(json!({"rows": array.rows(), "schema": schema}), &format!("{} {}\n", array.rows(), describe(&schema)));
-    Ok(())
-}
-
-fn describe(schema: &Schema) -> String {
-    match schema {
-        Schema::Images(pixels) => {
-            let ([height, width, channels], [low, high]) = (pixels.shape(), pixels.stored_span());
-            format!("images of {height}x{width}x{channels}, as {} from {low} to {high}", pixels.dtype.name())
+fn file(data: &Data, console: &mut Console) {
+    let mut facts = json!({"rows": data.count(), "notes": data.notes()});
+    match data {
+        Data::Images(images) => {
+            facts["shape"] = json!(images.array.shape);
+            facts["dtype"] = json!(images.array.values.dtype());
+            facts["files"] = images.files.iter().map(|file| file.to_string_lossy()).collect();
         }
-        Schema::Table(columns) => format!("rows of {} numbers", columns.len()),
+        Data::Table(table) => {
+            let column = |it: &Column| json!({"name": it.name, "kind": it.kind, "gaps": it.gap_count(), "categories": it.labels, "codes": it.codes});
+            facts["columns"] = table.columns.iter().map(column).collect();
+        }
     }
+    console.result(facts, &(report::describe(data) + "\n"));
 }

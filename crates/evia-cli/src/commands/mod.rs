@@ -2,14 +2,17 @@
 
 mod bench;
 mod encode;
+mod impute;
 mod info;
+mod inpaint;
 mod reconstruct;
 mod sample;
 mod train;
 
 use clap::Subcommand;
 use evia::Result;
-use evia::data::{Array, Output, Schema};
+use evia::data::{Array, Output};
+use evia::run::Fitted;
 
 use crate::console::Console;
 use crate::options::Global;
@@ -19,6 +22,12 @@ pub enum Command {
     /// Fit a model
     #[command(after_help = "Example: evia train images.npy --out run --minutes 3")]
     Train(train::Train),
+    /// Fill the gaps in a table
+    #[command(after_help = "Example: evia impute survey.csv --out filled.csv --draws 20 --draws-out draws.csv")]
+    Impute(impute::Impute),
+    /// Fill holes in images
+    #[command(after_help = "Example: evia inpaint photos --model run --mask hole.png --out mended")]
+    Inpaint(inpaint::Inpaint),
     /// Draw new data from a model
     #[command(after_help = "Example: evia sample --model run -n 64 --out samples.png")]
     Sample(sample::Sample),
@@ -29,7 +38,7 @@ pub enum Command {
     #[command(after_help = "Example: evia reconstruct images.npy --model run --out rebuilt.npy")]
     Reconstruct(reconstruct::Reconstruct),
     /// Show what a run holds, or how a file would be read
-    #[command(after_help = "Examples: evia info --model run; evia info images.npy")]
+    #[command(after_help = "Examples: evia info --model run; evia info survey.csv")]
     Info(info::Info),
     /// Time the Langevin gradient on this machine
     #[command(after_help = "Example: evia bench --json")]
@@ -40,6 +49,8 @@ impl Command {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         match self {
             Self::Train(command) => command.run(global, console),
+            Self::Impute(command) => command.run(global, console),
+            Self::Inpaint(command) => command.run(global, console),
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),
             Self::Reconstruct(command) => command.run(global, console),
@@ -52,19 +63,12 @@ impl Command {
     }
 }
 
-/// The extensions under which data of a schema can be written.
-fn formats(schema: &Schema) -> &'static [&'static str] {
-    match schema {
-        Schema::Images(_) => &["png", "npy", "npz"],
-        Schema::Table(_) => &["csv", "npy", "npz"],
-    }
-}
+const IMAGE_FORMATS: &[&str] = &["png", "npy", "npz"];
 
-fn write_data(output: &Output, array: &Array, schema: &Schema) -> Result<()> {
-    match schema {
-        Schema::Images(pixels) if output.format() == "png" => {
-            evia::report::write_grid(output.path(), array, &pixels.for_array(array)?, None)
-        }
-        _ => output.write_array(array),
+/// Writes an array, or a grid with this many `columns`.
+fn write_images(output: &Output, array: &Array, fitted: &Fitted, columns: Option<usize>) -> Result<()> {
+    match fitted.schema.pixels().filter(|_| output.format() == "png") {
+        Some(pixels) => evia::report::write_grid(output.path(), array, &pixels.rows(array)?.pixels, columns),
+        None => output.write_array(array),
     }
 }

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::{self, Output};
+use evia::data::{Data, Output};
 use evia::{Result, task};
 use serde_json::json;
 
-use super::{formats, write_data};
+use super::{IMAGE_FORMATS, write_images};
 use crate::console::Console;
 use crate::options::{Destination, Global, Inference};
 
@@ -14,20 +14,33 @@ pub struct Reconstruct {
     /// Data of the kind that the model was trained on
     data: PathBuf,
     #[command(flatten)]
-    inference: Inference,
-    #[command(flatten)]
     to: Destination,
+    #[command(flatten)]
+    inference: Inference,
 }
 
 impl Reconstruct {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let fitted = self.inference.load()?;
-        let inputs = [self.data.as_path(), &self.inference.model];
-        let output = Output::new(&self.to.out, formats(&fitted.schema), &inputs, self.to.force)?;
-        let (rebuilt, health) = task::reconstruct(&fitted, &data::read(&self.data)?, global.seed(), console)?;
-        write_data(&output, &rebuilt, &fitted.schema)?;
-        console.report_health(&health);
-        console.result(json!({"shape": rebuilt.shape, "sampler": health}), "");
+        let (fitted, data) = self.inference.load(&self.data, console)?;
+        let output = |formats| Output::new(&self.to.out, formats, &[&self.data, &self.inference.model], self.to.force);
+        let (shape, health) = match &data {
+            Data::Images(images) => {
+                let output = output(IMAGE_FORMATS)?;
+                let (rebuilt, health) = task::reconstruct_images(&fitted, &images.array, global.seed(), console)?;
+                write_images(&output, &rebuilt, &fitted, None)?;
+                (rebuilt.shape, health)
+            }
+            Data::Table(table) => {
+                let formats = table.formats();
+                let output = output(&formats)?;
+                table.check_output(&output, None)?;
+                let (fills, health) = task::reconstruct_table(&fitted, table, global.seed(), console)?;
+                table.write(&output, &fills)?;
+                (vec![table.rows(), table.columns.len()], health)
+            }
+        };
+        console.report_health(&health, true);
+        console.result(json!({"shape": shape, "sampler": health}), "");
         Ok(())
     }
 }

@@ -3,11 +3,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use evia::data::Output;
+use evia::data::table::{self, Fills};
 use evia::run::Fitted;
 use evia::{Result, task};
 use serde_json::json;
 
-use super::{formats, write_data};
+use super::{IMAGE_FORMATS, write_images};
 use crate::console::Console;
 use crate::options::{Destination, Global};
 
@@ -26,10 +27,19 @@ pub struct Sample {
 impl Sample {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let fitted = Fitted::load(&self.model)?;
-        let output = Output::new(&self.to.out, formats(&fitted.schema), &[&self.model], self.to.force)?;
-        let samples = task::sample(&fitted, self.count.get(), global.seed())?;
-        write_data(&output, &samples, &fitted.schema)?;
-        console.result(json!({"shape": samples.shape}), "");
+        let output = |formats| Output::new(&self.to.out, formats, &[&self.model], self.to.force);
+        let shape = if fitted.schema.pixels().is_some() {
+            let (output, images) =
+                (output(IMAGE_FORMATS)?, task::sample_images(&fitted, self.count.get(), global.seed())?);
+            write_images(&output, &images, &fitted, None)?;
+            images.shape
+        } else {
+            let (output, table) =
+                (output(table::FORMATS)?, task::sample_table(&fitted, self.count.get(), global.seed())?);
+            table.write(&output, &Fills::default())?;
+            vec![table.rows(), table.columns.len()]
+        };
+        console.result(json!({"shape": shape}), "");
         Ok(())
     }
 }

@@ -1,16 +1,17 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use evia::Result;
-use evia::task::{self, TrainRequest, Trained, Watcher};
-use serde_json::json;
+use evia::task::{self, ColumnCheck, TrainRequest, Trained, Watcher};
+use serde_json::{Map, Value, json};
 
 use crate::console::Console;
 use crate::options::{Global, Training};
+use crate::reading::ReadingFlags;
 
 #[derive(Args)]
 pub struct Train {
-    /// Images or a table: IDX (gzipped or not), npy, or npz (FILE.npz:NAME picks an array)
+    /// A table (CSV, TSV, text, xlsx), a folder of images, CIFAR, IDX, npy or npz (FILE.npz:NAME picks an array)
     #[arg(required_unless_present = "resume")]
     data: Option<PathBuf>,
     /// The run folder to write
@@ -23,31 +24,83 @@ pub struct Train {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
     training: Training,
 }
 
 impl Train {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let (overrides, minutes) = (self.training.overrides(global)?, self.training.minutes);
-        let request = TrainRequest { data: self.data.unwrap_or_default(), minutes, overrides };
-        console.catch_interrupts();
-        let Trained { fitted, history } = match self.resume {
+        let (data, reading) = (self.data.unwrap_or_default(), self.reading.reading());
+        let request = TrainRequest { data, minutes, reading, overrides };
+        console.catch_interrupts(true);
+        let trained = match self.resume {
             true => task::resume(&request, &self.out, console),
             false => task::train(&request, &self.out, self.force, console),
         }?;
-
-        let (step, steps, out) = (fitted.step, fitted.config.steps, self.out.display());
-        if step < steps {
-            console.warn(
-                "stopped",
-                &format!("saved at step {step} of {steps}. Carry on with: evia train --out {out} --resume"),
-            );
-        } else {
-            let error = history.latest("validation_mse").map(|it| format!(", with a validation error of {it:.4}"));
-            console.note(&format!("saved in {out} after {steps} steps{}", error.unwrap_or_default()));
-        }
-        let figures = history.records.last().map(|record| &record.figures);
-        console.result(json!({"run": out.to_string(), "step": step, "steps": steps, "metrics": figures}), "");
+        let facts = report_training(&trained, Some(&self.out), console);
+        console.result(facts.into(), "");
         Ok(())
     }
+}
+
+/// Says how training ended, and returns the same for `--json`.
+pub(super) fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Console) -> Map<String, Value> {
+    let Trained { fitted, steps, stopped, history, self_check } = trained;
+    let run = run.map(|run| run.display().to_string());
+    if let (true, Some(run)) = (stopped, &run) {
+        let all = fitted.config.steps;
+        console.warn(
+            "stopped",
+            &format!("saved at step {steps} of {all}. Carry on with: evia train --out {run} --resume"),
+        );
+    } else {
+        let kept = (fitted.step < *steps)
+            .then(|| format!(", and kept the weights of step {}, which validated best", fitted.step));
+        let error = history.latest("validation_mse").map(|error| format!(", with a validation error of {error:.4}"));
+        let place = run.as_ref().map(|run| format!("; saved in {run}"));
+        console.note(&format!(
+            "trained for {steps} steps{}{}",
+            kept.or(error).unwrap_or_default(),
+            place.unwrap_or_default()
+        ));
+    }
+    if !self_check.is_empty() {
+        console.note(&self_check_text(self_check));
+    }
+    let figures = history.records.iter().rfind(|record| record.step <= fitted.step).map(|record| &record.figures);
+    let facts =
+        [("run", json!(run)), ("step", json!(fitted.step)), ("steps", json!(steps)), ("metrics", json!(figures))];
+    facts.into_iter().chain([("self_check", json!(self_check))]).map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn self_check_text(checks: &[ColumnCheck]) -> String {
+    const LISTED: usize = 60;
+    let name = |check: &ColumnCheck| check.column.replace(char::is_control, " ");
+    let width = checks.iter().take(LISTED).map(|check| name(check).chars().count()).max().unwrap_or(0).clamp(6, 40);
+    let mut lines = vec![
+        "self-check on hidden cells: root mean squared error or share wrong, beside the mean's or the mode's"
+            .to_owned(),
+        format!("  {:width$} {:>7} {:>10} {:>10} {:>9}", "column", "hidden", "error", "baseline", "90% held"),
+    ];
+    for check in checks.iter().take(LISTED) {
+        let [error, baseline] = [check.error, check.baseline].map(|error| match error {
+            _ if !check.kind.is_quantity() => format!("{:.1}%", 100.0 * error),
+            0.001..100_000.0 => format!("{error:.*}", (2.0 - error.log10().floor()).max(0.0) as usize),
+            _ => format!("{error:.2e}"),
+        });
+        let (hidden, held) = (check.hidden, 100.0 * check.coverage);
+        lines.push(format!("  {:width$} {hidden:7} {error:>10} {baseline:>10} {held:8.0}%", name(check)));
+    }
+    lines.extend((checks.len() > LISTED).then(|| format!("  and {} more, which --json lists", checks.len() - LISTED)));
+    let ordered: Vec<String> = checks.iter().filter(|check| check.favours_interpolation()).map(name).collect();
+    if !ordered.is_empty() {
+        lines.push(format!(
+            "note: interpolating along the rows does better for {}. The model treats rows as unordered, so if these \
+             are a series, interpolate short gaps first or add the neighbouring rows' values as columns",
+            ordered.join(", ")
+        ));
+    }
+    lines.join("\n")
 }

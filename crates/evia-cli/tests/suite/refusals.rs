@@ -12,7 +12,7 @@ fn bad_settings_and_data_are_named_and_leave_no_folder() {
     let cases = [
         ("missing.npy", 1, "Check the path"),
         ("cut.npy", 1, "truncated"),
-        ("infinite.npy", 1, "value 2 of row 1"),
+        ("infinite.npy", 1, "value 2 of image 1"),
         ("channels-first.npy", 1, "transpose"),
         ("clothes.npy --set partciles=3", 2, "`particles`"),
         ("clothes.npy --config bad.toml", 2, "`latent`"),

@@ -19,7 +19,7 @@ impl Scratch {
     pub fn with_clothes() -> Self {
         let scratch = Self::new();
         let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../data/fashion-2000-idx3-ubyte.gz");
-        let Values::U8(pixels) = data::read(&example).unwrap().values else { panic!("the example is 8-bit") };
+        let Values::U8(pixels) = data::read_array(&example).unwrap().values else { panic!("the example is 8-bit") };
         scratch.save("clothes.npy", &[200, 28, 28], pixels[..200 * 784].to_vec());
         scratch
     }
@@ -43,10 +43,16 @@ impl Scratch {
 
     /// An array's shape and numbers.
     pub fn load(&self, name: &str) -> (Vec<usize>, Vec<f64>) {
-        let array = data::read(&self.path(name)).unwrap();
+        let array = data::read_array(&self.path(name)).unwrap();
         let mut numbers = Vec::new();
         (0..array.rows()).for_each(|row| array.each_in_row(row, |value| numbers.push(value)));
         (array.shape, numbers)
+    }
+
+    /// A CSV file's lines, the header among them.
+    pub fn rows(&self, name: &str) -> Vec<Vec<String>> {
+        let mut reader = csv::ReaderBuilder::new().has_headers(false).from_path(self.path(name)).unwrap();
+        reader.deserialize().map(Result::unwrap).collect()
     }
 
     pub fn spawn(&self, line: &str) -> Child {

@@ -20,13 +20,14 @@ impl Config {
         within!((0..=i64::MAX as u64), "below 2^63": seed);
         within!((1..=1_000_000_000), "from 1 to a billion": steps, checkpoint_every);
         within!((1..=65_536), "from 1 to 65,536": batch_size);
-        within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components);
+        within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components, candidates);
+        within!((1..=64), "from 1 to 64": refits, components);
         within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps);
-        within!((0..=100_000), "at most 100,000": burn_in, critic_steps);
+        within!((0..=100_000), "at most 100,000": burn_in, critic_steps, patience);
         within!((0.0..=0.5), "from 0 to 0.5": validation);
-        within!((0.0..=1.0), "from 0 to 1": warmup);
+        within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
-            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz);
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise);
         within!((0.0..=1e12), "from 0 to 1e12":
             hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
             critic_weight, prior_weight, cost_weight, tether, penalty_weight);

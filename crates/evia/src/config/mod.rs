@@ -64,7 +64,7 @@ choice! {
 choice! {
     /// p(x | z).
     LikelihoodName {
-        /// Gaussian, with a learned scale for each channel or column.
+        /// Gaussian, with a learned scale for each channel.
         Gaussian,
         /// Cross-entropy.
         Bernoulli,
@@ -72,6 +72,8 @@ choice! {
         Hybrid,
         /// A logistic rounded to 256 levels.
         Levels,
+        /// For tables: a Gaussian mixture for each number and a softmax for each category.
+        Columns,
     }
 }
 
@@ -127,8 +129,12 @@ pub struct Config {
     pub steps: usize,
     /// The rows in a step.
     pub batch_size: usize,
-    /// The share of rows held out.
+    /// The models fitted, each to its own resampling of the rows.
+    pub refits: usize,
+    /// The share of rows held out from a single fit.
     pub validation: f64,
+    /// The validations without progress that end a phase. Zero runs every step and keeps the last weights.
+    pub patience: usize,
     /// The steps between checkpoints.
     pub checkpoint_every: usize,
     /// What runs the networks.
@@ -148,6 +154,10 @@ pub struct Config {
     pub likelihood: LikelihoodName,
     /// alpha of Eq. 31.
     pub hybrid_weight: f64,
+    /// The Gaussians in the mixture for each of a table's numbers.
+    pub components: usize,
+    /// Their least standard deviation, as a share of the column's.
+    pub least_noise: f64,
     /// p(z).
     pub prior: PriorName,
     /// The mixture's number of components.
@@ -167,6 +177,10 @@ pub struct Config {
     pub weight_decay: f64,
     /// The largest gradient norm, as a multiple of the recent norms. Zero turns clipping off.
     pub gradient_clip: f64,
+    /// The share of the steps so far over which the weights are averaged.
+    pub averaging: f64,
+    /// The share of rows in a batch that lose more cells, so that the encoder learns gaps that the data lacks.
+    pub thinning: f64,
     /// The share of steps that train the plain autoencoder.
     pub warmup: f64,
     /// The draws in the bound that the warm-up and `vae` follow: 1 for the ELBO.
@@ -201,6 +215,8 @@ pub struct Config {
     pub start_noise: f64,
     /// The chains for each row at inference.
     pub chains: usize,
+    /// The draws from the encoder for each of them, among which their starts are resampled.
+    pub candidates: usize,
     /// Their steps before any is kept.
     pub burn_in: usize,
     /// Their steps kept.
@@ -224,6 +240,11 @@ impl Config {
     /// The number of steps that train the plain autoencoder.
     pub fn warmup_steps(&self) -> usize {
         (self.warmup * self.steps as f64).round() as usize
+    }
+
+    /// The settings for images with holes.
+    pub fn for_holes(&self) -> Self {
+        self.clone()
     }
 
     /// Whether the model has a critic.

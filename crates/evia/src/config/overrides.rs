@@ -60,15 +60,11 @@ impl Overrides {
         self.add_toml(settings)
     }
 
-    /// The settings as far as they are known before the data is.
-    pub fn apply_to_any(&self) -> Result<Config> {
-        self.apply(&any_config())
-    }
-
     /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
     pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
-        const OPEN: [&str; 10] = [
+        const OPEN: [&str; 11] = [
             "chains",
+            "candidates",
             "burn_in",
             "kept_steps",
             "sampler",
@@ -99,7 +95,7 @@ impl Overrides {
 
 /// Names, types and ranges do not depend on the data, so any will do to check them.
 fn any_config() -> Config {
-    Config::suited_to(&Profile { rows: 1, layout: Layout::Table(2), likelihood: LikelihoodName::Gaussian })
+    Config::suited_to(&Profile { rows: 1, layout: Layout::Image([1, 1, 2]), likelihood: LikelihoodName::Gaussian })
 }
 
 fn table(config: &Config) -> Table {

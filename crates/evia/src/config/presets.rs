@@ -1,6 +1,7 @@
 //! The defaults for a given data set, and the published settings.
 
 use super::*;
+use crate::density::Slot;
 use crate::net::Blueprint;
 
 /// The named presets, each the settings that it changes.
@@ -11,8 +12,8 @@ pub const PRESETS: &[(&str, &str)] = &[("paper-mnist", include_str!("paper-mnist
 pub enum Layout {
     /// Height, width and channels.
     Image([usize; 3]),
-    /// This many numbers.
-    Table(usize),
+    /// A row of these cells.
+    Table(Vec<Slot>),
 }
 
 impl Layout {
@@ -20,7 +21,7 @@ impl Layout {
     pub fn shape(&self) -> [usize; 3] {
         match self {
             Self::Image(shape) => *shape,
-            Self::Table(columns) => [1, 1, *columns],
+            Self::Table(slots) => [1, 1, slots.len()],
         }
     }
 
@@ -44,11 +45,39 @@ pub struct Profile {
 impl Config {
     /// The default recipe, sized for the data.
     pub fn suited_to(profile: &Profile) -> Self {
+        let images = Self::for_images(profile);
+        if matches!(profile.layout, Layout::Image(_)) {
+            return images;
+        }
+        let is_long = profile.rows > 50_000;
+        Self {
+            steps: 2000,
+            refits: 8,
+            patience: 3,
+            latent: profile.layout.cells().clamp(2, 12),
+            schedule: Schedule::Constant,
+            averaging: 0.1,
+            thinning: 0.25,
+            activation: ActivationName::LeakyRelu,
+            critic_hidden: vec![32, 32],
+            sampler_steps: 2,
+            bound_draws: 4,
+            critic_weight: 1.0,
+            // A row of a long table is seldom visited twice, so particles kept for it would only take memory.
+            start: if is_long { Start::Encoder } else { Start::Buffer },
+            chains: if is_long { 2 } else { 8 },
+            candidates: 8,
+            burn_in: 2,
+            kept_steps: 2,
+            ..images
+        }
+    }
+
+    fn for_images(profile: &Profile) -> Self {
         let Profile { rows, layout, likelihood } = profile;
         let [height, width, _] = layout.shape();
-        let is_image = matches!(layout, Layout::Image(_));
         let batch_size = 64;
-        let latent = if is_image { 4 * (layout.cells().isqrt() / 7).clamp(1, 16) } else { layout.cells().min(16) };
+        let latent = 4 * (layout.cells().isqrt() / 7).clamp(1, 16);
         // Halve the image until its longer side is under 8, doubling the channels as it shrinks.
         let halvings = (height.max(width) / (Blueprint::SHORTEST_HALVED - 2)).max(1).ilog2();
         Self {
@@ -56,7 +85,9 @@ impl Config {
             seed: 0,
             steps: (100 * rows / batch_size).clamp(500, 10_000),
             batch_size,
+            refits: 1,
             validation: 0.05,
+            patience: 0,
             checkpoint_every: 500,
             engine: Engine::Fused,
 
@@ -67,6 +98,8 @@ impl Config {
             encoder: EncoderKind::Gaussian,
             likelihood: *likelihood,
             hybrid_weight: 0.5,
+            components: 2,
+            least_noise: 0.05,
             prior: PriorName::Normal,
             prior_components: 10,
             prior_radius: 3.0,
@@ -77,13 +110,15 @@ impl Config {
             betas: [0.9, 0.99],
             weight_decay: 0.01,
             gradient_clip: 3.0,
+            averaging: 0.0,
+            thinning: 0.0,
             warmup: 0.25,
             bound_draws: 1,
             autoencoder_weight: 1.0,
             adversarial_pace: 0.0,
 
             // A likelihood sharpens with the number of cells, and a critic of slope 1 could not move its particles.
-            critic_weight: if is_image { (layout.cells() as f64).sqrt().round() } else { 1.0 },
+            critic_weight: (layout.cells() as f64).sqrt().round(),
             prior_weight: 1.0,
             cost_weight: 1.0,
             tether: 1e-4,
@@ -96,6 +131,7 @@ impl Config {
             start: Start::Buffer,
             start_noise: 0.1,
             chains: 4,
+            candidates: 1,
             burn_in: 16 + latent * 3 / 2,
             kept_steps: 24,
 

@@ -48,6 +48,24 @@ macro_rules! element_types {
                 match self { $(Self::$variant(own) => own.extend(values.map(|value| value as $type))),* }
             }
 
+            /// One value.
+            #[inline]
+            pub fn get(&self, index: usize) -> f64 {
+                match self { $(Self::$variant(own) => own[index] as f64),* }
+            }
+
+            /// Replaces one value. An integer type rounds it and saturates.
+            pub fn set(&mut self, index: usize, value: f64) {
+                let value = if self.dtype().is_float() { value } else { value.round() };
+                match self { $(Self::$variant(own) => own[index] = value as $type),* }
+            }
+
+            fn repeat_runs(&self, len: usize, copies: usize) -> Self {
+                match self {
+                    $(Self::$variant(own) => own.chunks(len).flat_map(|run| run.repeat(copies)).collect::<Vec<_>>().into()),*
+                }
+            }
+
             /// Calls `see` with each value in a range.
             #[inline]
             pub fn each(&self, range: std::ops::Range<usize>, mut see: impl FnMut(f64)) {
@@ -114,6 +132,12 @@ impl Array {
     pub fn each_in_row(&self, row: usize, see: impl FnMut(f64)) {
         let width = self.width();
         self.values.each(row * width..(row + 1) * width, see);
+    }
+
+    /// Each row `copies` times, along a new second axis.
+    pub fn repeat_rows(&self, copies: usize) -> Self {
+        let shape = [&[self.rows(), copies], &self.shape[1..]].concat();
+        Self { shape, values: self.values.repeat_runs(self.width(), copies) }
     }
 
     /// The least and greatest values in some rows, NaN aside.

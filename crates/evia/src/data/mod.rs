@@ -2,15 +2,17 @@
 
 mod array;
 mod idx;
+pub mod images;
 mod npy;
 mod output;
-mod pixels;
 mod read;
+mod reading;
 mod schema;
+pub mod table;
 
 pub use array::{Array, Dtype, Values};
 pub(crate) use output::PARTIAL_PREFIX;
 pub use output::{Output, replace};
-pub use pixels::Pixels;
-pub use read::read;
+pub use read::{Data, read, read_array};
+pub use reading::Reading;
 pub use schema::{Dataset, Schema};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::read::split_name;
+use super::read::{extension, split_name};
 use super::{Array, Dtype, npy};
 use crate::{Error, Result};
 
@@ -13,6 +13,14 @@ pub(crate) const PARTIAL_PREFIX: &str = ".evia-partial-";
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether two paths lead to one place, which need not exist yet.
+pub(super) fn is_same(one: &Path, other: &Path) -> bool {
+    let resolve = |path: &Path| {
+        fs::canonicalize(path).ok().or_else(|| Some(fs::canonicalize(folder_of(path)).ok()?.join(path.file_name()?)))
+    };
+    resolve(one).is_some_and(|one| resolve(other) == Some(one))
 }
 
 /// Replaces the file at `path` with what `write` writes. A failure or a kill leaves the old file as it was.
@@ -45,7 +53,7 @@ pub struct Output {
 impl Output {
     /// Refuses an extension not among `formats`, a missing folder and, unless `force`, any of the `inputs`.
     pub fn new(path: &Path, formats: &[&str], inputs: &[&Path], force: bool) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension = extension(path);
         if !formats.contains(&extension.as_str()) {
             let formats = formats.join(", .");
             return Err(Error::file(
@@ -56,13 +64,18 @@ impl Output {
         if path.is_dir() || !folder_of(path).is_dir() {
             return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
         }
-        let same = |input: &&Path| {
-            fs::canonicalize(split_name(input).0).is_ok_and(|it| fs::canonicalize(path).is_ok_and(|own| own == it))
-        };
-        if !force && inputs.iter().any(same) {
+        if !force && inputs.iter().any(|input| is_same(split_name(input).0, path)) {
             return Err(Error::file(path, "it is also an input. Choose another name, or add --force to replace it"));
         }
         Ok(Self { path: path.to_owned(), extension })
+    }
+
+    /// Refuses a place that another of the command's results goes to.
+    pub fn require_apart<'a>(&self, mut others: impl Iterator<Item = &'a Path>) -> Result<()> {
+        match others.any(|other| is_same(other, &self.path)) {
+            true => Err(Error::file(&self.path, "two results would be written there. Give each its own name")),
+            false => Ok(()),
+        }
     }
 
     /// The extension, in lower case.

@@ -1,29 +1,116 @@
-//! Finds out what kind of file a path is, from its first bytes.
+//! Finds out what kind of data a path holds, from its first bytes.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Array, idx, npy};
+use super::images::{self, Images};
+use super::table::{self, Table};
+use super::{Array, Reading, Schema, idx, npy};
 use crate::{Error, Result};
 
+/// What a file or a folder holds.
+#[derive(Debug)]
+pub enum Data {
+    /// An array of three or four axes, image files, or CIFAR's records.
+    Images(Images),
+    /// An array of two axes, text or a workbook.
+    Table(Table),
+}
+
+impl Data {
+    /// The number of images or rows.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Images(images) => images.array.rows(),
+            Self::Table(table) => table.rows(),
+        }
+    }
+
+    /// What the user should know of how it was read: what was resized, skipped or set aside.
+    pub fn notes(&self) -> &[String] {
+        match self {
+            Self::Images(images) => &images.notes,
+            Self::Table(table) => &table.notes,
+        }
+    }
+
+    /// The data in an array. `model` is the schema of the model that it is meant for, if there is one.
+    pub fn from_array(array: Array, reading: &Reading, model: Option<&Schema>) -> Result<Self> {
+        Self::interpret(Content::Array(array), reading, model).map_err(Error::Data)
+    }
+
+    fn interpret(content: Content, reading: &Reading, model: Option<&Schema>) -> Problem<Self> {
+        let (pixels, fields) = (model.and_then(Schema::pixels), model.and_then(Schema::fields));
+        match content {
+            Content::Array(array) => match array.shape.len() {
+                0 | 1 => Err(format!(
+                    "the array has the shape {:?}, like a list of labels. Give a table [N, D] or images [N, H, W]",
+                    array.shape
+                )),
+                2 => table::from_array(array, reading, fields).map(Self::Table),
+                _ => images::from_array(array, reading, pixels).map(Self::Images),
+            },
+            Content::Text(bytes, extension) => table::from_text(bytes, extension, reading, fields).map(Self::Table),
+            Content::Workbook(bytes) => table::from_workbook(bytes, reading, fields).map(Self::Table),
+        }
+    }
+}
+
+/// A result whose error says what is wrong with a file and what to do, without naming the file.
+pub(super) type Problem<T> = std::result::Result<T, String>;
+
+enum Content {
+    Array(Array),
+    /// With its file's extension.
+    Text(Vec<u8>, String),
+    Workbook(Vec<u8>),
+}
+
+/// The most bytes of text in a table.
+const MOST_TEXT: u64 = 1 << 31;
+
+/// Reads any data. `model` is the schema of the model that it is meant for, if there is one.
+pub fn read(path: &Path, reading: &Reading, model: Option<&Schema>) -> Result<Data> {
+    let content = match images::locate(path)? {
+        Some(images::Found::Files { files, skipped }) => {
+            return images::from_files(files, skipped, reading, model.and_then(Schema::pixels)).map(Data::Images);
+        }
+        Some(images::Found::Cifar(array)) => Content::Array(array),
+        None => content(path)?,
+    };
+    Data::interpret(content, reading, model).map_err(|problem| Error::file(path, problem))
+}
+
 /// Reads IDX (gzipped or not), npy or npz. `FILE.npz:NAME` picks one of an archive's arrays.
-pub fn read(path: &Path) -> Result<Array> {
+pub fn read_array(path: &Path) -> Result<Array> {
+    match content(path)? {
+        Content::Array(array) => Ok(array),
+        _ => Err(Error::file(path, "it is not an IDX, npy or npz file. Save the data with numpy.save")),
+    }
+}
+
+fn content(path: &Path) -> Result<Content> {
     let (file, name) = split_name(path);
     let mut reader = BufReader::new(File::open(file).map_err(Error::io("read", file))?);
-    let array = match reader.fill_buf().map_err(Error::io("read", file))? {
-        [b'P', b'K', 3, 4, ..] => npy::read_archive(reader, name),
-        [0x1f, 0x8b, ..] => read_stream(BufReader::new(MultiGzDecoder::new(reader))),
-        _ => read_stream(reader),
+    let size = reader.get_ref().metadata().map_or(0, |it| it.len());
+    let content = match reader.fill_buf().map_err(Error::io("read", file))? {
+        [b'P', b'K', 3, 4, ..] if is_workbook(file) => {
+            Ok(Content::Workbook(std::fs::read(file).map_err(Error::io("read", file))?))
+        }
+        [b'P', b'K', 3, 4, ..] => npy::read_archive(reader, name).map(Content::Array),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("it is an old or encrypted workbook. Save it as xlsx or CSV".into()),
+        [0x1f, 0x8b, ..] => stream(BufReader::new(MultiGzDecoder::new(reader)), size, &file.with_extension("")),
+        _ => stream(reader, size, file),
     };
-    let array = array.map_err(|problem| Error::file(file, problem))?;
-    if let Some((row, place)) = array.values.dtype().is_float().then(|| array.find(|it| !it.is_finite())).flatten() {
-        let (row, place) = (row + 1, place + 1);
-        return Err(Error::file(file, format!("value {place} of row {row} is not finite. Replace it or drop the row")));
-    }
-    Ok(array)
+    content.map_err(|problem| Error::file(file, problem))
+}
+
+fn is_workbook(path: &Path) -> bool {
+    let archive = File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+    archive.is_some_and(|archive| archive.index_for_name("[Content_Types].xml").is_some())
 }
 
 /// The file that a path refers to, and the array that it names within it.
@@ -34,15 +121,30 @@ pub(super) fn split_name(path: &Path) -> (&Path, Option<&str>) {
     }
 }
 
-fn read_stream(mut reader: impl BufRead) -> std::result::Result<Array, String> {
+/// In lower case.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// `size` is a lower bound on the stream's length.
+fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> {
     let mut start = Vec::new();
     reader.by_ref().take(4).read_to_end(&mut start).map_err(damaged)?;
-    let reader = start.chain(reader);
+    let reader = Cursor::new(&start).chain(reader);
+    let too_long = || "it is past the limit of 2 GB of text. Split it, or save it as npy".to_owned();
     match &start[..] {
         [] => Err("it is empty. Copy or save it again".into()),
-        [0x93, b'N', ..] => npy::read(reader),
-        start if idx::is_idx(start) => idx::read(reader),
-        _ => Err("it is not an IDX, npy or npz file. Save the data with numpy.save".into()),
+        [0x93, b'N', ..] => npy::read(reader).map(Content::Array),
+        start if idx::is_idx(start) => idx::read(reader).map(Content::Array),
+        _ if extension(path).starts_with("np") => Err("it is not a NumPy file. Save it with numpy.save".into()),
+        _ if size >= MOST_TEXT => Err(too_long()),
+        _ => {
+            let mut bytes = Vec::with_capacity(size as usize);
+            match reader.take(MOST_TEXT).read_to_end(&mut bytes).map_err(damaged)? as u64 {
+                MOST_TEXT => Err(too_long()),
+                _ => Ok(Content::Text(bytes, extension(path))),
+            }
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use evia_kernels::{Lanes, each_lane, vectorized};
 
 use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::tensor::{Matrix, matrix};
 
 /// Rows of data, of which some cells may be unknown.
 #[derive(Clone, Debug)]
@@ -18,6 +18,15 @@ impl Observed {
     /// Rows with every cell known.
     pub fn complete(values: Matrix) -> Self {
         Self { values, mask: None }
+    }
+
+    /// Rows of `width` cells, in which NaN marks the unknown ones.
+    pub fn with_gaps(cells: Vec<f32>, width: usize) -> Self {
+        if !cells.iter().any(|cell| cell.is_nan()) {
+            return Self::complete(matrix(cells, width));
+        }
+        let mask = matrix(cells.iter().map(|cell| f32::from(!cell.is_nan())).collect(), width);
+        Self::masked(matrix(cells, width), mask)
     }
 
     /// Rows whose known cells are 1 in `mask`. The others are erased here, so nothing can depend on them.
@@ -33,6 +42,18 @@ impl Observed {
     /// 1 for a known cell and 0 for the others, unless all are known.
     pub fn mask(&self) -> Option<Matrix> {
         self.mask.clone()
+    }
+
+    /// The mask, even if all cells are known.
+    pub fn known(&self) -> Matrix {
+        self.mask().unwrap_or_else(|| self.values.ones_like())
+    }
+
+    /// The same rows, of which a `share` lose more cells, each row at a rate of its own from 0 to 1.
+    pub fn thinned(&self, share: f32, noise: &mut Noise) -> Self {
+        let chance = -noise.uniform(1) / share + 1.0;
+        let kept = (noise.uniform(self.values.dims()[1]) - chance).greater_scalar(0.0).float();
+        Self::masked(self.values(), self.known() * kept)
     }
 
     /// The number of rows.

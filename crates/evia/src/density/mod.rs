@@ -1,6 +1,7 @@
 //! Priors and likelihoods, and the decoder that joins a likelihood to a network.
 
 mod bernoulli;
+mod columns;
 mod decoder;
 mod gaussian;
 mod levels;
@@ -8,6 +9,7 @@ mod likelihood;
 mod prior;
 
 pub use bernoulli::Bernoulli;
+pub use columns::{Columns, Slot};
 pub use decoder::{Conditioned, Decoder, DecoderGradients};
 pub use gaussian::Gaussian;
 pub use levels::Levels;

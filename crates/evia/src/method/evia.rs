@@ -18,7 +18,7 @@ pub(super) struct Evia {
 
 impl Method for Evia {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
-        if step.index < step.config.warmup_steps() {
+        if step.warming {
             return autoencode::update(model, optimisers, step);
         }
         let mut sampled = None;

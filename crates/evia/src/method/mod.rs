@@ -21,6 +21,8 @@ pub struct Step<'a> {
     pub config: &'a Config,
     /// The number of steps already taken.
     pub index: usize,
+    /// Whether this step belongs to the warm-up.
+    pub warming: bool,
     /// The number of each row of the batch in the data.
     pub rows: &'a [usize],
     /// The batch.

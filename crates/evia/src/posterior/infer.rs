@@ -3,16 +3,19 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::start::start;
 use super::{Gibbs, sampler};
 use crate::config::Config;
 use crate::density::Observed;
 use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::sampler::{LogDensity, Mixing, State, StepSizes, Tally, Whitened};
-use crate::tensor::{Matrix, matrix, median, values};
+use crate::tensor::{Matrix, matrix, median, sum_copies, values};
 
 /// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
 const REFITS: [f32; 3] = [0.2, 0.45, 0.75];
+/// A shorter burn-in has too few moves to fit a preconditioner, and keeps the encoder's.
+const SHORTEST_WHITENED: usize = 16;
 const ROUND_STEP: f32 = 0.4;
 
 /// How the chains of some rows fared after burn-in.
@@ -72,15 +75,14 @@ fn typical(all: &[Mixing]) -> Option<Mixing> {
 pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[Key]) -> (Vec<Matrix>, Health) {
     let (chains, sampler) = (config.chains, sampler(config));
     let noise = &mut Noise::new(keys.iter().copied(), chains);
-    let guess = model.encoder.guess(observed);
-    let start = guess.repeated(chains);
+    let (guess, position) = start(model, observed, keys, chains, config.candidates);
     let likelihood = model.decoder.given(observed, chains);
     let (prior, critic) = (&model.prior, model.critic.as_ref());
-    let gibbs = Gibbs { likelihood: &likelihood, prior, critic, anchor: start.mean.clone(), weights: config.into() };
+    let gibbs = Gibbs { likelihood: &likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
 
     let adaptive = sampler.ideal_acceptance().is_some();
     let scale = if adaptive { guess.sd() } else { guess.mean.ones_like() };
-    let (mut target, mut state) = Whitened::new(&gibbs, start.draw(noise), scale);
+    let (mut target, mut state) = Whitened::new(&gibbs, position, sum_copies(scale, chains) / chains as f32);
     let mut sizes = StepSizes { logs: matrix(vec![config.step_size.ln() as f32; keys.len()], 1), chains };
     let mut advance = |state: State, target: &dyn LogDensity, sizes: &StepSizes| {
         sampler.step(state, target, sizes.for_chains(), noise)
@@ -92,7 +94,7 @@ pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[K
         let transition;
         (state, transition) = advance(state, &target, &sizes);
         sizes.adapt(sampler, &transition, if step <= refits[2] { 2.0 } else { 0.7 });
-        if adaptive && step <= refits[2] {
+        if adaptive && config.burn_in >= SHORTEST_WHITENED && step <= refits[2] {
             path.push(state.clone());
             if refits.contains(&step) {
                 state = target.refit(path);

@@ -3,6 +3,7 @@
 mod gibbs;
 mod importance;
 mod infer;
+mod start;
 
 pub use gibbs::{Gibbs, GibbsWeights};
 pub use importance::Importance;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, imageops};
 
-use crate::data::{Array, Pixels, replace};
+use crate::data::images::Pixels;
+use crate::data::{Array, replace};
 use crate::{Error, Result};
 
 const GAP: usize = 2;

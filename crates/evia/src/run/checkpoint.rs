@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::format::{self, Stored};
 use crate::Result;
 use crate::config::Config;
-use crate::data::Schema;
+use crate::data::{Reading, Schema};
 use crate::train::{Progress, Trainer};
 
 /// Where a run's data came from.
@@ -15,6 +15,8 @@ use crate::train::{Progress, Trainer};
 pub struct Source {
     /// Its absolute path.
     pub path: PathBuf,
+    /// How it was read.
+    pub reading: Reading,
     /// A hash of its values.
     pub fingerprint: u64,
 }

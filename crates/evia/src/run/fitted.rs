@@ -9,6 +9,8 @@ use crate::config::Config;
 use crate::data::Schema;
 use crate::model::Model;
 use crate::random::Key;
+use crate::tensor::visit_numbered;
+use crate::train::Trainer;
 use crate::{Error, Result};
 
 /// The content of `model.safetensors`.
@@ -18,10 +20,10 @@ pub struct Fitted {
     pub config: Config,
     /// The form of its data.
     pub schema: Schema,
-    /// The steps that it had taken.
+    /// The step that its weights are from.
     pub step: usize,
-    /// The networks.
-    pub model: Model,
+    /// The networks of each refit.
+    pub models: Vec<Model>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -32,6 +34,12 @@ struct Header {
 }
 
 impl Fitted {
+    /// A trainer's models as they stand.
+    pub fn of(trainer: &Trainer, schema: &Schema) -> Self {
+        let step = trainer.progress.best.map_or(trainer.progress.step, |(step, _)| step);
+        Self { config: trainer.config.clone(), schema: schema.clone(), step, models: trainer.models() }
+    }
+
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { RunFile::Model.within(path) } else { path.to_owned() };
@@ -43,16 +51,21 @@ impl Fitted {
         let build = || {
             config.check()?;
             schema.check(&config)?;
-            Model::new(&config, &schema.layout(), Key::new(0))
+            (0..config.refits).map(|_| Model::new(&config, &schema.layout(), Key::new(0))).collect::<Result<Vec<_>>>()
         };
-        let mut model = build().map_err(|error| format::damaged(&file, error))?;
-        stored.fill(|visitor| model.visit(visitor))?;
-        Ok(Self { config, schema, step, model })
+        let mut models = build().map_err(|error| format::damaged(&file, error))?;
+        stored.fill(|visitor| visit_numbered(&mut models, Model::visit, visitor))?;
+        Ok(Self { config, schema, step, models })
+    }
+
+    /// The number of learned values.
+    pub fn weight_count(&self) -> usize {
+        self.models.iter().map(Model::weight_count).sum()
     }
 
     /// Writes a model file.
     pub fn save(&self, path: &Path) -> Result<()> {
         let header = Header { config: self.config.clone(), schema: self.schema.clone(), step: self.step };
-        format::write(path, "model", header, |visitor| self.model.clone().visit(visitor))
+        format::write(path, "model", header, |visitor| visit_numbered(&mut self.models.clone(), Model::visit, visitor))
     }
 }

@@ -26,12 +26,21 @@ pub enum RunFile {
     Samples,
     /// Held-out images above their reconstructions.
     Reconstructions,
+    /// How well known cells of a table were filled when hidden.
+    SelfCheck,
 }
 
 impl RunFile {
     /// What a run leaves.
-    const RESULTS: [Self; 6] =
-        [Self::Checkpoint, Self::Model, Self::Config, Self::Metrics, Self::Samples, Self::Reconstructions];
+    const RESULTS: [Self; 7] = [
+        Self::Checkpoint,
+        Self::Model,
+        Self::Config,
+        Self::Metrics,
+        Self::Samples,
+        Self::Reconstructions,
+        Self::SelfCheck,
+    ];
 
     /// Its path in a run folder.
     pub fn within(self, folder: &Path) -> PathBuf {
@@ -43,6 +52,7 @@ impl RunFile {
             Self::Metrics => "metrics.csv",
             Self::Samples => "samples.png",
             Self::Reconstructions => "reconstructions.png",
+            Self::SelfCheck => "selfcheck.csv",
         })
     }
 }
@@ -75,6 +85,15 @@ impl RunFolder {
         Ok(Self { path: path.to_owned(), _lock: lock })
     }
 
+    /// The same for a new run. Replacing a run that is there takes `force`.
+    pub fn for_new_run(path: &Path, force: bool) -> Result<Self> {
+        let folder = Self::lock(path)?;
+        if !force {
+            folder.require_vacant()?;
+        }
+        Ok(folder)
+    }
+
     /// The path of one of its files.
     pub fn file(&self, file: RunFile) -> PathBuf {
         file.within(&self.path)
@@ -87,7 +106,7 @@ impl RunFolder {
         };
         Err(Error::file(
             &taken,
-            "it exists. Add --resume to carry on that run or --force to replace it, or choose another folder",
+            "it exists. Carry on that run with `evia train --resume`, replace it with --force, or choose another folder",
         ))
     }
 

@@ -2,37 +2,54 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::{Config, Layout};
-use crate::train::{Rows, Trainer};
+use super::impute;
+use crate::config::Config;
+use crate::data::{Dataset, Schema};
+use crate::run::Fitted;
+use crate::train::Trainer;
 use crate::{Error, Result};
 
 /// The share of the time that is planned. The rest absorbs checkpoints and a machine's changes of pace.
 const PLANNED: f64 = 0.92;
 
 /// The steps that end by `deadline`, from timing some of each phase on a model that is then thrown away.
-pub(super) fn steps_until(deadline: Instant, config: &Config, layout: &Layout, data: &dyn Rows) -> Result<usize> {
+///
+/// With `draws`, a table's gaps are filled afterwards, and drawn that many times.
+pub(super) fn steps_until(
+    deadline: Instant,
+    config: &Config,
+    schema: &Schema,
+    data: &Dataset,
+    draws: Option<usize>,
+) -> Result<usize> {
     let left = || deadline.saturating_duration_since(Instant::now());
     let trial = left().mul_f64(0.025).min(Duration::from_secs(5));
     // The weights hardly move, so the trial cannot diverge.
-    let mut trainer = Trainer::new(Config { learning_rate: 1e-9, ..config.clone() }, layout, data)?;
+    let mut trainer = Trainer::new(Config { learning_rate: 1e-9, ..config.clone() }, &schema.layout(), data)?;
     let mut per_step = 0.0;
     for (warmup, share) in [(1.0, config.warmup), (0.0, 1.0 - config.warmup)] {
         trainer.config = Config { warmup, steps: 1_000_000_000, ..trainer.config };
-        trainer.learn()?;
+        trainer.learn(1)?;
         let (start, first) = (Instant::now(), trainer.progress.step);
         while trainer.progress.step == first || start.elapsed() < trial.mul_f64(share) {
-            trainer.learn()?;
+            trainer.learn(config.refits.min(5))?;
         }
         per_step += share * start.elapsed().as_secs_f64() / (trainer.progress.step - first) as f64;
     }
     let start = Instant::now();
     trainer.validate();
     let validation = start.elapsed().as_secs_f64();
-    // The closing pictures cost about as much as two validations.
-    let seconds = PLANNED * left().as_secs_f64() - 2.0 * validation;
+    let filling = match (data, draws) {
+        (Dataset::Table(rows), Some(draws)) => impute::seconds(&Fitted::of(&trainer, schema), rows.table, draws)?,
+        _ => 0.0,
+    };
+    // The closing pictures or the self-check cost about as much as a few validations.
+    let seconds = PLANNED * left().as_secs_f64() - 3.0 * validation - filling;
     let steps = Trainer::steps_within(seconds, per_step, validation);
     if steps == 0 {
-        return Err(Error::Setting(format!("a step takes {per_step:.2} s here, and none fits. Allow more --minutes")));
+        return Err(Error::Setting(format!(
+            "a step takes {per_step:.2} s here, and the time leaves room for none. Allow more --minutes"
+        )));
     }
-    Ok(steps.min(1_000_000_000))
+    Ok(steps)
 }

@@ -1,10 +1,12 @@
-//! Posterior means and draws for complete data.
+//! Chains over all of some data, for the posterior's means and draws.
 
-use super::sample::check_size;
-use super::{Watcher, chunk_rows};
+use super::{Watcher, check_size, chunk_rows, needs};
 use crate::Result;
 use crate::config::Config;
-use crate::data::{Array, Dataset};
+use crate::data::images::ImageRows;
+use crate::data::{Array, Data};
+use crate::density::Observed;
+use crate::model::Model;
 use crate::posterior::{Health, HealthSummary, run_chains};
 use crate::random::Key;
 use crate::run::Fitted;
@@ -16,41 +18,50 @@ const DECODED_STEPS: usize = 8;
 
 /// What a row's noise is a function of.
 #[derive(Clone, Copy)]
-enum Keyed {
+pub(super) enum Keyed {
     /// Its values, so that its mean does not depend on where it stands.
-    ByContent,
+    ByContent(Key),
     /// Its number, so that equal rows get independent draws.
-    ByNumber,
+    ByNumber(Key),
 }
 
-/// Runs chains on each chunk of `rows` in turn, and hands `consume` the kept steps.
-struct Chunks<'a> {
-    fitted: &'a Fitted,
-    config: &'a Config,
-    data: &'a Dataset<'a>,
-    rows: &'a [usize],
-    keyed: Keyed,
-    seed: u64,
+impl Keyed {
+    pub fn keys(self, rows: &[usize], observed: &Observed) -> Vec<Key> {
+        match self {
+            Self::ByNumber(key) => rows.iter().map(|&row| key.at(row)).collect(),
+            Self::ByContent(key) => {
+                let cells = values(observed.values());
+                cells.chunks(cells.len() / rows.len()).map(|row| key.with(bytemuck::cast_slice::<_, u8>(row))).collect()
+            }
+        }
+    }
+}
+
+pub(super) fn posterior_key(seed: u64) -> Key {
+    Key::new(seed).with("posterior")
+}
+
+/// Chains on each chunk of some rows in turn, under the first refit.
+pub(super) struct Chunks<'a> {
+    pub fitted: &'a Fitted,
+    pub config: &'a Config,
+    pub data: &'a dyn Rows,
+    pub rows: &'a [usize],
+    pub keyed: Keyed,
 }
 
 impl Chunks<'_> {
-    fn run(self, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> HealthSummary {
-        let Self { fitted, config, data, rows, keyed, seed } = self;
-        let (key, cells) = (Key::new(seed).with("posterior"), fitted.schema.layout().cells());
-        let size = chunk_rows(config.chains * (cells + config.kept_steps * config.latent));
+    /// Hands `consume` each chunk's kept steps.
+    pub fn run(self, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> HealthSummary {
+        let Self { fitted, config, data, rows, keyed } = self;
+        let cells = fitted.schema.layout().cells();
+        let size = chunk_rows(config.chains * (cells + (config.kept_steps + config.candidates) * config.latent));
         let mut health = Health::default();
         for (index, chunk) in rows.chunks(size).enumerate() {
             watcher.progress((index * size) as f64 / rows.len() as f64, "sampling posteriors");
-            let observed = data.batch(chunk);
-            let keys: Vec<Key> = match keyed {
-                Keyed::ByContent => values(observed.values())
-                    .chunks(cells)
-                    .map(|row| key.with(bytemuck::cast_slice::<_, u8>(row)))
-                    .collect(),
-                Keyed::ByNumber => chunk.iter().map(|&row| key.at(row)).collect(),
-            };
-            let (kept, chunk_health) = run_chains(&fitted.model, config, &observed, &keys);
-            health.merge(chunk_health);
+            let observed = data.batch(0, chunk);
+            let (kept, own) = run_chains(&fitted.models[0], config, &observed, &keyed.keys(chunk, &observed));
+            health.merge(own);
             consume(kept);
         }
         health.summary()
@@ -58,28 +69,41 @@ impl Chunks<'_> {
 }
 
 /// The mean over steps and over each row's chains.
-fn average(steps: impl Iterator<Item = Matrix>, chains: usize) -> Vec<f32> {
+pub(super) fn average(steps: impl Iterator<Item = Matrix>, chains: usize) -> Vec<f32> {
     let (sum, count) = steps.map(|step| (step, 1)).reduce(|a, b| (a.0 + b.0, a.1 + b.1)).expect("a kept step");
     values(sum_copies(sum, chains) / (count * chains) as f32)
 }
 
+/// A few of the kept steps, the last among them.
+pub(super) fn thinned(kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
+    let stride = kept.len().div_ceil(DECODED_STEPS);
+    kept.into_iter().rev().step_by(stride)
+}
+
+/// The images at those steps.
+pub(super) fn decoded(model: &Model, kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
+    thinned(kept).map(|z| model.decoder.mean(z))
+}
+
 /// Each row's posterior mean as `[N, d]`, or `draws` of its latents, each from a chain of its own, as `[N, K, d]`.
+///
+/// Each refit has a latent space of its own. This is the first one's.
 pub fn encode(
     fitted: &Fitted,
-    array: &Array,
+    data: &Data,
     draws: Option<usize>,
     seed: u64,
     watcher: &mut dyn Watcher,
 ) -> Result<(Array, HealthSummary)> {
-    let data = &fitted.schema.dataset(array)?;
-    let rows = &(0..data.count()).collect::<Vec<_>>();
+    let data = &fitted.schema.dataset(data)?;
+    let rows = &Vec::from_iter(0..data.count());
     let shape: Vec<usize> = [Some(rows.len()), draws, Some(fitted.config.latent)].into_iter().flatten().collect();
     check_size(&shape, "Ask for fewer draws or rows")?;
     // Chains adapt together, so a few draws still get the usual number of them.
     let config = &Config { chains: fitted.config.chains.max(draws.unwrap_or(0)), ..fitted.config.clone() };
-    let keyed = if draws.is_some() { Keyed::ByNumber } else { Keyed::ByContent };
+    let keyed = if draws.is_some() { Keyed::ByNumber } else { Keyed::ByContent }(posterior_key(seed));
     let mut latents = Vec::new();
-    let health = Chunks { fitted, config, data, rows, keyed, seed }.run(watcher, |mut kept| match draws {
+    let health = Chunks { fitted, config, data, rows, keyed }.run(watcher, |mut kept| match draws {
         None => latents.extend(average(kept.into_iter(), config.chains)),
         Some(draws) => {
             let last = values(kept.pop().expect("a kept step"));
@@ -89,29 +113,30 @@ pub fn encode(
     Ok((Array { shape, values: latents.into() }, health))
 }
 
-/// The posterior mean of the decoded data, in the shape and scale of `array`.
-pub fn reconstruct(
+/// The posterior mean of the decoded images, in the shape and scale of `array`.
+pub fn reconstruct_images(
     fitted: &Fitted,
     array: &Array,
     seed: u64,
     watcher: &mut dyn Watcher,
 ) -> Result<(Array, HealthSummary)> {
-    let data = fitted.schema.dataset(array)?;
-    Ok(reconstruct_rows(fitted, &data, &(0..data.count()).collect::<Vec<_>>(), seed, watcher))
+    let data = fitted.schema.pixels().ok_or_else(|| needs("images"))?.rows(array)?;
+    let mut result = data.pixels.empty_array();
+    let all = Vec::from_iter(0..data.count());
+    let health = reconstruct_rows(fitted, &data, &all, seed, watcher, &mut result);
+    Ok((result, health))
 }
 
+/// Appends the posterior means of some images to `result`.
 pub(super) fn reconstruct_rows(
     fitted: &Fitted,
-    data: &Dataset,
+    data: &ImageRows,
     rows: &[usize],
     seed: u64,
     watcher: &mut dyn Watcher,
-) -> (Array, HealthSummary) {
-    let config = &fitted.config;
-    let mut result = data.schema.empty_array();
-    let health = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent, seed }.run(watcher, |kept| {
-        let thinned = kept.into_iter().rev().step_by(config.kept_steps.div_ceil(DECODED_STEPS));
-        data.schema.decode(&average(thinned.map(|z| fitted.model.decoder.mean(z)), config.chains), &mut result);
-    });
-    (result, health)
+    result: &mut Array,
+) -> HealthSummary {
+    let (config, keyed) = (&fitted.config, Keyed::ByContent(posterior_key(seed)));
+    Chunks { fitted, config, data, rows, keyed }
+        .run(watcher, |kept| data.pixels.decode(&average(decoded(&fitted.models[0], kept), config.chains), result))
 }

@@ -1,36 +1,45 @@
 //! New data from the prior.
 
-use super::chunk_rows;
-use crate::data::{Array, Schema};
+use super::{check_size, chunk_rows, needs};
+use crate::Result;
+use crate::data::Array;
+use crate::data::table::Table;
 use crate::random::{Key, Noise};
 use crate::run::Fitted;
 use crate::tensor::values;
-use crate::{Error, Result};
 
-/// The most values in a result.
-const MOST_VALUES: usize = 1 << 30;
-
-/// Refuses a result of this shape if it would not fit in memory.
-pub(super) fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
-    match shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)) {
-        Some(..=MOST_VALUES) => Ok(()),
-        _ => Err(Error::Data(format!("a result of shape {shape:?} is past the limit of 2^30 values. {remedy}"))),
-    }
+fn noise(seed: u64, rows: &[usize]) -> Noise {
+    Noise::new(rows.iter().map(|&row| Key::new(seed).with("sample").at(row)), 1)
 }
 
-/// Draws `count` data: rows with their observation noise, and images without.
-pub fn sample(fitted: &Fitted, count: usize, seed: u64) -> Result<Array> {
-    let Fitted { model, schema, .. } = fitted;
-    let cells = schema.layout().cells();
+/// Draws `count` images, without their noise.
+pub fn sample_images(fitted: &Fitted, count: usize, seed: u64) -> Result<Array> {
+    let (pixels, model) = (fitted.schema.pixels().ok_or_else(|| needs("images"))?, &fitted.models[0]);
+    let cells = fitted.schema.layout().cells();
     check_size(&[count, cells], "Draw fewer")?;
-    let key = Key::new(seed).with("sample");
-    let mut array = schema.empty_array();
-    for start in (0..count).step_by(chunk_rows(cells)) {
-        let noise = &mut Noise::new((start..count.min(start + chunk_rows(cells))).map(|row| key.at(row)), 1);
-        let z = model.prior.draw(noise);
-        let drawn =
-            if matches!(schema, Schema::Images(_)) { model.decoder.mean(z) } else { model.decoder.draw(z, noise) };
-        schema.decode(&values(drawn), &mut array);
+    let mut array = pixels.empty_array();
+    for rows in Vec::from_iter(0..count).chunks(chunk_rows(cells)) {
+        pixels.decode(&values(model.decoder.mean(model.prior.draw(&mut noise(seed, rows)))), &mut array);
     }
     Ok(array)
+}
+
+/// Draws `count` rows of the modelled columns, with their noise. The refits take turns.
+pub fn sample_table(fitted: &Fitted, count: usize, seed: u64) -> Result<Table> {
+    let fields = fitted.schema.fields().ok_or_else(|| needs("a table"))?;
+    let cells = fields.slots().len();
+    check_size(&[count, cells], "Draw fewer")?;
+    let mut columns = vec![vec![0.0; count]; cells];
+    for (refit, model) in fitted.models.iter().enumerate() {
+        for rows in Vec::from_iter((refit..count).step_by(fitted.models.len())).chunks(chunk_rows(cells)) {
+            let noise = &mut noise(seed, rows);
+            let drawn = values(model.decoder.draw(model.prior.draw(noise), noise));
+            for (&row, drawn) in rows.iter().zip(drawn.chunks(cells)) {
+                for ((column, field), &cell) in columns.iter_mut().zip(fields.modelled()).zip(drawn) {
+                    column[row] = field.decode(refit, cell);
+                }
+            }
+        }
+    }
+    Ok(fields.table(columns))
 }

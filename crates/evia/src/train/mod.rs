@@ -1,100 +1,113 @@
-//! The one training loop: batches, validation, and the state to checkpoint.
+//! The one training loop: batches, validation, stopping, and the state to checkpoint.
 
 mod batches;
 mod history;
+mod refit;
+mod split;
 mod validate;
 
-pub use batches::{Rows, Split};
+pub use batches::Rows;
 pub use history::{History, Record};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+pub use split::Split;
 pub use validate::Fit;
 
-use self::batches::Batches;
+use self::refit::Refit;
 use self::validate::Guard;
 use crate::Result;
-use crate::config::{Config, Layout};
-use crate::method::{Method, Optimisers, Step, method};
+use crate::config::{Config, Layout, MethodName};
+use crate::method::Metrics;
 use crate::model::Model;
-use crate::random::Key;
-use crate::tensor::Visitor;
+use crate::tensor::{Visitor, visit_numbered};
 
-/// The most validations in a run.
-const VALIDATIONS: usize = 30;
-/// The fewest steps between two of them.
-const LEAST_GAP: usize = 50;
+/// The steps that each of several refits takes in one go, while its weights are in cache.
+const BURST: usize = 10;
+
+/// The steps after which a run validates. They thin out as learning slows.
+fn validations() -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(40), |step| Some(step + (step / 8).max(40)))
+}
 
 /// The part of a trainer's state that is not arrays.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Progress {
     /// The steps taken.
     pub step: usize,
     /// The figures so far.
     pub history: History,
+    /// The step whose weights are kept and its validation loss, in a run that has patience.
+    pub best: Option<(usize, f32)>,
+    /// The validations since then.
+    stale: usize,
+    /// Whether the warm-up ended early, for want of progress.
+    warmed: bool,
     guard: Guard,
 }
 
-/// A model in training. All that it does is a function of its settings, its data and its saved state.
+/// A run's models in training, all at the same step. All that it does is a function of its settings, its data and
+/// its saved state.
 pub struct Trainer<'a> {
     /// The settings.
     pub config: Config,
-    /// The model so far.
-    pub model: Model,
     /// How far it has come.
     pub progress: Progress,
-    data: &'a dyn Rows,
-    split: Split,
-    batches: Batches,
-    method: Box<dyn Method>,
-    optimisers: Optimisers,
-    key: Key,
+    refits: Vec<Refit<'a>>,
 }
 
 impl<'a> Trainer<'a> {
     /// A trainer at step 0.
     pub fn new(config: Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
-        let key = Key::new(config.seed);
-        let model = Model::new(&config, layout, key.with("weights"))?;
-        let split = Split::new(data.count(), &config);
-        let guard = Guard::new(Fit::of(&model, data, split.probe(), key));
-        Ok(Self {
-            batches: Batches::new(split.training.clone(), config.batch_size, key.with("batches")),
-            method: method(&config, data.count()),
-            optimisers: Optimisers::new(&model, &config),
-            progress: Progress { step: 0, history: History::default(), guard },
-            config,
-            model,
-            data,
-            split,
-            key,
-        })
+        let splits = Split::all(data.count(), &config).into_iter().enumerate();
+        let refits = splits.map(|(number, split)| Refit::new(number, split, &config, layout, data));
+        let mut trainer = Self { refits: refits.collect::<Result<_>>()?, config, progress: Progress::default() };
+        trainer.progress.guard = Guard::new(trainer.probe());
+        Ok(trainer)
     }
 
     /// The longest schedule that fits in `seconds`, given the seconds for a step and for a validation.
     pub fn steps_within(seconds: f64, step: f64, validation: f64) -> usize {
-        let long = (seconds - VALIDATIONS as f64 * validation) / step;
-        let short = (seconds - validation) / (step + validation / LEAST_GAP as f64);
-        long.max(short) as usize
+        let steps = |validations: usize| ((seconds - validations as f64 * validation) / step).min(1e9) as usize;
+        let last = validations().enumerate().position(|(earlier, due)| due >= steps(earlier + 1));
+        steps(last.unwrap_or(0) + 1)
     }
 
-    /// Which rows train and which are held out.
-    pub fn split(&self) -> &Split {
-        &self.split
+    /// Which rows train each refit and which are held out.
+    pub fn splits(&self) -> Vec<&Split> {
+        self.refits.iter().map(|refit| &refit.split).collect()
     }
 
-    /// Whether the schedule has ended.
+    /// The models to use: those that validated best in a run with patience, and otherwise the latest.
+    pub fn models(&self) -> Vec<Model> {
+        self.refits.iter().map(if self.progress.best.is_some() { Refit::kept } else { Refit::latest }).collect()
+    }
+
+    /// Whether the schedule has ended, or patience has run out.
     pub fn is_done(&self) -> bool {
-        self.progress.step >= self.config.steps
+        self.progress.step >= self.config.steps || self.progress.stale >= self.config.patience.max(1)
     }
 
-    /// Takes one step, and validates if that is due. Returns whether a checkpoint is due and the model fit for one.
+    /// Whether the next step trains the plain autoencoder, ahead of the method proper.
+    pub fn is_warming(&self) -> bool {
+        let Self { config, progress, .. } = self;
+        config.method == MethodName::Evia && progress.step < config.warmup_steps() && !progress.warmed
+    }
+
+    /// Takes a few steps, and validates if that is due. Returns whether a checkpoint is due and the models fit for one.
     pub fn advance(&mut self) -> Result<bool> {
-        self.learn()?;
-        let step = self.progress.step;
-        if self.is_done() || step.is_multiple_of(self.config.steps.div_ceil(VALIDATIONS).max(LEAST_GAP)) {
+        let (start, config) = (self.progress.step, &self.config);
+        let validation = validations().find(|&due| due > start).unwrap_or(usize::MAX).min(config.steps);
+        let burst = if self.refits.len() > 1 { BURST } else { 1 };
+        let [checkpoint, watch, pause] =
+            [config.checkpoint_every, Guard::EVERY, burst].map(|every| (start + 1).next_multiple_of(every));
+        let phase = if self.is_warming() { config.warmup_steps() } else { usize::MAX };
+        let step = validation.min(checkpoint).min(watch).min(pause).min(phase);
+        self.learn(step - start)?;
+        if step == validation {
             self.validate();
         }
-        let checkpoint = step.is_multiple_of(self.config.checkpoint_every) && !self.is_done();
-        if !checkpoint && !step.is_multiple_of(Guard::EVERY) {
+        let checkpoint = step == checkpoint && !self.is_done();
+        if !checkpoint && step != watch {
             return Ok(false);
         }
         let fit = self.probe();
@@ -103,39 +116,59 @@ impl<'a> Trainer<'a> {
 
     /// The fit on a few training rows.
     pub fn probe(&self) -> Fit {
-        Fit::of(&self.model, self.data, self.split.probe(), self.key)
+        Fit::mean(self.refits.par_iter().map(|refit| refit.fit(refit.split.probe())).collect())
     }
 
-    /// Fails if the model has blown up, so that it is not saved. It changes nothing.
+    /// Fails if the models have blown up, so that they are not saved. It changes nothing.
     pub fn check(&self) -> Result<()> {
         self.progress.guard.check(self.probe(), self.progress.step)
     }
 
     /// Walks every array that a checkpoint needs.
     pub fn visit(&mut self, visitor: &mut Visitor) {
-        self.model.visit(visitor);
-        self.optimisers.visit(visitor);
-        self.method.visit(visitor);
+        visit_numbered(&mut self.refits, Refit::visit, visitor);
     }
 
-    /// Takes one step without validating.
-    pub fn learn(&mut self) -> Result<()> {
-        let index = self.progress.step;
-        let rows = self.batches.at(index);
-        let (observed, key) = (self.data.batch(&rows), self.key.with("step").at(index));
-        let step = Step { config: &self.config, index, rows: &rows, observed: &observed, key };
-        self.progress.history.add(self.method.step(&mut self.model, &mut self.optimisers, &step)?);
-        self.progress.step += 1;
+    /// Takes some steps of the present phase without validating.
+    pub fn learn(&mut self, steps: usize) -> Result<()> {
+        let (config, start, warming) = (&self.config, self.progress.step, self.is_warming());
+        let burst = |refit: &mut Refit| (start..start + steps).map(|at| refit.learn(config, at, warming)).collect();
+        let bursts: Vec<Result<Vec<Metrics>>> = self.refits.par_iter_mut().map(burst).collect();
+        let mut bursts = bursts.into_iter().collect::<Result<Vec<_>>>()?;
+        // Summed step by step, the history does not depend on where a burst ended.
+        for step in 0..steps {
+            bursts.iter_mut().for_each(|burst| self.progress.history.add(std::mem::take(&mut burst[step])));
+        }
+        self.progress.step += steps;
         Ok(())
     }
 
-    /// Measures the model, and closes a line of the history.
+    /// Measures the models, closes a line of the history, and keeps them if they are the best so far.
     pub fn validate(&mut self) {
         self.progress.history.add(vec![("training_loss", self.probe().loss)]);
-        if !self.split.validation.is_empty() {
-            let fit = Fit::of(&self.model, self.data, self.split.validation_sample(), self.key);
+        let tested = self.refits.par_iter().filter(|refit| !refit.split.validation.is_empty());
+        let fits: Vec<Fit> = tested.map(|refit| refit.fit(refit.split.validation_sample())).collect();
+        if !fits.is_empty() {
+            let fit = Fit::mean(fits);
             self.progress.history.add(vec![("validation_loss", fit.loss), ("validation_mse", fit.squared_error)]);
+            if self.config.patience > 0 {
+                self.judge(fit.loss);
+            }
         }
         self.progress.history.close(self.progress.step);
+    }
+
+    /// A warm-up that stalls hands its best weights on to the method proper, and a stall there ends the run.
+    fn judge(&mut self, loss: f32) {
+        if loss < self.progress.best.map_or(f32::INFINITY, |(_, best)| best) {
+            (self.progress.best, self.progress.stale) = (Some((self.progress.step, loss)), 0);
+            return self.refits.iter_mut().for_each(Refit::keep);
+        }
+        self.progress.stale += usize::from(self.progress.best.is_some());
+        if self.is_warming() && self.progress.stale >= self.config.patience {
+            self.refits.iter_mut().for_each(Refit::go_back);
+            (self.progress.warmed, self.progress.stale) = (true, 0);
+            self.progress.guard = self.progress.guard.restarted(self.probe());
+        }
     }
 }

@@ -2,15 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rows;
+use crate::density::Observed;
 use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
-use crate::tensor::{Matrix, quantile, values};
+use crate::tensor::{quantile, values};
 use crate::{Error, Result};
-
-/// The draws in the bound that measures a fit.
-const DRAWS: usize = 8;
 
 /// A model's fit, through its encoder alone. The same rows always get the same noise.
 #[derive(Clone, Copy, Debug)]
@@ -25,19 +22,26 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub(super) fn of(model: &Model, data: &dyn Rows, rows: &[usize], key: Key) -> Self {
+    pub(super) fn mean(fits: Vec<Self>) -> Self {
+        let mean = |of: fn(&Self) -> f32| fits.iter().map(of).sum::<f32>() / fits.len() as f32;
+        Self { loss: mean(|it| it.loss), squared_error: mean(|it| it.squared_error), typical: mean(|it| it.typical) }
+    }
+
+    pub(super) fn of(model: &Model, batch: impl Fn(&[usize]) -> Observed, rows: &[usize], key: Key) -> Self {
         let (mut losses, mut errors, mut cells) = (Vec::new(), Vec::new(), Vec::new());
+        // A table's rows are cheap, and its run stops by this figure, so its bound is the tighter.
+        let copies = if model.encoder.columns.is_some() { 32 } else { 8 };
         for rows in rows.chunks(64) {
-            let observed = data.batch(rows);
+            let observed = batch(rows);
             let guess = model.encoder.guess(&observed);
             let bound = if model.encoder.point_spread.is_some() {
                 model.decoder.given(&observed, 1).log_likelihood(guess.mean.clone())
             } else {
-                let noise = &mut Noise::new(rows.iter().map(|&row| key.with("validation").at(row)), DRAWS);
-                let draws = Importance::draw(&guess, &model.prior, DRAWS, noise);
-                draws.weigh(model.decoder.given(&observed, DRAWS).log_likelihood(draws.z.clone())).0
+                let noise = &mut Noise::new(rows.iter().map(|&row| key.with("validation").at(row)), copies);
+                let draws = Importance::draw(&guess, &model.prior, copies, noise);
+                draws.weigh(model.decoder.given(&observed, copies).log_likelihood(draws.z.clone())).0
             };
-            let known: Matrix = observed.mask().unwrap_or_else(|| observed.values().ones_like());
+            let known = observed.known();
             let error = (model.decoder.mean(guess.mean) - observed.values()).square() * known.clone();
             losses.extend(values(-bound));
             errors.extend(values(error.sum_dim(1)));
@@ -52,7 +56,7 @@ impl Fit {
 }
 
 /// Tells a model that has blown up from one that is learning, by the typical loss on a few training rows.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Guard {
     untrained: f32,
     best: f32,
@@ -68,6 +72,11 @@ impl Guard {
 
     pub fn new(fit: Fit) -> Self {
         Self { untrained: fit.typical, best: fit.typical, sound_at: 0 }
+    }
+
+    /// The guard for a model that went back to earlier weights on purpose.
+    pub fn restarted(self, fit: Fit) -> Self {
+        Self { best: fit.typical, ..self }
     }
 
     /// Fails if the model has lost a good part of all that it had gained.

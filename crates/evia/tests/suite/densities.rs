@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use evia::density::{Bernoulli, Decoder, Gaussian, Levels, Likelihood, Observed, Prior};
+use evia::density::{Bernoulli, Columns, Decoder, Gaussian, Levels, Likelihood, Observed, Prior, Slot};
 use evia::net::{Activation, Engine, Layer, Network, perceptron};
 use evia::random::Key;
 use evia::tensor::{matrix, mean, values};
@@ -54,6 +54,48 @@ proptest! {
         for (fused, plain) in fused.iter().zip(&plain) {
             assert_close(fused, plain, 5e-4);
         }
+    }
+}
+
+const SLOTS: [Slot; 4] = [Slot::Number, Slot::Levels(3), Slot::Levels(1), Slot::Number];
+
+proptest! {
+    #![proptest_config(property_cases(30))]
+
+    #[test]
+    fn fused_columns_match_autodiff(components in 1..4usize, rows in 1..100usize, copies in 1..4usize, seed: u64) {
+        let numbers = values(normal(seed, rows, 3));
+        let cells = numbers.chunks(3).flat_map(|it| [it[0], (it[1].abs() * 2.0).min(2.0).floor(), 0.0, it[2]]);
+        let observed = Observed::masked(matrix(cells.collect(), 4), normal(seed ^ 1, rows, 4).greater_scalar(-0.5).float());
+        let [fused, plain] = [Engine::Fused, Engine::Burn].map(|engine| {
+            let columns = Columns::new(&SLOTS, components, 0.3);
+            let layers = perceptron(4, &[11], columns.outputs(), Activation::Silu);
+            let decoder = Decoder::new(Network::random(layers, 1.0, Key::new(seed), engine), Arc::new(columns));
+            let (z, shares) = (normal(seed ^ 2, rows * copies, 4), normal(seed ^ 3, rows * copies, 1));
+            let found = decoder.given(&observed, copies).gradients(z, shares);
+            [values(found.log_likelihood), values(found.latents), found.weights]
+        });
+        for (fused, plain) in fused.iter().zip(&plain) {
+            assert_close(fused, plain, 5e-4);
+        }
+    }
+}
+
+#[test]
+fn columns_integrate_to_one_and_have_the_stated_mean_and_draws() {
+    let constant = |slot: Slot, outputs: &[f32]| {
+        let layers = vec![Layer::dense(1, outputs.len(), Activation::Identity)];
+        let network = Network::new(layers, [&vec![0.0; outputs.len()], outputs].concat(), Engine::Fused);
+        Decoder::new(network, Arc::new(Columns::new(&[slot], 2, 0.1)))
+    };
+    let grid: Vec<f32> = (-800..800).map(|step| step as f32 * 0.01).collect();
+    let number = (constant(Slot::Number, &[0.5, -0.5, -1.0, 2.0, -2.0, 0.0]), grid, 0.01);
+    for (decoder, points, width) in [number, (constant(Slot::Levels(3), &[0.3, -1.0, 1.0]), vec![0.0, 1.0, 2.0], 1.0)] {
+        let chances = densities(&decoder, 0.0, &points);
+        let moment = |power: i32| chances.iter().zip(&points).map(|(it, x)| it * x.powi(power) * width).sum::<f32>();
+        assert_close(&[moment(0), moment(1)], &[1.0, mean(decoder.mean(matrix(vec![0.0], 1)))], 1e-4);
+        let draws = decoder.draw(matrix(vec![0.0; 60_000], 1), &mut noise(0, 60_000));
+        assert_close(&[mean(draws.clone()), mean(draws.square())], &[moment(1), moment(2)], 0.015);
     }
 }
 

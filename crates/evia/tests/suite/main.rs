@@ -7,4 +7,5 @@ mod gibbs;
 mod networks;
 mod samplers;
 mod support;
+mod tables;
 mod training;

@@ -23,7 +23,7 @@ impl Rows for InMemory {
         self.0.len() / self.1
     }
 
-    fn batch(&self, rows: &[usize]) -> Observed {
+    fn batch(&self, _: usize, rows: &[usize]) -> Observed {
         Observed::complete(matrix(
             rows.iter().flat_map(|row| &self.0[row * self.1..][..self.1]).copied().collect(),
             self.1,
@@ -72,7 +72,7 @@ fn every_recipe_reaches_the_true_evidence_of_linear_gaussian_data() {
         "start=encoder negatives=encoder",
     ] {
         let config = config(&layout, None, &format!("steps=700 latent=2 hidden=32 learning_rate=0.01 {recipe}"));
-        let found = evidence(&trained(config, &layout, &data).model, linear_gaussian(5, 6000));
+        let found = evidence(&trained(config, &layout, &data).models()[0], linear_gaussian(5, 6000));
         assert!((found - truth).abs() < 0.08, "`{recipe}` reached {found}, not {truth}");
     }
 }
@@ -123,7 +123,7 @@ fn both_engines_train_alike() {
     let (layout, data) = (Layout::Image([9, 7, 2]), InMemory::new(normal(0, 100, 126) * 0.3));
     let [fused, plain] = ["fused", "burn"].map(|engine| {
         let config = config(&layout, None, &format!("steps=8 batch_size=16 hidden=16 engine={engine}"));
-        values(trained(config, &layout, &data).model.decoder.mean(normal(1, 4, 4)))
+        values(trained(config, &layout, &data).models()[0].decoder.mean(normal(1, 4, 4)))
     });
     assert_close(&fused, &plain, 1e-3);
 }

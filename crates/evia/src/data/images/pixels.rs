@@ -2,14 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Array, Dtype, Values};
+use super::{Frame, Images};
 use crate::config::LikelihoodName;
+use crate::data::{Array, Dtype, Values};
+use crate::density::Observed;
+use crate::train::Rows;
 use crate::{Error, Result};
 
 /// The most pixels in an image.
 pub const MOST_PIXELS: usize = 512 * 512;
 /// The most channels in an image.
-pub const MOST_CHANNELS: usize = 16;
+const MOST_CHANNELS: usize = 16;
 
 /// The schema of images.
 ///
@@ -24,12 +27,28 @@ pub struct Pixels {
     pub full_scale: [f64; 2],
     /// The brightnesses that the model sees as 0 and 1.
     pub span: [f64; 2],
+    /// How images of other sizes are brought to this one, if the training images were.
+    pub frame: Option<Frame>,
+}
+
+/// The stored numbers for black and white.
+pub(super) fn full_scale(array: &Array) -> [f64; 2] {
+    match array.values.dtype() {
+        Dtype::F32 | Dtype::F64 => [0.0, 1.0],
+        dtype @ (Dtype::U8 | Dtype::I8 | Dtype::U16 | Dtype::I16) => dtype.limits(),
+        // No image fills 32 bits. These are 8-bit or 16-bit pixels in NumPy's default integer.
+        _ => match array.extent(0..array.rows()) {
+            [(0.0..), ..=255.0] => [0.0, 255.0],
+            [(0.0..), ..=65_535.0] => [0.0, 65_535.0],
+            _ => [0.0, 1.0],
+        },
+    }
 }
 
 impl Pixels {
     /// The schema of an array of images, fitted to the `training` rows.
-    pub fn fit(array: &Array, training: &[usize]) -> Result<Self> {
-        let mut pixels = Self::of(array)?;
+    pub fn fit(Images { array, frame, .. }: &Images, training: &[usize]) -> Result<Self> {
+        let mut pixels = Self { frame: *frame, ..Self::of(array)? };
         let [black, white] = pixels.full_scale;
         let [low, high] = array.extent(training.iter().copied()).map(|value| (value - black) / (white - black));
         // Data outside 0 to 1, or crowded into a corner of it like 12-bit scans, is stretched to fill it.
@@ -42,20 +61,27 @@ impl Pixels {
     }
 
     fn of(array: &Array) -> Result<Self> {
-        let dtype = array.values.dtype();
-        let full_scale = match dtype {
-            Dtype::F32 | Dtype::F64 => [0.0, 1.0],
-            Dtype::U8 | Dtype::I8 | Dtype::U16 | Dtype::I16 => dtype.limits(),
-            // No image fills 32 bits. These are 8-bit or 16-bit pixels in NumPy's default integer.
-            _ => match array.extent(0..array.rows()) {
-                [(0.0..), ..=255.0] => [0.0, 255.0],
-                [(0.0..), ..=65_535.0] => [0.0, 65_535.0],
-                _ => [0.0, 1.0],
-            },
-        };
-        let pixels = Self { axes: array.shape[1..].to_vec(), dtype, full_scale, span: [0.0, 1.0] };
+        let pixels = Self::plain(array, full_scale(array));
         pixels.check()?;
+        if let Some((row, place)) = pixels.dtype.is_float().then(|| array.find(f64::is_infinite)).flatten() {
+            let (row, place) = (row + 1, place + 1);
+            return Err(Error::Data(format!(
+                "value {place} of image {row} is not finite. Write NaN for a gap, or drop it"
+            )));
+        }
+        if pixels.dtype.is_float() && array.find(|value| !value.is_nan()).is_none() {
+            return Err(Error::Data("every value is NaN. Save the images again with their pixels".into()));
+        }
         Ok(pixels)
+    }
+
+    fn plain(array: &Array, full_scale: [f64; 2]) -> Self {
+        Self { axes: array.shape[1..].to_vec(), dtype: array.values.dtype(), full_scale, span: [0.0, 1.0], frame: None }
+    }
+
+    /// A schema under which 0 is black and the array's greatest value is white, for showing it.
+    pub fn spanning(array: &Array) -> Self {
+        Self::plain(array, [0.0, array.extent(0..array.rows())[1].max(f64::MIN_POSITIVE)])
     }
 
     /// Refuses shapes that are not images, or are past the limits.
@@ -67,7 +93,7 @@ impl Pixels {
                 format!("Put the channels, at most {MOST_CHANNELS}, last: array.transpose(0, 2, 3, 1)")
             }
             [height, width, ..] if height.saturating_mul(width) > MOST_PIXELS => {
-                format!("The limit is {MOST_PIXELS} pixels, or 512 by 512. Make them smaller")
+                format!("The limit is {MOST_PIXELS} pixels, or 512 by 512. Make them smaller with --size")
             }
             _ => return Ok(()),
         };
@@ -79,13 +105,13 @@ impl Pixels {
         [self.axes[0], self.axes[1], self.axes.get(2).copied().unwrap_or(1)]
     }
 
-    /// This schema for other images, which may be stored in another type.
-    pub fn for_array(&self, array: &Array) -> Result<Self> {
+    /// Images as rows for the model. They may be stored in another type than the training images.
+    pub fn rows<'a>(&self, array: &'a Array) -> Result<ImageRows<'a>> {
         let other = Self { span: self.span, ..Self::of(array)? };
         if other.shape() != self.shape() {
             let ([h, w, c], [own_h, own_w, own_c]) = (other.shape(), self.shape());
             return Err(Error::Data(format!(
-                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that size"
+                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape, or add --size {own_h}x{own_w}"
             )));
         }
         // Stored like the training data, they are on its scale, whatever their own values suggest.
@@ -99,7 +125,7 @@ impl Pixels {
                 other.dtype.name()
             )));
         }
-        Ok(other)
+        Ok(ImageRows { pixels: other, array })
     }
 
     /// The stored numbers that the model sees as 0 and 1.
@@ -115,10 +141,16 @@ impl Pixels {
         array.each_in_row(row, |value| out.push(((value - low) * gain) as f32));
     }
 
-    /// Appends values in the model's units as stored numbers.
-    pub fn decode(&self, values: &[f32], out: &mut Values) {
+    /// An array of no images, for [`Self::decode`] to fill.
+    pub fn empty_array(&self) -> Array {
+        Array { shape: [&[0], &self.axes[..]].concat(), values: Values::empty(self.dtype) }
+    }
+
+    /// Appends images in the model's units as stored numbers.
+    pub fn decode(&self, values: &[f32], out: &mut Array) {
         let [low, high] = self.stored_span();
-        out.extend(values.iter().map(|&value| low + f64::from(value) * (high - low)));
+        out.shape[0] += values.len() / out.width();
+        out.values.extend(values.iter().map(|&value| low + f64::from(value) * (high - low)));
     }
 
     /// The likelihood that suits the `training` rows.
@@ -127,7 +159,7 @@ impl Pixels {
         let is_binary = training.iter().all(|&row| {
             let mut binary = true;
             array.each_in_row(row, |value| {
-                binary &= (value - low).abs().min((value - high).abs()) < 1e-6 * (high - low)
+                binary &= value.is_nan() || (value - low).abs().min((value - high).abs()) < 1e-6 * (high - low)
             });
             binary
         });
@@ -136,5 +168,24 @@ impl Pixels {
             false if self.span == [0.0, 1.0] => LikelihoodName::Levels,
             false => LikelihoodName::Gaussian,
         }
+    }
+}
+
+/// An array of images seen through a model's schema.
+pub struct ImageRows<'a> {
+    /// The model's schema, with this array's own type.
+    pub pixels: Pixels,
+    array: &'a Array,
+}
+
+impl Rows for ImageRows<'_> {
+    fn count(&self) -> usize {
+        self.array.rows()
+    }
+
+    fn batch(&self, _: usize, rows: &[usize]) -> Observed {
+        let mut values = Vec::with_capacity(rows.len() * self.array.width());
+        rows.iter().for_each(|&row| self.pixels.encode(self.array, row, &mut values));
+        Observed::with_gaps(values, self.array.width())
     }
 }

@@ -1,0 +1,122 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use evia::data::images::{self, Images, Mask, Pixels};
+use evia::data::{Array, Data, Output};
+use evia::posterior::HealthSummary;
+use evia::report::write_grid;
+use evia::run::Fitted;
+use evia::task::{self, Inpainted};
+use evia::{Error, Result};
+use serde_json::json;
+
+use super::{IMAGE_FORMATS, write_images};
+use crate::console::Console;
+use crate::options::{Destination, Draws, Global, Inference};
+
+#[derive(Args)]
+pub struct Inpaint {
+    /// Images: a file, a folder or an array. With a folder as --out, each file is written there at its own size
+    data: PathBuf,
+    /// A file or folder in which non-zero marks a hole (one mask, or one for each image), block:SIDE or pixels:SHARE
+    #[arg(long, value_name = "M")]
+    mask: PathBuf,
+    #[command(flatten)]
+    to: Destination,
+    #[command(flatten)]
+    draws: Draws,
+    /// Also write each pixel's posterior standard deviation: a map of uncertainty
+    #[arg(long, value_name = "FILE")]
+    sd_out: Option<PathBuf>,
+    #[command(flatten)]
+    inference: Inference,
+}
+
+impl Inpaint {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let mask = Mask::parse(&self.mask, global.seed())?;
+        let (fitted, data) = self.inference.load(&self.data, console)?;
+        let (Data::Images(images), Some(_)) = (&data, fitted.schema.pixels()) else {
+            return Err(Error::Data("this takes images and a model of them. For a table, use `evia impute`".into()));
+        };
+        let inputs = [self.data.as_path(), &self.mask, &self.inference.model];
+        let painter = Painter::new(images, mask, &inputs, &self.to, &self.draws, self.sd_out.as_deref())?;
+        let health = painter.run(&fitted, global.seed(), console)?;
+        console.result(json!({"shape": images.array.shape, "sampler": health}), "");
+        Ok(())
+    }
+}
+
+/// Where the posterior means go.
+enum Target {
+    /// An array or a grid, at the model's size.
+    One(Output),
+    /// A PNG for each image, at its own size, in a folder that may have to be made.
+    Files(Vec<PathBuf>),
+}
+
+/// Holes in some images, and the checked places for what fills them.
+pub(super) struct Painter<'a> {
+    images: &'a Images,
+    mask: Mask,
+    target: Target,
+    draws: Option<(usize, Output)>,
+    sd: Option<Output>,
+}
+
+impl<'a> Painter<'a> {
+    pub fn new(
+        images: &'a Images,
+        mask: Mask,
+        inputs: &[&Path],
+        to: &Destination,
+        draws: &Draws,
+        sd: Option<&Path>,
+    ) -> Result<Self> {
+        let target = if !images.files.is_empty() && (to.out.extension().is_none() || to.out.is_dir()) {
+            Target::Files(images::restored_paths(images, inputs, &to.out, to.force)?)
+        } else {
+            let inputs = [inputs, &images.files.iter().map(PathBuf::as_path).collect::<Vec<_>>()].concat();
+            match Output::new(&to.out, IMAGE_FORMATS, &inputs, to.force)? {
+                output if images.files.len() == 1 && output.format() == "png" => Target::Files(vec![to.out.clone()]),
+                output => Target::One(output),
+            }
+        };
+        let sd = sd.map(|path| Output::new(path, IMAGE_FORMATS, inputs, to.force)).transpose()?;
+        let draws = draws.output(IMAGE_FORMATS, inputs, to)?;
+        if let Some(sd) = &sd {
+            sd.require_apart([&*to.out].into_iter().chain(draws.as_ref().map(|(_, output)| output.path())))?;
+        }
+        Ok(Self { images, mask, target, draws, sd })
+    }
+
+    pub fn run(self, fitted: &Fitted, seed: u64, console: &mut Console) -> Result<HealthSummary> {
+        let holes = self.mask.holes(self.images, matches!(self.target, Target::Files(_)))?;
+        let count = self.draws.as_ref().map(|(count, _)| *count);
+        let Inpainted { mean, sd, draws, health } =
+            task::inpaint(fitted, self.images.array.clone(), &holes, count, seed, console)?;
+        match &self.target {
+            Target::One(output) => write_images(output, &mean, fitted, None)?,
+            Target::Files(paths) => {
+                (0..)
+                    .zip(paths)
+                    .try_for_each(|(index, path)| images::restore(self.images, &self.mask, &mean, index, path))?;
+            }
+        }
+        match self.draws.zip(draws) {
+            Some(((count, output), draws)) if output.format() == "png" => {
+                let shape = [&[mean.rows() * count], &mean.shape[1..]].concat();
+                write_images(&output, &Array { shape, ..draws }, fitted, Some(count))?;
+            }
+            Some(((_, output), draws)) => output.write_array(&draws)?,
+            None => {}
+        }
+        match self.sd {
+            Some(output) if output.format() == "png" => write_grid(output.path(), &sd, &Pixels::spanning(&sd), None)?,
+            Some(output) => output.write_array(&sd)?,
+            None => {}
+        }
+        console.report_health(&health, false);
+        Ok(health)
+    }
+}

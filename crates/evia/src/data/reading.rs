@@ -1,0 +1,26 @@
+//! What the user says about a file, where it cannot be inferred or was inferred wrongly.
+
+use serde::{Deserialize, Serialize};
+
+use super::table::Kind;
+
+/// How to read a file. The default infers everything.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Reading {
+    /// More spellings of a missing value. Numbers match by value.
+    pub na: Vec<String>,
+    /// Columns, by name or by number from 1, with their kinds.
+    pub kinds: Vec<(String, Kind)>,
+    /// The line that holds the column names, or 0 if none does.
+    pub header: Option<usize>,
+    /// What separates the cells. A space stands for any run of blanks.
+    pub separator: Option<char>,
+    /// The decimal mark.
+    pub decimal: Option<char>,
+    /// The name of the workbook's sheet.
+    pub sheet: Option<String>,
+    /// The height and width to which images are resized.
+    pub size: Option<[usize; 2]>,
+    /// Whether images are cropped about their centre to that shape, and not stretched.
+    pub crop: bool,
+}

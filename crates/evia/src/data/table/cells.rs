@@ -1,0 +1,135 @@
+//! One column's cells, read as numbers or as categories.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::number::Notation;
+use super::words::{is_date, is_missing, is_missing_number, label_key};
+use super::{MOST_CATEGORIES, Sheet};
+
+/// The user's spellings of a gap.
+#[derive(Debug)]
+pub(super) struct Extra {
+    words: Vec<String>,
+    pub numbers: Vec<f64>,
+}
+
+impl Extra {
+    pub fn new<'a>(spellings: impl Iterator<Item = &'a String>) -> Self {
+        let words: Vec<String> = spellings.map(|spelling| spelling.trim().to_owned()).collect();
+        Self { numbers: words.iter().filter_map(|word| Notation::default().parse(word)).collect(), words }
+    }
+
+    fn has(&self, text: &str, value: Option<f64>) -> bool {
+        match value {
+            Some(value) => self.numbers.contains(&value),
+            None => self.words.iter().any(|word| word.eq_ignore_ascii_case(text)),
+        }
+    }
+}
+
+pub(super) struct Cells<'a> {
+    pub sheet: &'a Sheet,
+    pub column: usize,
+    pub extra: &'a Extra,
+}
+
+/// A column read as numbers.
+pub(super) struct Numbers {
+    pub values: Vec<f64>,
+    pub gaps: Vec<bool>,
+    /// The rows that hold something else.
+    pub strays: Vec<usize>,
+}
+
+/// A column read as text.
+#[derive(Default)]
+pub(super) struct Texts {
+    pub values: Vec<f64>,
+    pub gaps: Vec<bool>,
+    /// Each in its first spelling. Counting stops well past the limit on categories.
+    pub labels: Vec<String>,
+    pub counts: Vec<usize>,
+    /// Other spellings that were taken for one of those.
+    pub variants: Vec<String>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn at(&self, row: usize) -> Cow<'a, str> {
+        self.sheet.grid.cell(self.sheet.outline.rows[row], self.column)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        (0..self.sheet.outline.rows.len()).map(|row| self.at(row))
+    }
+
+    /// The first cells that are not gaps.
+    pub fn sample(&self) -> Vec<Cow<'a, str>> {
+        self.all().filter(|cell| !is_missing(cell) && !self.extra.has(cell, None)).take(1000).collect()
+    }
+
+    pub fn are_dates(&self) -> bool {
+        let sample = self.sample();
+        5 * sample.iter().filter(|cell| is_date(cell)).count() > 4 * sample.len()
+    }
+
+    pub fn numbers(&self, notation: &Notation) -> Numbers {
+        let rows = self.sheet.outline.rows.len();
+        let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], strays: Vec::new() };
+        for (row, cell) in self.all().enumerate() {
+            match notation.parse(&cell) {
+                value if self.extra.has(&cell, value) => found.gaps[row] = true,
+                Some(value) => found.values[row] = value,
+                None if is_missing_number(&cell) => found.gaps[row] = true,
+                None => found.strays.push(row),
+            }
+        }
+        found
+    }
+
+    /// The usual spellings of a gap that are categories here: sodium, a minus among pluses, or `NA` among other codes
+    /// of two capitals if nothing else in the file spells a gap so.
+    fn false_gaps(&self, na_elsewhere: impl FnOnce() -> bool) -> Vec<&'static str> {
+        let sample = self.sample();
+        let is_code = |cell: &Cow<str>| cell.len() == 2 && cell.bytes().all(|letter| letter.is_ascii_uppercase());
+        let has_codes = sample.iter().all(is_code) && sample.iter().any(|cell| *cell != sample[0]);
+        let mut words = vec!["Na", "Nan", "Nat"];
+        if sample.iter().any(|cell| cell == "+") {
+            words.extend(["-", "--"]);
+        }
+        if has_codes && self.all().any(|cell| cell == "NA") && !na_elsewhere() {
+            words.push("NA");
+        }
+        words
+    }
+
+    /// `known` are a model's categories, which keep their places.
+    pub fn texts(&self, known: &[String], notation: &Notation, na_elsewhere: impl FnOnce() -> bool) -> Texts {
+        let false_gaps = if known.is_empty() { self.false_gaps(na_elsewhere) } else { Vec::new() };
+        let key = |text: &str| notation.parse(text).map_or_else(|| label_key(text), |value| value.to_string());
+        let mut found = Texts { labels: known.to_vec(), counts: vec![0; known.len()], ..Texts::default() };
+        let mut by_key: HashMap<String, usize> = known.iter().map(|label| key(label)).zip(0..).collect();
+        let mut by_spelling: HashMap<Cow<str>, usize> =
+            known.iter().map(|label| label.as_str().into()).zip(0..).collect();
+        for cell in self.all() {
+            let mut place = by_spelling.get(&cell).copied();
+            let is_usual = place.is_none() && is_missing(&cell) && !false_gaps.contains(&cell.as_ref());
+            let is_gap = is_usual || self.extra.has(&cell, notation.parse(&cell));
+            if !is_gap && place.is_none() && by_spelling.len() < 40 * MOST_CATEGORIES {
+                let own = *by_key.entry(key(&cell)).or_insert(found.labels.len());
+                if own == found.labels.len() {
+                    found.labels.push(cell.to_string());
+                    found.counts.push(0);
+                } else {
+                    found.variants.push(cell.to_string());
+                }
+                place = Some(*by_spelling.entry(cell).or_insert(own));
+            }
+            let place = place.filter(|_| !is_gap);
+            place.into_iter().for_each(|place| found.counts[place] += 1);
+            found.gaps.push(is_gap);
+            found.values.push(place.map_or(f64::NAN, |place| place as f64));
+        }
+        found
+    }
+}

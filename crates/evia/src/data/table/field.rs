@@ -1,0 +1,149 @@
+//! What a model remembers of one column, and which values are valid for it.
+
+use serde::{Deserialize, Serialize};
+
+use super::column::tally;
+use super::scaler::bulk;
+use super::{Column, Kind, Scaler};
+use crate::density::Slot;
+
+/// Numbers with at most this many different values are modelled as a choice among them.
+const MOST_STEPS: usize = 12;
+
+/// How a column's values reach the model.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Domain {
+    /// Through a scaler for each refit.
+    Scaled(Vec<Scaler>),
+    /// As a choice among these numbers, in ascending order.
+    Steps(Vec<f64>),
+    /// As a choice among these texts.
+    Labels(Vec<String>),
+    /// They do not.
+    Carried,
+}
+
+/// A column of the table that a model was trained on. Its values are numbers in the file's units, or places in labels.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Field {
+    /// The column's name.
+    pub name: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// How its values reach the model.
+    pub domain: Domain,
+    /// The least and greatest values that may be filled in.
+    pub bounds: [f64; 2],
+    /// The decimals to which they are rounded.
+    pub decimals: i32,
+    /// The numbers that were taken for codes for missing.
+    pub codes: Vec<f64>,
+}
+
+impl Field {
+    /// The field of a column, with no scalers yet.
+    pub(super) fn of(column: &Column) -> Self {
+        let (name, kind, codes) = (column.name.clone(), column.kind, column.codes.clone());
+        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes };
+        if !kind.is_modelled() {
+            return field;
+        }
+        if !column.labels.is_empty() {
+            return Self { domain: Domain::Labels(column.labels.clone()), ..field };
+        }
+        let all = tally(column.values.iter().copied());
+        let known: usize = all.iter().map(|(_, count)| count).sum();
+        let is_stepped = all.len() == 1 || !column.declared && all.len() <= MOST_STEPS && known >= 8 * all.len();
+        let (usual, spread) = bulk(all.clone());
+        let decimals = if kind == Kind::Integer { 0 } else { decimals(&usual, spread) };
+        if kind.is_quantity() && (!is_stepped || usual.len() < all.len()) {
+            return Self {
+                domain: Domain::Scaled(Vec::new()),
+                bounds: bounds(&usual, kind, decimals),
+                decimals,
+                ..field
+            };
+        }
+        let bounds = [all[0].0, all[all.len() - 1].0];
+        Self { domain: Domain::Steps(all.iter().map(|it| it.0).collect()), bounds, decimals, ..field }
+    }
+
+    /// What the model sees of it.
+    pub fn slot(&self) -> Option<Slot> {
+        match &self.domain {
+            Domain::Scaled(_) => Some(Slot::Number),
+            Domain::Steps(steps) => Some(Slot::Levels(steps.len())),
+            Domain::Labels(labels) => Some(Slot::Levels(labels.len())),
+            Domain::Carried => None,
+        }
+    }
+
+    /// A value in the units of a refit, or NaN if it is unknown, wild or a category that the model has not seen.
+    pub fn encode(&self, refit: usize, value: f64) -> f32 {
+        match &self.domain {
+            Domain::Scaled(scalers) => {
+                // A value that is absurdly far out says nothing of the rest of its row.
+                let [low, high] = self.bounds;
+                let is_wild = (value - value.clamp(low, high)).abs() > 1000.0 * (high - low);
+                if is_wild { f32::NAN } else { scalers[refit].encode(value) }
+            }
+            Domain::Labels(labels) if value < labels.len() as f64 => value as f32,
+            Domain::Steps(steps) if !value.is_nan() => {
+                let distances = steps.iter().map(|step| (step - value).abs()).enumerate();
+                let (place, distance) = distances.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+                if self.kind.is_quantity() || distance <= 1e-6 * value.abs() { place as f32 } else { f32::NAN }
+            }
+            _ => f32::NAN,
+        }
+    }
+
+    /// The expected value, where a refit's cell is normal with this mean and deviation, or else is this level.
+    pub fn expect(&self, refit: usize, cell: f32, sd: f32) -> f64 {
+        match &self.domain {
+            Domain::Scaled(scalers) => scalers[refit].expect(cell, sd).clamp(self.bounds[0], self.bounds[1]),
+            Domain::Steps(steps) => steps[cell as usize],
+            _ => cell.into(),
+        }
+    }
+
+    /// The valid value for a draw of a refit's cell.
+    pub fn decode(&self, refit: usize, cell: f32) -> f64 {
+        let value = self.expect(refit, cell, 0.0);
+        if matches!(self.domain, Domain::Scaled(_)) { self.round(value) } else { value }
+    }
+
+    /// The valid number nearest to `value`.
+    pub fn round(&self, value: f64) -> f64 {
+        round(value, self.decimals).clamp(self.bounds[0], self.bounds[1]) + 0.0
+    }
+}
+
+fn round(value: f64, decimals: i32) -> f64 {
+    let power = 10f64.powi(decimals);
+    Some((value * power).round() / power).filter(|rounded| rounded.is_finite()).unwrap_or(value)
+}
+
+/// As many as the column has, but enough to resolve a tenth of its spread and no more than mean anything.
+fn decimals(tally: &[(f64, usize)], spread: f64) -> i32 {
+    let resolving = |share: f64| (-(share * spread).log10().floor() as i32).max(0);
+    let fits = |&decimals: &i32| tally.iter().all(|&(value, _)| round(value, decimals) == value);
+    (resolving(0.1)..resolving(1e-5)).find(fits).unwrap_or(resolving(1e-5))
+}
+
+/// The range seen, widened by half. An end that many cells share is a limit, and so are 0, 1 and 100 for values that
+/// stay within them.
+fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> [f64; 2] {
+    let ((low, lows), (high, highs)) = (tally[0], tally[tally.len() - 1]);
+    let known: usize = tally.iter().map(|(_, count)| count).sum();
+    let reach = |count: usize| if count >= 5 && count * tally.len() > known { 0.0 } else { high / 2.0 - low / 2.0 };
+    let (mut least, mut most) = ((low - reach(lows)).max(f64::MIN), (high + reach(highs)).min(f64::MAX));
+    if kind != Kind::Real && low >= 0.0 {
+        least = least.max(low / 2.0);
+        most = [1.0, 100.0].into_iter().find(|&limit| high <= limit).map_or(most, |limit| most.min(limit));
+    } else if high <= 0.0 {
+        most = most.min(high / 2.0);
+    }
+    let least = round(least, decimals);
+    [if low > 0.0 && least == 0.0 { low } else { least.min(low) }, round(most, decimals).max(high)]
+}

@@ -1,0 +1,169 @@
+//! The schema of a table, and a table's rows as its model sees them.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::words::{name_key, some_of};
+use super::{Column, Domain, Field, Origin, Scaler, Table};
+use crate::config::Config;
+use crate::data::Reading;
+use crate::data::read::Problem;
+use crate::density::{Observed, Slot};
+use crate::train::{Rows, Split};
+use crate::{Error, Result};
+
+/// The cells from which a scaler is fitted.
+const SCALER_SAMPLE: usize = 8192;
+
+/// What a model remembers of its table.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Fields {
+    /// Every column, in the file's order.
+    pub fields: Vec<Field>,
+    /// Whether the file named them.
+    pub named: bool,
+    /// The user's spellings of a missing value, which hold for new rows too.
+    pub na: Vec<String>,
+}
+
+impl Fields {
+    pub(in crate::data) fn of(table: &Table, reading: &Reading) -> Result<Self> {
+        let fields = table.columns.par_iter().map(Field::of).collect();
+        let fields = Self { fields, named: table.named, na: reading.na.clone() };
+        if fields.slots().is_empty() {
+            return Err(Error::Data(format!(
+                "the table ({}) has no column of numbers or categories. See how it is read with `evia info`, and \
+                 correct that with --separator, --header or --kind",
+                table.form()
+            )));
+        }
+        Ok(fields)
+    }
+
+    /// Fits each refit's scalers to its own training rows.
+    pub(in crate::data) fn fit_scalers(&mut self, table: &Table, splits: &[Split]) {
+        self.fields.par_iter_mut().zip(&table.columns).for_each(|(field, column)| {
+            let Domain::Scaled(scalers) = &mut field.domain else { return };
+            scalers.extend(splits.iter().map(|split| {
+                let known = split.training.iter().map(|&row| column.values[row]).filter(|value| !value.is_nan());
+                let sample: Vec<f64> = known.take(SCALER_SAMPLE).collect();
+                Scaler::fit(if sample.is_empty() { field.bounds.to_vec() } else { sample })
+            }));
+        });
+    }
+
+    /// The fields that the model sees, in its order.
+    pub fn modelled(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| field.slot().is_some())
+    }
+
+    /// What each of those holds.
+    pub fn slots(&self) -> Vec<Slot> {
+        self.fields.iter().filter_map(Field::slot).collect()
+    }
+
+    pub(in crate::data) fn check(&self, config: &Config) -> Result<()> {
+        let is_sound = |field: &Field| match &field.domain {
+            Domain::Scaled(scalers) => scalers.len() == config.refits && field.bounds[0] <= field.bounds[1],
+            _ => field.slot() != Some(Slot::Levels(0)) && field.bounds[0] <= field.bounds[1],
+        };
+        if self.slots().is_empty() || !self.fields.iter().all(is_sound) {
+            return Err(Error::Data("the columns do not fit the settings".into()));
+        }
+        if !config.channels.is_empty() {
+            return Err(Error::Setting("a table has no pixels to convolve. Leave out `channels` and --preset".into()));
+        }
+        Ok(())
+    }
+
+    /// Each field's place among a file's columns: by name, or by position if either side has no names.
+    pub(super) fn locate(&self, names: &[String], named: bool) -> Problem<Vec<Option<usize>>> {
+        if !named || !self.named {
+            let mut places = 0..;
+            return match names.len() {
+                count if count == self.fields.len() => Ok((0..count).map(Some).collect()),
+                count if count == self.slots().len() => {
+                    Ok(self.fields.iter().map(|field| field.slot().and_then(|_| places.next())).collect())
+                }
+                count => Err(format!(
+                    "it has {count} columns, and the model was trained on {}. Without names on both sides they are \
+                     matched by position: give the same columns",
+                    self.fields.len()
+                )),
+            };
+        }
+        let mut places = vec![None; self.fields.len()];
+        let mut taken = vec![false; names.len()];
+        for key in [str::to_owned, name_key] {
+            let free = names.iter().enumerate().rev().filter(|&(place, _)| !taken[place]);
+            let mut free: HashMap<String, usize> = free.map(|(place, name)| (key(name), place)).collect();
+            for (field, place) in self.fields.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
+                *place = free.remove(&key(&field.name));
+                place.iter().for_each(|&place| taken[place] = true);
+            }
+        }
+        if !self.fields.iter().zip(&places).any(|(field, place)| field.kind.is_modelled() && place.is_some()) {
+            let wanted = some_of(self.modelled().map(|field| &field.name));
+            return Err(format!("it has none of the model's columns, which are {wanted}. Check its header"));
+        }
+        Ok(places)
+    }
+
+    /// A table's rows for the model.
+    pub fn rows<'a>(&'a self, table: &'a Table) -> Result<TableRows<'a>> {
+        let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
+        let places = self.locate(&names, table.named).map_err(Error::Data)?;
+        let cells = self.fields.iter().zip(places).filter(|(field, _)| field.slot().is_some());
+        let cells = cells.map(|(field, place)| (field, place.filter(|&it| table.columns[it].kind.is_modelled())));
+        Ok(TableRows { table, cells: cells.collect() })
+    }
+
+    /// A new table with these values of the modelled fields.
+    pub fn table(&self, values: Vec<Vec<f64>>) -> Table {
+        let column = |(field, values): (&Field, Vec<f64>)| Column {
+            labels: if let Domain::Labels(labels) = &field.domain { labels.clone() } else { Vec::new() },
+            ..Column::new(field.name.clone(), field.kind, vec![false; values.len()], values)
+        };
+        let columns = self.modelled().zip(values).map(column).collect();
+        Table { columns, named: self.named, notes: Vec::new(), origin: Origin::Nothing }
+    }
+}
+
+/// A table seen through a model's fields.
+pub struct TableRows<'a> {
+    /// The table.
+    pub table: &'a Table,
+    /// For each of the model's cells, its field and the place of its column, if the table has it.
+    pub cells: Vec<(&'a Field, Option<usize>)>,
+}
+
+impl TableRows<'_> {
+    /// A cell's value in the file's units, or NaN if it is unknown.
+    pub fn value(&self, row: usize, cell: usize) -> f64 {
+        self.cells[cell].1.map_or(f64::NAN, |place| self.table.columns[place].values[row])
+    }
+
+    /// Whether a cell is there to be filled.
+    pub fn is_gap(&self, row: usize, cell: usize) -> bool {
+        self.cells[cell].1.is_some_and(|place| self.table.columns[place].gaps[row])
+    }
+
+    /// Some rows in the units of a refit, one after another, with NaN for what is unknown.
+    pub fn encode(&self, refit: usize, rows: &[usize]) -> Vec<f32> {
+        let cells =
+            |row: usize| self.cells.iter().zip(0..).map(move |(it, cell)| it.0.encode(refit, self.value(row, cell)));
+        rows.iter().copied().flat_map(cells).collect()
+    }
+}
+
+impl Rows for TableRows<'_> {
+    fn count(&self) -> usize {
+        self.table.rows()
+    }
+
+    fn batch(&self, refit: usize, rows: &[usize]) -> Observed {
+        Observed::with_gaps(self.encode(refit, rows), self.cells.len())
+    }
+}

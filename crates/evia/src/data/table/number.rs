@@ -1,0 +1,139 @@
+//! Numbers as people write them: with either decimal mark, grouped digits, a currency or a per cent sign.
+
+use super::grid::commonest;
+
+const SYMBOLS: [char; 8] = ['$', '€', '£', '¥', '₹', '%', ' ', '\u{a0}'];
+
+/// How a column writes its numbers.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Notation {
+    /// Whether its decimal mark is a comma.
+    pub comma: bool,
+    prefix: String,
+    suffix: String,
+    /// The decimals that every number has, as in 22.0 or 4.50.
+    least_decimals: usize,
+}
+
+/// A cell cut at the edges of its digits.
+struct Parts<'a> {
+    negative: bool,
+    prefix: &'a str,
+    digits: &'a str,
+    suffix: &'a str,
+}
+
+impl<'a> Parts<'a> {
+    fn of(text: &'a str) -> Self {
+        let unsign = |text: &'a str| text.strip_prefix(['-', '−']).map_or((false, text), |rest| (true, rest));
+        let owed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let (outer, text) = owed.map_or_else(|| unsign(text), |inner| (true, inner));
+        let (prefix, rest) = text.split_at(text.len() - text.trim_start_matches(SYMBOLS).len());
+        let (inner, rest) = if outer { (false, rest) } else { unsign(rest.strip_prefix('+').unwrap_or(rest)) };
+        let (digits, suffix) = rest.split_at(rest.trim_end_matches(SYMBOLS).len());
+        Self { negative: outer || inner, prefix, digits, suffix }
+    }
+
+    /// The value, if the digits make sense with this decimal mark.
+    fn value(&self, comma: bool) -> Option<f64> {
+        let (mark, other) = if comma { (',', '.') } else { ('.', ',') };
+        if !self.digits.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
+            return None;
+        }
+        let (whole, rest) = self.digits.split_once(mark).unwrap_or((self.digits, ""));
+        let grouping = [other, '\'', '’', ' ', '\u{a0}', '\u{202f}'];
+        let size: f64 = if whole.contains(grouping) {
+            let groups: Vec<&str> = whole.split(grouping).collect();
+            let (first, last) = (groups[0], groups[groups.len() - 1]);
+            let middle = groups[1..groups.len() - 1].iter().all(|group| (2..=3).contains(&group.len()));
+            let is_grouped = middle && first.len() <= 3 && !first.starts_with('0') && last.len() == 3;
+            is_grouped.then(|| format!("{}.{rest}", groups.concat()))?.parse().ok()?
+        } else if comma {
+            self.digits.replace(',', ".").parse().ok()?
+        } else {
+            self.digits.parse().ok()?
+        };
+        size.is_finite().then_some(if self.negative { -size } else { size })
+    }
+}
+
+/// Whether a cell is a number with either decimal mark.
+pub(super) fn is_number(text: &str) -> bool {
+    Notation::default().parse_any(&Parts::of(text)).is_some()
+}
+
+/// What a column's cells say of its decimal mark.
+#[derive(Debug, Default)]
+pub(super) struct Clues {
+    /// The cells that make sense only with a point, and only with a comma.
+    pub sure: [usize; 2],
+    /// A cell such as 1,234, which makes different sense with each.
+    pub doubtful: Option<String>,
+    /// Whether some number has no mark at all.
+    pub plain: bool,
+}
+
+impl Clues {
+    pub fn of(cells: impl Iterator<Item = impl AsRef<str>>) -> Self {
+        let mut clues = Self::default();
+        for cell in cells {
+            let parts = Parts::of(cell.as_ref());
+            if !parts.digits.contains(['.', ',']) {
+                clues.plain = clues.plain || parts.value(false).is_some();
+                continue;
+            }
+            match [false, true].map(|comma| parts.value(comma).is_some()) {
+                [true, true] => _ = clues.doubtful.get_or_insert_with(|| cell.as_ref().to_owned()),
+                [false, false] => {}
+                [_, comma] => clues.sure[usize::from(comma)] += 1,
+            }
+            if clues.sure.contains(&200) {
+                break;
+            }
+        }
+        clues
+    }
+}
+
+impl Notation {
+    /// The notation of most of these cells.
+    pub fn of(cells: &[impl AsRef<str>], comma: bool) -> Self {
+        let mut notation = Self { comma, ..Self::default() };
+        let numbers: Vec<_> =
+            cells.iter().map(|cell| Parts::of(cell.as_ref())).filter(|it| notation.parse_any(it).is_some()).collect();
+        if let Some(((prefix, suffix), _)) = commonest(numbers.iter().map(|it| (it.prefix, it.suffix))) {
+            (notation.prefix, notation.suffix) = (prefix.to_owned(), suffix.to_owned());
+        }
+        let decimals = |it: &Parts| match it.digits.split_once(if comma { ',' } else { '.' }) {
+            Some((_, rest)) if !rest.contains(['e', 'E']) => rest.len(),
+            _ => 0,
+        };
+        notation.least_decimals = numbers.iter().map(decimals).min().filter(|&least| least <= 8).unwrap_or(0);
+        notation
+    }
+
+    /// A cell that makes sense only with the other mark is read with that one.
+    fn parse_any(&self, parts: &Parts) -> Option<f64> {
+        parts.value(self.comma).or_else(|| parts.value(!self.comma))
+    }
+
+    /// A cell's value. One in another currency, or a share among percentages, has none.
+    pub fn parse(&self, text: &str) -> Option<f64> {
+        let parts = Parts::of(text);
+        let symbols = [parts.prefix.trim(), parts.suffix.trim()];
+        let fits =
+            symbols == [self.prefix.trim(), self.suffix.trim()] || (symbols == ["", ""] && !self.suffix.contains('%'));
+        fits.then(|| self.parse_any(&parts))?
+    }
+
+    pub fn format(&self, value: f64) -> String {
+        let size = value.abs();
+        let mut digits =
+            if size == 0.0 || (1e-7..1e16).contains(&size) { size.to_string() } else { format!("{size:e}") };
+        if !digits.contains('e') && digits.split_once('.').map_or(0, |(_, rest)| rest.len()) < self.least_decimals {
+            digits = format!("{size:.*}", self.least_decimals);
+        }
+        let digits = if self.comma { digits.replace('.', ",") } else { digits };
+        format!("{}{}{digits}{}", if value < 0.0 { "-" } else { "" }, self.prefix, self.suffix)
+    }
+}

@@ -1,0 +1,131 @@
+//! Which records are rows of data, among titles, units, empty rows, notes and totals.
+
+use super::Fields;
+use super::grid::{BLANKS, Grid, commonest};
+use super::header::{self, Top};
+use super::number::is_number;
+use super::words::{is_missing_number, names_total};
+use crate::data::read::Problem;
+
+#[derive(Debug)]
+pub(super) struct Outline {
+    /// The record with the names.
+    pub header: Option<usize>,
+    pub names: Vec<String>,
+    /// The record of each row of data.
+    pub rows: Vec<usize>,
+}
+
+impl Outline {
+    /// `header_line` is the user's word on the header. Also returns notes on what is not taken for data.
+    pub fn find(grid: &Grid, header_line: Option<usize>, model: Option<&Fields>) -> Problem<(Self, Vec<String>)> {
+        let widths = (0..grid.len()).take(1000).map(|record| grid.width(record));
+        let usual = commonest(widths.clone().filter(|&width| width > 1)).filter(|&(_, n)| n > 1 || grid.len() < 3);
+        let usual = usual.map_or(1, |(width, _)| width);
+        let top = Top::new(grid, usual);
+        let header = match header_line {
+            None => top.header(model),
+            Some(0) => None,
+            Some(line) => Some(
+                (0..grid.len().min(line).min(1000))
+                    .find(|&record| grid.line(record) == line)
+                    .ok_or_else(|| format!("no row starts on line {line}. Give --header the line with the names"))?,
+            ),
+        };
+        let width = usual.max(header.map_or(0, |record| grid.width(record)));
+        let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
+
+        let others = set_aside(grid, &top, header, width, &mut rows);
+        if let Some(&first) = others.first() {
+            let (count, line) = (others.len(), grid.line(first));
+            notes.push(format!("lines kept as titles, units, notes or totals: {count}, the first on line {line}"));
+        }
+        let empty = drop_empty(grid, width, &mut rows);
+        if let Some(&first) = empty.first() {
+            notes.push(format!(
+                "empty rows, which stay empty: {}, the first on line {}",
+                empty.len(),
+                grid.line(first)
+            ));
+        }
+        if rows.is_empty() {
+            return Err("it has no rows of data. Check the export, or add --header 0 if its only line is data".into());
+        }
+        notes.extend(check_widths(grid, &rows, width)?);
+
+        let last_is_used = rows.iter().any(|&record| !grid.cell(record, width - 1).is_empty());
+        let shifted = last_is_used && header.is_some_and(|record| grid.width(record) + 1 == width);
+        if grid.separator == BLANKS && header.is_some_and(|record| grid.width(record) + 1 < width) {
+            return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
+        }
+        Ok((Self { header, names: header::names(grid, header, width, shifted), rows }, notes))
+    }
+}
+
+/// Takes the records that are not data out of `rows`, and returns them.
+fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
+    let is_remark = |record: usize| {
+        let first = grid.cell(record, 0);
+        !is_missing_number(&first) && !is_number(&first) && width > 1 && grid.filled(record) == 1
+    };
+    let is_comment = |record: usize| grid.width(record) != width && grid.cell(record, 0).starts_with('#');
+    let repeats_header = |record: usize| header.is_some_and(|header| grid.cells(header).eq(grid.cells(record)));
+    let mut others: Vec<usize> = rows
+        .extract_if(.., |&mut it| grid.width(it) == 1 && is_remark(it) || is_comment(it) || repeats_header(it))
+        .collect();
+
+    let heads = |&&record: &&usize| match header {
+        Some(header) => record == header + 1 && top.is_wordy(record),
+        None => width > 2 && is_remark(record),
+    };
+    let leading = rows.iter().take_while(heads).count();
+    others.extend(rows.drain(..leading));
+
+    while let Some(place) = rows.iter().rposition(|&record| grid.filled(record) > 0).filter(|_| others.len() < 1000) {
+        let record = rows[place];
+        let (column, label) = grid.cells(record).enumerate().find(|(_, cell)| !cell.is_empty()).unwrap_or_default();
+        let is_total = names_total(&label) && rows[..place].iter().all(|&above| grid.cell(above, column) != label);
+        let is_footnote = is_remark(record) && (grid.follows_break(record) || label.contains(": "));
+        if !is_total && !is_footnote {
+            break;
+        }
+        others.push(rows.remove(place));
+    }
+    others.sort_unstable();
+    others
+}
+
+/// Takes the rows of bare separators out of `rows` and returns them, unless gaps are so common that whole rows of them
+/// are to be expected.
+fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
+    let is_empty = |record: usize| grid.cells(record).all(|cell| cell.is_empty());
+    let sample: Vec<usize> = rows.iter().copied().filter(|&record| !is_empty(record)).take(5000).collect();
+    let blank_share = |column: usize| {
+        sample.iter().filter(|&&record| grid.cell(record, column).is_empty()).count() as f64 / sample.len() as f64
+    };
+    let by_chance = (0..width).map(blank_share).product::<f64>() * rows.len() as f64 >= 0.02;
+    let trailing = rows.iter().rev().take_while(|&&record| is_empty(record)).count();
+    let kept = if by_chance { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
+    rows.extract_if(kept.., |&mut record| is_empty(record)).collect()
+}
+
+/// Refuses a row whose cells cannot be matched to the columns. One that ends early has gaps at its end.
+fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<String>> {
+    let is_short = |&&record: &&usize| grid.width(record) < width;
+    let is_unclear = |record: &&usize| match grid.separator {
+        BLANKS => grid.width(**record) != width,
+        _ => grid.cells(**record).skip(width).any(|cell| !cell.is_empty()),
+    };
+    if let Some(&record) = rows.iter().filter(|&&record| grid.width(record) != width).find(is_unclear) {
+        return Err(format!(
+            "line {} has {} cells, and the table has {width} columns. Quote any cell that holds the separator, write \
+             NA in an empty one, or name the separator with --separator",
+            grid.line(record),
+            grid.width(record)
+        ));
+    }
+    Ok(rows.iter().find(is_short).map(|&first| {
+        let (count, line) = (rows.iter().filter(is_short).count(), grid.line(first));
+        format!("rows that end early, whose last cells count as gaps: {count}, the first on line {line}")
+    }))
+}

@@ -1,0 +1,40 @@
+//! How data was read, in words.
+
+use crate::data::Data;
+use crate::data::table::{Column, Kind, Table, some_of};
+
+/// The most columns that are listed one by one.
+const LISTED: usize = 60;
+
+/// The data's size and form, each column's kind, and the notes on it.
+pub fn describe(data: &Data) -> String {
+    let mut lines = match data {
+        Data::Images(images) => {
+            let shape: Vec<String> = images.array.shape[1..].iter().map(usize::to_string).collect();
+            vec![format!("{} images of {}, as {}", data.count(), shape.join("x"), images.array.values.dtype().name())]
+        }
+        Data::Table(table) => columns(table),
+    };
+    lines.extend(data.notes().iter().map(|note| format!("note: {note}")));
+    lines.join("\n")
+}
+
+fn columns(table: &Table) -> Vec<String> {
+    let mut lines = vec![format!("{} rows by {} columns: {}", table.rows(), table.columns.len(), table.form())];
+    let name = |column: &Column| column.name.replace(char::is_control, " ");
+    let width = table.columns.iter().take(LISTED).map(|it| name(it).chars().count()).max().unwrap_or(0).min(40);
+    for column in table.columns.iter().take(LISTED) {
+        let detail = if column.kind.is_modelled() { some_of(&column.labels) } else { "carried through".into() };
+        let line = format!("  {:width$}  {:10} {:7} gaps  {detail}", name(column), column.kind, column.gap_count());
+        lines.push(line.trim_end().to_owned());
+    }
+    let mut others: Vec<(Kind, usize)> = Vec::new();
+    for column in table.columns.iter().skip(LISTED) {
+        match others.iter_mut().find(|(kind, _)| *kind == column.kind) {
+            Some((_, count)) => *count += 1,
+            None => others.push((column.kind, 1)),
+        }
+    }
+    lines.extend(others.iter().map(|(kind, count)| format!("  and {count} more: {kind}")));
+    lines
+}

@@ -1,0 +1,68 @@
+//! Which known cells the self-check hides. Scattered cells would flatter the model, so it copies the file's own gaps.
+
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use crate::data::table::TableRows;
+use crate::random::Key;
+use crate::train::Rows;
+
+/// The share of cells hidden in a table that has no gaps.
+const SCATTERED: f64 = 0.2;
+/// The rows tried as the recipient of each pattern.
+const TRIES: usize = 16;
+
+/// A row with some of its known cells hidden.
+pub(super) struct Case {
+    pub row: usize,
+    pub hidden: Vec<usize>,
+    /// The row whose gaps it copies.
+    pub donor: Option<usize>,
+}
+
+/// Cases among `recipients`, which are rows that some refit never saw.
+pub(super) fn cases(data: &TableRows, recipients: &[usize], key: Key) -> Vec<Case> {
+    let (generator, cells) = (&mut key.generator(), 0..data.cells.len());
+    let mut donors: Vec<usize> =
+        (0..data.count()).filter(|&row| cells.clone().any(|it| data.is_gap(row, it))).collect();
+    donors.shuffle(generator);
+    let is_known = |row: usize, cell: usize| !data.value(row, cell).is_nan();
+    let case = |number: usize| {
+        let donor = donors.get(number % donors.len().max(1)).copied();
+        let pattern: Vec<bool> = cells
+            .clone()
+            .map(|it| donor.map_or_else(|| generator.random_bool(SCATTERED), |row| data.is_gap(row, it)))
+            .collect();
+        let offer = |&row: &usize| {
+            let hidden: Vec<usize> = cells.clone().filter(|&cell| pattern[cell] && is_known(row, cell)).collect();
+            let extra = cells.clone().filter(|&cell| !pattern[cell] && data.is_gap(row, cell)).count();
+            (!hidden.is_empty()).then_some((extra, Case { row, hidden, donor }))
+        };
+        let tried: Vec<usize> = (0..TRIES).filter_map(|_| recipients.choose(generator).copied()).collect();
+        let (extra, mut case) = tried.iter().filter_map(offer).min_by_key(|(extra, _)| *extra)?;
+        // The recipient's other gaps count towards the pattern's, or the test would be harder than the job.
+        case.hidden.shuffle(generator);
+        case.hidden.truncate(case.hidden.len().saturating_sub(extra).max(1));
+        Some(case)
+    };
+    (0..(2 * recipients.len()).min(2000).min(500_000 / data.cells.len())).filter_map(case).collect()
+}
+
+/// The line through the known values either side of a run of gaps around `row` as long as the one around `donor`.
+/// `known` has the rows in which the column is known, in order.
+pub(super) fn interpolate(
+    known: &[usize],
+    value: impl Fn(usize) -> f64,
+    row: usize,
+    donor: Option<usize>,
+) -> Option<f64> {
+    let before = |row: usize| known[..known.partition_point(|&it| it < row)].last().copied();
+    let after = |row: usize| known[known.partition_point(|&it| it <= row)..].first().copied();
+    let (up, down) = donor.map_or((0, 0), |donor| {
+        (before(donor).map_or(donor, |it| donor - it - 1), after(donor).map_or(known.len(), |it| it - donor - 1))
+    });
+    match (before(row.saturating_sub(up)), after(row + down)) {
+        (Some(a), Some(b)) => Some(value(a) + (value(b) - value(a)) * (row - a) as f64 / (b - a) as f64),
+        (one, other) => one.or(other).map(value),
+    }
+}

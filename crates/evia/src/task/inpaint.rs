@@ -1,0 +1,108 @@
+//! Holes in images, filled from the posterior given the other pixels.
+
+use super::infer::{Chunks, Keyed, average, decoded, posterior_key};
+use super::{Watcher, check_size, needs};
+use crate::config::Config;
+use crate::data::{Array, Values};
+use crate::density::Observed;
+use crate::posterior::HealthSummary;
+use crate::run::Fitted;
+use crate::tensor::values;
+use crate::train::Rows;
+use crate::{Error, Result};
+
+/// What inpainting gives. Outside the holes, each image is the input's own.
+#[derive(Debug)]
+pub struct Inpainted {
+    /// The posterior mean, in the input's shape and scale.
+    pub mean: Array,
+    /// The posterior's standard deviation, in the same shape and units, as floats. It is 0 outside the holes.
+    pub sd: Array,
+    /// The completions that were asked for, as `[N, K, ...]`.
+    pub draws: Option<Array>,
+    /// How the chains fared.
+    pub health: HealthSummary,
+}
+
+/// Images whose holes are unknown.
+struct Holed<'a> {
+    images: &'a dyn Rows,
+    /// For each value.
+    holes: &'a [bool],
+}
+
+impl Rows for Holed<'_> {
+    fn count(&self) -> usize {
+        self.images.count()
+    }
+
+    fn batch(&self, refit: usize, rows: &[usize]) -> Observed {
+        let width = self.holes.len() / self.count();
+        let known = rows.iter().flat_map(|row| &self.holes[row * width..][..width]).map(|&hole| f32::from(!hole));
+        Observed::masked(self.images.batch(refit, rows).values(), crate::tensor::matrix(known.collect(), width))
+    }
+}
+
+/// Fills the `holes`, which has an entry for each pixel, and any NaN.
+pub fn inpaint(
+    fitted: &Fitted,
+    mut array: Array,
+    holes: &[bool],
+    draws: Option<usize>,
+    seed: u64,
+    watcher: &mut dyn Watcher,
+) -> Result<Inpainted> {
+    let pixels = fitted.schema.pixels().ok_or_else(|| needs("images"))?;
+    let (width, channels) = (array.width(), array.rows() * array.width() / holes.len());
+    check_size(&[array.rows(), draws.unwrap_or(1), width], "Ask for fewer draws or images")?;
+    let is_hole = |cell: usize| holes[cell / channels] || array.values.get(cell).is_nan();
+    let holes: Vec<bool> = (0..array.rows() * width).map(is_hole).collect();
+    if !holes.contains(&true) {
+        return Err(Error::Data("there is nothing to fill. Mark the holes with non-zero values in the mask".into()));
+    }
+    // What lay under the mask goes before anything looks at the values, even to check their range.
+    let stand_in = holes.iter().position(|&hole| !hole).map_or(pixels.stored_span()[0], |cell| array.values.get(cell));
+    (0..holes.len()).filter(|&cell| holes[cell]).for_each(|cell| array.values.set(cell, stand_in));
+
+    let images = pixels.rows(&array)?;
+    let (data, model) = (&Holed { images: &images, holes: &holes }, &fitted.models[0]);
+    let rows = &Vec::from_iter((0..array.rows()).filter(|row| holes[row * width..][..width].contains(&true)));
+    let [low, high] = images.pixels.stored_span();
+    // Writes one image's holes, at its `place` in an array of results.
+    let paste = |into: &mut Values, place: usize, row: usize, image: &[f32], offset: f64| {
+        for cell in (0..width).filter(|cell| holes[row * width + cell]) {
+            into.set(place * width + cell, offset + f64::from(image[cell]) * (high - low));
+        }
+    };
+
+    let config = &fitted.config.for_holes();
+    let (mut mean, mut sd) =
+        (array.clone(), Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() });
+    let (mut pending, key) = (rows.iter(), posterior_key(seed));
+    let health = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent(key) }.run(watcher, |kept| {
+        let steps: Vec<_> = decoded(model, kept).collect();
+        let means = average(steps.iter().cloned(), config.chains);
+        let squares = average(steps.into_iter().map(|step| step.square()), config.chains);
+        let sds: Vec<f32> =
+            means.iter().zip(squares).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect();
+        for ((means, sds), &row) in means.chunks(width).zip(sds.chunks(width)).zip(&mut pending) {
+            paste(&mut mean.values, row, row, means, low);
+            paste(&mut sd.values, row, row, sds, 0.0);
+        }
+    });
+
+    let draws = draws.map(|count| {
+        let mut result = array.repeat_rows(count);
+        let (config, mut pending) = (&Config { chains: count.max(4), ..config.clone() }, rows.iter());
+        Chunks { fitted, config, data, rows, keyed: Keyed::ByNumber(key) }.run(watcher, |mut kept| {
+            let last = values(model.decoder.mean(kept.pop().expect("a kept step")));
+            for (chains, &row) in last.chunks(config.chains * width).zip(&mut pending) {
+                for (draw, image) in chains.chunks(width).take(count).enumerate() {
+                    paste(&mut result.values, row * count + draw, row, image, low);
+                }
+            }
+        });
+        result
+    });
+    Ok(Inpainted { mean, sd, draws, health })
+}

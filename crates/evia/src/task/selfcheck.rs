@@ -1,0 +1,137 @@
+//! How well a table's known cells are filled when hidden, each by the refits that never saw its row.
+
+use serde::Serialize;
+
+use super::Watcher;
+use super::forecast::{Belief, Forecast, in_chunks};
+use super::hide::{Case, cases, interpolate};
+use crate::data::table::{Field, Kind, TableRows, tally};
+use crate::density::Observed;
+use crate::random::Key;
+use crate::run::Fitted;
+use crate::train::{Rows, Split};
+
+/// The draws of a hidden cell's noise at each particle.
+const NOISE_DRAWS: usize = 4;
+
+/// The self-check of one column. Errors are root mean squares in its units, or the share wrong for a category.
+#[derive(Clone, Debug, Serialize)]
+pub struct ColumnCheck {
+    /// Its name.
+    pub column: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// The number of cells hidden.
+    pub hidden: usize,
+    /// The model's error.
+    pub error: f64,
+    /// The error of the column's mean, or of its commonest category.
+    pub baseline: f64,
+    /// The error of a line through the nearest known rows, for numbers.
+    pub interpolation: Option<f64>,
+    /// The share of cells within their 90% interval, or among the likeliest categories that make up 90%.
+    pub coverage: f64,
+}
+
+impl ColumnCheck {
+    /// Whether the order of the rows says clearly more than the other columns do.
+    pub fn favours_interpolation(&self) -> bool {
+        self.hidden >= 20 && self.interpolation.is_some_and(|error| error < 0.8 * self.error)
+    }
+}
+
+/// What became of one hidden cell.
+struct Outcome {
+    row: usize,
+    donor: Option<usize>,
+    fill: f64,
+    covered: bool,
+}
+
+pub(super) fn run(fitted: &Fitted, data: &TableRows, splits: &[&Split], watcher: &mut dyn Watcher) -> Vec<ColumnCheck> {
+    // A bit for each refit that holds the row out.
+    let mut held_out = vec![0u64; data.count()];
+    for (refit, split) in splits.iter().enumerate() {
+        split.validation.iter().for_each(|&row| held_out[row] |= 1 << refit);
+    }
+    let key = Key::new(fitted.config.seed).with("self-check");
+    let cases = cases(data, &Vec::from_iter((0..data.count()).filter(|&row| held_out[row] != 0)), key);
+    let mut outcomes: Vec<Vec<Outcome>> = data.cells.iter().map(|_| Vec::new()).collect();
+    let work = |cases: &[Case]| try_cases(fitted, data, cases, &held_out, key);
+    in_chunks(&cases, (fitted, &fitted.config), watcher, "checking on hidden cells", work, |found| {
+        found.into_iter().for_each(|(cell, outcome)| outcomes[cell].push(outcome));
+    });
+    let tested = outcomes.iter().enumerate().filter(|(_, outcomes)| !outcomes.is_empty());
+    tested.map(|(cell, outcomes)| summarise(data, cell, outcomes)).collect()
+}
+
+fn try_cases(fitted: &Fitted, data: &TableRows, cases: &[Case], held_out: &[u64], key: Key) -> Vec<(usize, Outcome)> {
+    let width = data.cells.len();
+    let mut sums: Vec<_> = cases.iter().map(|case| vec![(Belief::default(), Vec::new()); case.hidden.len()]).collect();
+    for refit in 0..fitted.models.len() {
+        let own: Vec<_> =
+            cases.iter().zip(&mut sums).filter(|(case, _)| held_out[case.row] >> refit & 1 == 1).collect();
+        if own.is_empty() {
+            continue;
+        }
+        let rows: Vec<usize> = own.iter().map(|(case, _)| case.row).collect();
+        let mut cells = data.encode(refit, &rows);
+        for (row, (case, _)) in cells.chunks_mut(width).zip(&own) {
+            case.hidden.iter().for_each(|&cell| row[cell] = f32::NAN);
+        }
+        let keys: Vec<Key> = rows.iter().map(|&row| key.at(refit).at(row)).collect();
+        let forecast = Forecast::new(fitted, refit, &fitted.config, &Observed::with_gaps(cells, width), &keys);
+        for (place, (case, sums)) in own.into_iter().enumerate() {
+            let generator = &mut keys[place].with("noise").generator();
+            for (&cell, (belief, draws)) in case.hidden.iter().zip(sums) {
+                forecast.add_to(belief, place, cell, data.cells[cell].0);
+                draws.extend((0..NOISE_DRAWS).flat_map(|_| forecast.draws(place, cell, data.cells[cell].0, generator)));
+            }
+        }
+    }
+    let mut outcomes = Vec::new();
+    for (&Case { row, ref hidden, donor }, sums) in cases.iter().zip(sums) {
+        for (&cell, (belief, draws)) in hidden.iter().zip(sums) {
+            let field = data.cells[cell].0;
+            let covered = covers(field, draws, data.value(row, cell));
+            outcomes.push((cell, Outcome { row, donor, fill: belief.fill(field), covered }));
+        }
+    }
+    outcomes
+}
+
+fn covers(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
+    let count = |test: &dyn Fn(f64) -> bool| draws.iter().filter(|&&draw| test(draw)).count();
+    if field.kind.is_quantity() {
+        let truth = field.round(truth);
+        return 20 * count(&|draw| draw <= truth).min(count(&|draw| draw >= truth)) > draws.len();
+    }
+    let own = count(&|draw| draw == truth);
+    let likelier: usize = tally(draws.iter().copied()).iter().map(|it| it.1).filter(|&count| count > own).sum();
+    10 * likelier < 9 * draws.len()
+}
+
+fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck {
+    let (field, value) = (data.cells[cell].0, |row: usize| data.value(row, cell));
+    let known: Vec<usize> = (0..data.count()).filter(|&row| !value(row).is_nan()).collect();
+    let mean = |of: &dyn Fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / outcomes.len() as f64;
+    let error = |guess: &dyn Fn(&Outcome) -> f64| match field.kind.is_quantity() {
+        true => mean(&|it| (guess(it) - value(it.row)).powi(2)).sqrt(),
+        false => mean(&|it| f64::from(guess(it) != value(it.row))),
+    };
+    let values = known.iter().map(|&row| value(row));
+    let usual = match field.kind.is_quantity() {
+        true => values.sum::<f64>() / known.len() as f64,
+        false => tally(values).into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
+    };
+    let along_rows = |it: &Outcome| interpolate(&known, value, it.row, it.donor).unwrap_or(usual);
+    ColumnCheck {
+        column: field.name.clone(),
+        kind: field.kind,
+        hidden: outcomes.len(),
+        error: error(&|it| it.fill),
+        baseline: error(&|_| usual),
+        interpolation: field.kind.is_quantity().then(|| error(&along_rows)),
+        coverage: mean(&|it| f64::from(it.covered)),
+    }
+}
