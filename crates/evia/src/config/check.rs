@@ -27,7 +27,7 @@ impl Config {
         within!((0.0..=0.5), "from 0 to 0.5": validation);
         within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
-            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise);
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, hole_weight);
         within!((0.0..=1e12), "from 0 to 1e12":
             hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
             critic_weight, prior_weight, cost_weight, tether, penalty_weight);

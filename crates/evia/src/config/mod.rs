@@ -200,6 +200,8 @@ pub struct Config {
     pub tether: f64,
     /// gamma, which divides the critic's and the cost's weights.
     pub temperature: f64,
+    /// The weight on log p(x | z) when inpainting.
+    pub hole_weight: f64,
 
     /// The transition kernel.
     pub sampler: SamplerName,
@@ -240,11 +242,6 @@ impl Config {
     /// The number of steps that train the plain autoencoder.
     pub fn warmup_steps(&self) -> usize {
         (self.warmup * self.steps as f64).round() as usize
-    }
-
-    /// The settings for images with holes.
-    pub fn for_holes(&self) -> Self {
-        self.clone()
     }
 
     /// Whether the model has a critic.

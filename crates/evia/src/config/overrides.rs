@@ -62,7 +62,7 @@ impl Overrides {
 
     /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
     pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
-        const OPEN: [&str; 11] = [
+        const OPEN: [&str; 12] = [
             "chains",
             "candidates",
             "burn_in",
@@ -73,6 +73,7 @@ impl Overrides {
             "prior_weight",
             "cost_weight",
             "tether",
+            "hole_weight",
             "temperature",
         ];
         match self.0.keys().find(|key| !OPEN.contains(&key.as_str())) {

@@ -45,31 +45,59 @@ pub struct Profile {
 impl Config {
     /// The default recipe, sized for the data.
     pub fn suited_to(profile: &Profile) -> Self {
-        let images = Self::for_images(profile);
-        if matches!(profile.layout, Layout::Image(_)) {
-            return images;
+        match profile.layout {
+            Layout::Image(_) => Self::for_images(profile),
+            Layout::Table(_) => Self::for_table(profile),
         }
-        let is_long = profile.rows > 50_000;
+    }
+
+    /// The settings for holes in images, whatever trained the model.
+    ///
+    /// The target is the declared model's posterior. The critic was fitted to whole images and would drag a looser
+    /// posterior away, and a few unadjusted steps would hardly leave the encoder's guess.
+    pub fn for_holes(&self) -> Self {
+        let (critic_weight, prior_weight, cost_weight) = (0.0, 1.0, self.hole_weight);
+        let config = Self { critic_weight, prior_weight, cost_weight, temperature: 1.0, ..self.clone() };
+        match self.sampler {
+            SamplerName::Mala => config,
+            SamplerName::Langevin => {
+                let (burn_in, kept_steps) = (self.burn_in.max(40), self.kept_steps.max(24));
+                Self { sampler: SamplerName::Mala, step_size: 0.2, burn_in, kept_steps, ..config }
+            }
+        }
+    }
+
+    fn for_table(profile: &Profile) -> Self {
+        let (rows, columns) = (profile.rows, profile.layout.cells());
+        let (is_long, is_wide) = (rows > 20_000, columns > 300);
         Self {
-            steps: 2000,
+            steps: (20 * rows.isqrt()).clamp(2000, 6000),
             refits: 8,
             patience: 3,
-            latent: profile.layout.cells().clamp(2, 12),
+            latent: (columns / 4).clamp(12, 32).min(columns.max(2)),
+            // With few rows for each column, a second layer only makes straight lines harder to learn.
+            hidden: match rows / columns {
+                _ if is_wide => vec![64],
+                ..50 => vec![256],
+                _ => vec![128, 128],
+            },
+            activation: ActivationName::LeakyRelu,
+            components: if is_wide { 1 } else { 2 },
+            // A run that may stop at any step cannot wind its rate down, so it averages its weights instead.
             schedule: Schedule::Constant,
             averaging: 0.1,
             thinning: 0.25,
-            activation: ActivationName::LeakyRelu,
-            critic_hidden: vec![32, 32],
-            sampler_steps: 2,
             bound_draws: 4,
             critic_weight: 1.0,
+            critic_hidden: vec![32, 32],
+            sampler_steps: 2,
             // A row of a long table is seldom visited twice, so particles kept for it would only take memory.
             start: if is_long { Start::Encoder } else { Start::Buffer },
-            chains: if is_long { 2 } else { 8 },
+            chains: if is_long { 2 } else { 4 },
             candidates: 8,
-            burn_in: 2,
-            kept_steps: 2,
-            ..images
+            burn_in: if is_long { 4 } else { 16 },
+            kept_steps: if is_long { 2 } else { 8 },
+            ..Self::for_images(profile)
         }
     }
 
@@ -123,6 +151,8 @@ impl Config {
             cost_weight: 1.0,
             tether: 1e-4,
             temperature: 1.0,
+            // Errors in neighbouring grey levels go together, so a likelihood that takes them singly is overconfident.
+            hole_weight: if *likelihood == LikelihoodName::Levels { 0.25 } else { 1.0 },
 
             sampler: SamplerName::Mala,
             particles: 2,

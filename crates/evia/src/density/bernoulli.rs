@@ -38,6 +38,10 @@ impl Likelihood for Bernoulli {
         sigmoid(output)
     }
 
+    fn variance(&self, output: Matrix, _: Matrix) -> Matrix {
+        sigmoid(output.clone()) * sigmoid(-output)
+    }
+
     fn draw(&self, output: Matrix, _: Matrix, noise: &mut Noise) -> Matrix {
         noise.uniform(output.dims()[1]).lower(sigmoid(output)).float()
     }

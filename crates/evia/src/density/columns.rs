@@ -98,6 +98,17 @@ impl Columns {
         mean + sd * generator.sample::<f32, _>(StandardNormal)
     }
 
+    /// The mean and variance of a number, or of a level's index.
+    fn moments(&self, output: &[f32], column: usize) -> [f32; 2] {
+        let (mut first, mut second) = (0.0, 0.0);
+        for (part, chance) in self.chances(output, column).enumerate() {
+            let is_number = self.slots[column].0 == Slot::Number;
+            let [mean, sd] = if is_number { self.component(output, column, part) } else { [part as f32, 0.0] };
+            (first, second) = (first + chance * mean, second + chance * (mean * mean + sd * sd));
+        }
+        [first, second - first * first]
+    }
+
     fn each_cell(&self, output: Matrix, mut cell: impl FnMut(usize, &[f32], usize) -> f32) -> Matrix {
         let mut cells = Vec::new();
         for (row, output) in values(output).chunks_exact(self.outputs()).enumerate() {
@@ -212,15 +223,12 @@ impl Likelihood for Columns {
         )
     }
 
-    /// For levels, the mean of their index.
     fn mean(&self, output: Matrix, _: Matrix) -> Matrix {
-        self.each_cell(output, |_, output, column| {
-            let centre = |part: usize| match self.slots[column].0 {
-                Slot::Number => self.component(output, column, part)[0],
-                Slot::Levels(_) => part as f32,
-            };
-            self.chances(output, column).enumerate().map(|(part, chance)| chance * centre(part)).sum()
-        })
+        self.each_cell(output, |_, output, column| self.moments(output, column)[0])
+    }
+
+    fn variance(&self, output: Matrix, _: Matrix) -> Matrix {
+        self.each_cell(output, |_, output, column| self.moments(output, column)[1])
     }
 
     fn draw(&self, output: Matrix, _: Matrix, noise: &mut Noise) -> Matrix {

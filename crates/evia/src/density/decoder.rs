@@ -33,6 +33,13 @@ impl Decoder {
         self.likelihood.mean(output, log_scales)
     }
 
+    /// The variance of the data's noise, for each row of `z`.
+    pub fn variance(&self, z: Matrix) -> Matrix {
+        let output = self.network.forward(z);
+        let log_scales = spread(self.scale_row(), &output);
+        self.likelihood.variance(output, log_scales)
+    }
+
     /// Data with its noise, for each row of `z`.
     pub fn draw(&self, z: Matrix, noise: &mut Noise) -> Matrix {
         let output = self.network.forward(z);

@@ -37,6 +37,10 @@ impl Likelihood for Gaussian {
         output
     }
 
+    fn variance(&self, output: Matrix, log_scales: Matrix) -> Matrix {
+        output.zeros_like() + (log_scales * 2.0).exp()
+    }
+
     fn draw(&self, output: Matrix, log_scales: Matrix, noise: &mut Noise) -> Matrix {
         noise.normal(output.dims()[1]) * log_scales.exp() + output
     }

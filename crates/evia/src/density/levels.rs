@@ -68,6 +68,15 @@ impl Likelihood for Levels {
         (softplus(output.clone() / scale.clone(), 1.0) - softplus((output - 1.0) / scale.clone(), 1.0)) * scale
     }
 
+    /// It has no elementary form. The trapezoid rule on the logistic's own density is good to a few per cent.
+    fn variance(&self, output: Matrix, log_scales: Matrix) -> Matrix {
+        let (mean, scale) = (self.mean(output.clone(), log_scales.clone()), log_scales.exp());
+        (-8..=8).map(|node| node as f32).fold(output.zeros_like(), |sum, node| {
+            let error = (scale.clone() * node + output.clone()).clamp(0.0, 1.0) - mean.clone();
+            sum + error.square() * (0.25 / (node / 2.0).cosh().powi(2))
+        })
+    }
+
     fn draw(&self, output: Matrix, log_scales: Matrix, noise: &mut Noise) -> Matrix {
         let uniform = noise.uniform(output.dims()[1]);
         let logistic = uniform.clone().log() - (-uniform).log1p();

@@ -81,6 +81,9 @@ pub trait Likelihood: Debug + Send + Sync {
     /// The expected value of each cell.
     fn mean(&self, output: Matrix, log_scales: Matrix) -> Matrix;
 
+    /// Its variance.
+    fn variance(&self, output: Matrix, log_scales: Matrix) -> Matrix;
+
     /// A draw of each cell.
     fn draw(&self, output: Matrix, log_scales: Matrix, noise: &mut Noise) -> Matrix;
 }

@@ -14,8 +14,8 @@ use crate::tensor::{Matrix, matrix, median, sum_copies, values};
 
 /// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
 const REFITS: [f32; 3] = [0.2, 0.45, 0.75];
-/// A shorter burn-in has too few moves to fit a preconditioner, and keeps the encoder's.
-const SHORTEST_WHITENED: usize = 16;
+/// A row whose burn-in has fewer moves cannot fit a preconditioner, and keeps the encoder's.
+const FEWEST_MOVES: usize = 64;
 const ROUND_STEP: f32 = 0.4;
 
 /// How the chains of some rows fared after burn-in.
@@ -94,7 +94,7 @@ pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[K
         let transition;
         (state, transition) = advance(state, &target, &sizes);
         sizes.adapt(sampler, &transition, if step <= refits[2] { 2.0 } else { 0.7 });
-        if adaptive && config.burn_in >= SHORTEST_WHITENED && step <= refits[2] {
+        if adaptive && config.burn_in * chains >= FEWEST_MOVES && step <= refits[2] {
             path.push(state.clone());
             if refits.contains(&step) {
                 state = target.refit(path);

@@ -91,8 +91,7 @@ impl<'a> Job<'a> {
     /// All of one completed table comes from one refit, so that tables differ by the uncertainty of the fit too.
     fn draw(&self, number: usize) -> Fills {
         let (usual, refit) = (&self.fitted.config, number % self.fitted.models.len());
-        let (candidates, burn_in) = (usual.chains * usual.candidates, usual.burn_in + usual.kept_steps - 1);
-        let config = &Config { chains: 1, candidates, burn_in, kept_steps: 1, ..usual.clone() };
+        let config = &Config { chains: 1, candidates: usual.chains * usual.candidates, kept_steps: 1, ..usual.clone() };
         let keyed = Keyed::ByNumber(posterior_key(self.seed).with("draw").at(number));
         let work = |rows: &[usize], cells: &[(usize, usize)]| {
             let observed = self.data.batch(refit, rows);

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 pub struct Inpainted {
     /// The posterior mean, in the input's shape and scale.
     pub mean: Array,
-    /// The posterior's standard deviation, in the same shape and units, as floats. It is 0 outside the holes.
+    /// Each pixel's standard deviation with its noise, in the same units, as floats. It is 0 outside the holes.
     pub sd: Array,
     /// The completions that were asked for, as `[N, K, ...]`.
     pub draws: Option<Array>,
@@ -80,9 +80,10 @@ pub fn inpaint(
         (array.clone(), Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() });
     let (mut pending, key) = (rows.iter(), posterior_key(seed));
     let health = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent(key) }.run(watcher, |kept| {
+        let noise = model.decoder.variance(kept[kept.len() - 1].clone());
         let steps: Vec<_> = decoded(model, kept).collect();
         let means = average(steps.iter().cloned(), config.chains);
-        let squares = average(steps.into_iter().map(|step| step.square()), config.chains);
+        let squares = average(steps.into_iter().map(|step| step.square() + noise.clone()), config.chains);
         let sds: Vec<f32> =
             means.iter().zip(squares).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect();
         for ((means, sds), &row) in means.chunks(width).zip(sds.chunks(width)).zip(&mut pending) {

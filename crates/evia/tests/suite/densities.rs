@@ -94,6 +94,7 @@ fn columns_integrate_to_one_and_have_the_stated_mean_and_draws() {
         let chances = densities(&decoder, 0.0, &points);
         let moment = |power: i32| chances.iter().zip(&points).map(|(it, x)| it * x.powi(power) * width).sum::<f32>();
         assert_close(&[moment(0), moment(1)], &[1.0, mean(decoder.mean(matrix(vec![0.0], 1)))], 1e-4);
+        assert_close(&values(decoder.variance(matrix(vec![0.0], 1))), &[moment(2) - moment(1).powi(2)], 1e-3);
         let draws = decoder.draw(matrix(vec![0.0; 60_000], 1), &mut noise(0, 60_000));
         assert_close(&[mean(draws.clone()), mean(draws.square())], &[moment(1), moment(2)], 0.015);
     }
@@ -108,6 +109,10 @@ fn levels_sum_to_one_and_have_the_stated_mean_and_draws() {
         let expected: f32 = chances.iter().zip(&levels).map(|(chance, level)| chance * level).sum();
         assert_close(&[chances.iter().sum()], &[1.0], 1e-4);
         assert_close(&values(decoder.mean(matrix(vec![output], 1))), &[expected], 2e-4);
+        let variance: f32 =
+            chances.iter().zip(&levels).map(|(chance, level)| chance * (level - expected).powi(2)).sum();
+        let found = mean(decoder.variance(matrix(vec![output], 1)));
+        assert!((found - variance).abs() < 0.1 * variance + 1e-5, "{found}, not {variance}");
         let draws = decoder.draw(matrix(vec![output; 40_000], 1), &mut noise(0, 40_000));
         assert_close(&[mean(draws.clone()), mean(draws.equal_scalar(0.0).float())], &[expected, chances[0]], 6e-3);
     }
