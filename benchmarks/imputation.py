@@ -69,7 +69,7 @@ def measure(method: str, table: Floats, gaps: str, seed: int, extra: list[str]) 
         began = time.perf_counter()
         if method == "evia":
             np.save(data, gappy)
-            figures["steps"] = evia("impute", data, "--out", out, "--save", run, "--seed", seed, *extra)["steps"]
+            figures["steps"] = evia("impute", data, "--out", out, "--save", run, "--seed", seed, *extra)["step"]
         filled = np.load(out) if method == "evia" else by_peer(method, gappy, seed)
         figures["seconds"] = time.perf_counter() - began
         figures["error"] = np.mean(((filled - table) / table.std(0))[hidden] ** 2)

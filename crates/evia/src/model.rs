@@ -133,11 +133,15 @@ impl Model {
         check_size(&[&encoder, &decoder, &critic], config.refits)?;
 
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
+        let mut decoder = network(decoder, 0.3, "decoder");
+        if let Some(columns) = &columns {
+            decoder.update(|weights| columns.start_narrow(weights));
+        }
         // A two-sided penalty has no gradient at a flat critic, so only a one-sided one starts from zero.
         let critic_gain = f32::from(config.penalty == Sides::TwoSided);
         Ok(Self {
             encoder: Encoder { network: network(encoder, 0.3, "encoder"), point_spread, columns },
-            decoder: Decoder::new(network(decoder, 0.3, "decoder"), likelihood),
+            decoder: Decoder::new(decoder, likelihood),
             critic: config.has_critic().then(|| Critic { network: network(critic, critic_gain, "critic") }),
             prior: match config.prior {
                 PriorName::Normal => Prior::Normal(config.latent),

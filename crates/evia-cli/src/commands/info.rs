@@ -50,7 +50,7 @@ fn model(fitted: &Fitted, console: &mut Console) {
             .fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name)),
     };
     let text = format!(
-        "A model of {subject}\n{weights} weights, from step {step} of {}; format version {FORMAT_VERSION}\n\n{}",
+        "A model of {subject}\n{weights} weights, trained for {step} of {} steps; format version {FORMAT_VERSION}\n\n{}",
         config.steps,
         config.to_toml()
     );

@@ -47,31 +47,28 @@ impl Train {
 
 /// Says how training ended, and returns the same for `--json`.
 pub(super) fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Console) -> Map<String, Value> {
-    let Trained { fitted, steps, stopped, history, self_check } = trained;
-    let run = run.map(|run| run.display().to_string());
+    let Trained { fitted, stopped, history, self_check } = trained;
+    let (step, steps, run) = (fitted.step, fitted.config.steps, run.map(|run| run.display().to_string()));
     if let (true, Some(run)) = (stopped, &run) {
-        let all = fitted.config.steps;
         console.warn(
             "stopped",
-            &format!("saved at step {steps} of {all}. Carry on with: evia train --out {run} --resume"),
+            &format!("saved at step {step} of {steps}. Carry on with: evia train --out {run} --resume"),
         );
     } else {
-        let kept = (fitted.step < *steps)
-            .then(|| format!(", and kept the weights of step {}, which validated best", fitted.step));
+        let early = (step < steps).then(|| ", until held-out rows stopped gaining".to_owned());
         let error = history.latest("validation_mse").map(|error| format!(", with a validation error of {error:.4}"));
         let place = run.as_ref().map(|run| format!("; saved in {run}"));
         console.note(&format!(
-            "trained for {steps} steps{}{}",
-            kept.or(error).unwrap_or_default(),
+            "trained for {step} steps{}{}",
+            early.or(error).unwrap_or_default(),
             place.unwrap_or_default()
         ));
     }
     if !self_check.is_empty() {
         console.note(&self_check_text(self_check));
     }
-    let figures = history.records.iter().rfind(|record| record.step <= fitted.step).map(|record| &record.figures);
-    let facts =
-        [("run", json!(run)), ("step", json!(fitted.step)), ("steps", json!(steps)), ("metrics", json!(figures))];
+    let figures = history.records.last().map(|record| &record.figures);
+    let facts = [("run", json!(run)), ("step", json!(step)), ("steps", json!(steps)), ("metrics", json!(figures))];
     facts.into_iter().chain([("self_check", json!(self_check))]).map(|(key, value)| (key.to_owned(), value)).collect()
 }
 

@@ -138,7 +138,7 @@ fn noise_stops_training_early_and_is_not_learned() {
     let (scratch, rows) = (Scratch::new(), normals(2, 80, 6));
     let cells = rows.concat().into_iter().enumerate().map(|(at, value)| if at % 5 == 0 { f64::NAN } else { value });
     scratch.save("noise.npy", &[80, 6], cells.collect::<Vec<_>>());
-    assert!(scratch.json("impute noise.npy --out filled.npy --steps 20000")["steps"].as_u64().unwrap() < 1500);
+    assert!(scratch.json("impute noise.npy --out filled.npy --steps 20000")["step"].as_u64().unwrap() < 1500);
     let fills: Vec<f64> = scratch.load("filled.npy").1.into_iter().step_by(5).collect();
     assert!(squared_error(&fills, &vec![0.0; fills.len()]) < 0.15);
 }

@@ -133,7 +133,7 @@ pub struct Config {
     pub refits: usize,
     /// The share of rows held out from a single fit.
     pub validation: f64,
-    /// The validations without progress that end a phase. Zero runs every step and keeps the last weights.
+    /// The validations in a row without progress that end a run. Zero runs every step.
     pub patience: usize,
     /// The steps between checkpoints.
     pub checkpoint_every: usize,

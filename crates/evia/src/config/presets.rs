@@ -73,7 +73,7 @@ impl Config {
         Self {
             steps: (20 * rows.isqrt()).clamp(2000, 6000),
             refits: 8,
-            patience: 3,
+            patience: 5,
             latent: (columns / 4).clamp(12, 32).min(columns.max(2)),
             // With few rows for each column, a second layer only makes straight lines harder to learn.
             hidden: match rows / columns {
@@ -87,6 +87,7 @@ impl Config {
             schedule: Schedule::Constant,
             averaging: 0.1,
             thinning: 0.25,
+            warmup: 0.5,
             bound_draws: 4,
             critic_weight: 1.0,
             critic_hidden: vec![32, 32],
@@ -127,7 +128,7 @@ impl Config {
             likelihood: *likelihood,
             hybrid_weight: 0.5,
             components: 2,
-            least_noise: 0.05,
+            least_noise: 0.03,
             prior: PriorName::Normal,
             prior_components: 10,
             prior_radius: 3.0,

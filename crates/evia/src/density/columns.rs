@@ -48,6 +48,17 @@ impl Columns {
         self.slots.last().map_or(0, |(_, run)| run.end)
     }
 
+    /// Sets the biases that end a decoder's `weights` so that the noise starts narrow.
+    ///
+    /// Wide noise can explain each column alone. Starting from there, the latents are slow to take over, and every
+    /// relation between columns comes out too weak.
+    pub fn start_narrow(&self, weights: &mut [f32]) {
+        let first = weights.len() - self.outputs();
+        for (_, run) in self.slots.iter().filter(|(slot, _)| *slot == Slot::Number) {
+            weights[first + run.end - self.components..first + run.end].fill(-2.0);
+        }
+    }
+
     /// The width of [`Self::features`].
     pub fn inputs(&self) -> usize {
         self.slots.iter().map(|&(slot, _)| feature_count(slot)).sum()

@@ -20,7 +20,7 @@ pub struct Fitted {
     pub config: Config,
     /// The form of its data.
     pub schema: Schema,
-    /// The step that its weights are from.
+    /// The steps that it had taken.
     pub step: usize,
     /// The networks of each refit.
     pub models: Vec<Model>,
@@ -36,7 +36,7 @@ struct Header {
 impl Fitted {
     /// A trainer's models as they stand.
     pub fn of(trainer: &Trainer, schema: &Schema) -> Self {
-        let step = trainer.progress.best.map_or(trainer.progress.step, |(step, _)| step);
+        let step = trainer.progress.step;
         Self { config: trainer.config.clone(), schema: schema.clone(), step, models: trainer.models() }
     }
 

@@ -13,10 +13,8 @@ use crate::train::{History, Trainer};
 /// How training ended.
 #[derive(Debug)]
 pub struct Trained {
-    /// The model. Its step is the one whose weights were kept.
+    /// The model.
     pub fitted: Fitted,
-    /// The steps taken.
-    pub steps: usize,
     /// Whether the watcher stopped it short.
     pub stopped: bool,
     /// The figures along the way.
@@ -55,8 +53,8 @@ impl Session<'_> {
             }
             _ => {}
         }
-        let (steps, stopped) = (trainer.progress.step, !trainer.is_done());
-        Ok(Trained { fitted, steps, stopped, history: trainer.progress.history, self_check })
+        let stopped = !trainer.is_done();
+        Ok(Trained { fitted, stopped, history: trainer.progress.history, self_check })
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.

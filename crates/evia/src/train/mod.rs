@@ -16,7 +16,7 @@ pub use validate::Fit;
 use self::refit::Refit;
 use self::validate::Guard;
 use crate::Result;
-use crate::config::{Config, Layout, MethodName};
+use crate::config::{Config, Layout, LikelihoodName, MethodName};
 use crate::method::Metrics;
 use crate::model::Model;
 use crate::tensor::{Visitor, visit_numbered};
@@ -26,7 +26,7 @@ const BURST: usize = 10;
 
 /// The steps after which a run validates. They thin out as learning slows.
 fn validations() -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(40), |step| Some(step + (step / 8).max(40)))
+    std::iter::successors(Some(20), |step| Some(step + (step / 8).max(20)))
 }
 
 /// The part of a trainer's state that is not arrays.
@@ -36,8 +36,8 @@ pub struct Progress {
     pub step: usize,
     /// The figures so far.
     pub history: History,
-    /// The step whose weights are kept and its validation loss, in a run that has patience.
-    pub best: Option<(usize, f32)>,
+    /// The least validation loss so far, in a run that has patience.
+    best: Option<f32>,
     /// The validations since then.
     stale: usize,
     /// Whether the warm-up ended early, for want of progress.
@@ -77,12 +77,15 @@ impl<'a> Trainer<'a> {
         self.refits.iter().map(|refit| &refit.split).collect()
     }
 
-    /// The models to use: those that validated best in a run with patience, and otherwise the latest.
+    /// The models so far.
     pub fn models(&self) -> Vec<Model> {
-        self.refits.iter().map(if self.progress.best.is_some() { Refit::kept } else { Refit::latest }).collect()
+        self.refits.iter().map(Refit::latest).collect()
     }
 
     /// Whether the schedule has ended, or patience has run out.
+    ///
+    /// The weights do not go back to where they validated best. Pooled refits average some of their overfitting
+    /// away, so they are best a little after each alone is.
     pub fn is_done(&self) -> bool {
         self.progress.step >= self.config.steps || self.progress.stale >= self.config.patience.max(1)
     }
@@ -143,32 +146,25 @@ impl<'a> Trainer<'a> {
         Ok(())
     }
 
-    /// Measures the models, closes a line of the history, and keeps them if they are the best so far.
+    /// Measures the models, and closes a line of the history.
     pub fn validate(&mut self) {
         self.progress.history.add(vec![("training_loss", self.probe().loss)]);
         let tested = self.refits.par_iter().filter(|refit| !refit.split.validation.is_empty());
         let fits: Vec<Fit> = tested.map(|refit| refit.fit(refit.split.validation_sample())).collect();
         if !fits.is_empty() {
             let fit = Fit::mean(fits);
-            self.progress.history.add(vec![("validation_loss", fit.loss), ("validation_mse", fit.squared_error)]);
+            self.progress.history.add(vec![("validation_loss", fit.loss)]);
+            if self.config.likelihood != LikelihoodName::Columns {
+                self.progress.history.add(vec![("validation_mse", fit.squared_error)]);
+            }
             if self.config.patience > 0 {
-                self.judge(fit.loss);
+                let progress = &mut self.progress;
+                let is_best = progress.best.is_none_or(|best| fit.loss < best);
+                progress.best = if is_best && fit.loss.is_finite() { Some(fit.loss) } else { progress.best };
+                progress.stale = if is_best { 0 } else { progress.stale + 1 };
+                progress.warmed |= !is_best;
             }
         }
         self.progress.history.close(self.progress.step);
-    }
-
-    /// A warm-up that stalls hands its best weights on to the method proper, and a stall there ends the run.
-    fn judge(&mut self, loss: f32) {
-        if loss < self.progress.best.map_or(f32::INFINITY, |(_, best)| best) {
-            (self.progress.best, self.progress.stale) = (Some((self.progress.step, loss)), 0);
-            return self.refits.iter_mut().for_each(Refit::keep);
-        }
-        self.progress.stale += usize::from(self.progress.best.is_some());
-        if self.is_warming() && self.progress.stale >= self.config.patience {
-            self.refits.iter_mut().for_each(Refit::go_back);
-            (self.progress.warmed, self.progress.stale) = (true, 0);
-            self.progress.guard = self.progress.guard.restarted(self.probe());
-        }
     }
 }

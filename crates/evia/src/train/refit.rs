@@ -16,8 +16,6 @@ pub(super) struct Refit<'a> {
     model: Model,
     /// The moving average of the weights, or nothing if there is none.
     average: Vec<f32>,
-    /// The weights that validated best, or nothing if the run keeps its last.
-    best: Vec<f32>,
     batches: Batches,
     method: Box<dyn Method>,
     optimisers: Optimisers,
@@ -27,10 +25,9 @@ pub(super) struct Refit<'a> {
 impl<'a> Refit<'a> {
     pub fn new(number: usize, split: Split, config: &Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
         let key = Key::new(config.seed).at(number);
-        let mut model = Model::new(config, layout, key.with("weights"))?;
+        let model = Model::new(config, layout, key.with("weights"))?;
         Ok(Self {
-            average: if config.averaging > 0.0 { flatten(&mut model) } else { Vec::new() },
-            best: if config.patience > 0 { flatten(&mut model) } else { Vec::new() },
+            average: vec![0.0; if config.averaging > 0.0 { model.weight_count() } else { 0 }],
             batches: Batches::new(config.batch_size, key.with("batches")),
             method: method(config, data.count()),
             optimisers: Optimisers::new(&model, config),
@@ -62,24 +59,15 @@ impl<'a> Refit<'a> {
         Ok(metrics)
     }
 
-    /// The model as it stands, with its weights averaged.
+    /// The model as it stands, with its weights averaged if the run does that.
     pub fn latest(&self) -> Model {
-        with_weights(self.model.clone(), &self.average)
-    }
-
-    /// The model at the last call of [`Self::keep`].
-    pub fn kept(&self) -> Model {
-        with_weights(self.model.clone(), &self.best)
-    }
-
-    pub fn keep(&mut self) {
-        self.best = flatten(&mut self.latest());
-    }
-
-    /// Carries on from the model that was kept.
-    pub fn go_back(&mut self) {
-        self.model = self.kept();
-        self.average.iter_mut().zip(&self.best).for_each(|(mean, weight)| *mean = *weight);
+        let (mut model, mut rest) = (self.model.clone(), &self.average[..]);
+        // Before the first step there is no average, only zeros.
+        if rest.iter().any(|&mean| mean != 0.0) {
+            model
+                .visit(&mut |_, _, weights| weights.copy_from_slice(rest.split_off(..weights.len()).expect("as many")));
+        }
+        model
     }
 
     pub fn fit(&self, rows: &[usize]) -> Fit {
@@ -91,20 +79,5 @@ impl<'a> Refit<'a> {
         self.optimisers.visit(visitor);
         self.method.visit(visitor);
         visitor("average", &[self.average.len()], &mut self.average);
-        visitor("best", &[self.best.len()], &mut self.best);
     }
-}
-
-fn flatten(model: &mut Model) -> Vec<f32> {
-    let mut all = Vec::with_capacity(model.weight_count());
-    model.visit(&mut |_, _, weights| all.extend_from_slice(weights));
-    all
-}
-
-/// With no weights given, the model keeps its own.
-fn with_weights(mut model: Model, mut all: &[f32]) -> Model {
-    if !all.is_empty() {
-        model.visit(&mut |_, _, weights| weights.copy_from_slice(all.split_off(..weights.len()).expect("as many")));
-    }
-    model
 }

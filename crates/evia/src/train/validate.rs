@@ -74,11 +74,6 @@ impl Guard {
         Self { untrained: fit.typical, best: fit.typical, sound_at: 0 }
     }
 
-    /// The guard for a model that went back to earlier weights on purpose.
-    pub fn restarted(self, fit: Fit) -> Self {
-        Self { best: fit.typical, ..self }
-    }
-
     /// Fails if the model has lost a good part of all that it had gained.
     pub fn check(&self, fit: Fit, step: usize) -> Result<()> {
         if fit.typical <= self.best + (0.25 * (self.untrained - self.best)).max(0.15) {

@@ -1,5 +1,7 @@
 //! Reads each column as the user, the model or else its own values say.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rayon::prelude::*;
 
 use super::cells::{Cells, Extra, Numbers};
@@ -67,11 +69,17 @@ impl<'a> Survey<'a> {
             if !column.kind.is_modelled() {
                 (column.values, column.labels, notes) = (Vec::new(), Vec::new(), Vec::new());
             }
-            Ok((column, notes.iter().map(|note| format!("`{}` {note}", role.name)).collect::<Vec<_>>()))
+            Ok((column, notes))
         };
         let all: Vec<Problem<_>> = self.roles.par_iter().enumerate().map(one).collect();
         let (columns, notes): (Vec<_>, Vec<_>) = all.into_iter().collect::<Problem<_>>()?;
-        let notes = [self.notes.clone(), notes.concat()].concat();
+        // A note that holds for several columns is given once.
+        let mut subjects: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (role, notes) in self.roles.iter().zip(notes) {
+            notes.into_iter().for_each(|note| subjects.entry(note).or_default().push(&role.name));
+        }
+        let own = subjects.iter().map(|(note, names)| format!("in {}, {note}", some_of(names)));
+        let notes = self.notes.iter().cloned().chain(own).collect();
         Ok(Table { columns, named: self.named, notes, origin: Origin::Nothing })
     }
 
@@ -149,9 +157,9 @@ fn from_cells(
         let Numbers { values, gaps, strays } = numbers;
         if let Some(&first) = strays.first() {
             notes.push(format!(
-                "has cells that are not numbers: {}, from line {}. They stay as written, and the model does not see \
+                "some cells are not numbers: {}, from line {}. They stay as written, and the model does not see \
                  them. Name them with --na to fill them",
-                some_of(strays.iter().map(|&row| cells.at(row)).collect::<std::collections::BTreeSet<_>>()),
+                some_of(strays.iter().map(|&row| cells.at(row)).collect::<BTreeSet<_>>()),
                 cells.sheet.grid.line(cells.sheet.outline.rows[first])
             ));
         }
@@ -164,18 +172,14 @@ fn from_cells(
         check_count(kind, texts.labels.len())?;
     } else if texts.labels.len() > known.len() {
         let new = some_of(&texts.labels[known.len()..]);
-        notes.push(format!(
-            "has categories that are new to the model: {new}. They stay as written, and count as unknown"
-        ));
+        notes.push(format!("some categories are new to the model: {new}. They stay as written, and count as unknown"));
     }
     if !texts.variants.is_empty() {
-        notes.push(format!(
-            "has other spellings of its categories, which count as the same: {}",
-            some_of(&texts.variants)
-        ));
+        notes.push(format!("other spellings count as the same categories: {}", some_of(&texts.variants)));
     }
     if texts.labels.iter().any(|label| label == "NA") {
-        notes.push("has `NA` among codes of two letters, and takes it for one. Add --na NA if it marks a gap".into());
+        notes
+            .push("`NA` stands among codes of two letters, and is taken for one. Add --na NA if it marks a gap".into());
     }
     Ok(Column { labels: texts.labels, ..Column::new(role.name.clone(), kind, texts.gaps, texts.values) })
 }
@@ -188,15 +192,15 @@ fn numeric(role: &Role, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
         codes.retain(|code| !(field.bounds[0]..=field.bounds[1]).contains(code));
         codes.extend(&field.codes);
     }
-    for (code, count) in tally.extract_if(.., |(value, _)| codes.contains(value)) {
+    for (code, _) in tally.extract_if(.., |(value, _)| codes.contains(value)) {
         values.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
         notes.push(format!(
-            "has {code} in {count} cells, which looks like a code for missing. They stay as written, and the model does \
-             not see them. Add --na={code} to fill them, or give the column a --kind to take them as they are"
+            "{code} looks like a code for missing. Those cells stay as written, and the model does not see them. Add \
+             --na={code} to fill them, or give a column its --kind to take them as they are"
         ));
     }
     if role.kind.is_none() && codes::has_odd_zeros(&tally) {
-        notes.push(format!("has 0 in {} cells, far below its other values. Add --na 0 if 0 marks a gap", tally[0].1));
+        notes.push("0 lies far below the other values. Add --na 0 if it marks a gap".into());
     }
     let kind = role.kind.unwrap_or_else(|| infer::of_numbers(&tally));
     if role.field.is_none() {
