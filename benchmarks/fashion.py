@@ -39,7 +39,9 @@ def main() -> None:
     run, test_file = options.out, options.data / "t10k-images-idx3-ubyte.gz"
 
     began = time.perf_counter()
-    trained = evia("train", options.data / "train-images-idx3-ubyte.gz", "--out", run, "--minutes", options.minutes, *extra)
+    trained = evia(
+        "train", options.data / "train-images-idx3-ubyte.gz", "--out", run, "--minutes", options.minutes, *extra
+    )
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"{trained['steps']} steps in {time.perf_counter() - began:.0f} s, at most {megabytes:.0f} MB", flush=True)
 

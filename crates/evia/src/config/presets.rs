@@ -69,15 +69,15 @@ impl Config {
 
     fn for_table(profile: &Profile) -> Self {
         let (rows, columns) = (profile.rows, profile.layout.cells());
-        let (is_long, is_wide) = (rows > 20_000, columns > 300);
+        let (is_long, is_wide) = (rows > 20_000, columns > 100);
         Self {
             steps: (20 * rows.isqrt()).clamp(2000, 6000),
             refits: 8,
             patience: 5,
-            latent: (columns / 4).clamp(12, 32).min(columns.max(2)),
+            latent: (columns / 4).clamp(12, 48).min(rows / 10).max(12).min(columns.max(2)),
             // With few rows for each column, a second layer only makes straight lines harder to learn.
             hidden: match rows / columns {
-                _ if is_wide => vec![64],
+                _ if columns > 1000 => vec![64],
                 ..50 => vec![256],
                 _ => vec![128, 128],
             },
@@ -88,7 +88,9 @@ impl Config {
             averaging: 0.1,
             thinning: 0.25,
             warmup: 0.5,
-            bound_draws: 4,
+            // Many columns pin the latents down, so one draw tells nearly as much as several.
+            bound_draws: if is_wide { 1 } else { 4 },
+            particles: if is_wide { 1 } else { 2 },
             critic_weight: 1.0,
             critic_hidden: vec![32, 32],
             sampler_steps: 2,

@@ -67,12 +67,13 @@ impl Columns {
     /// What the encoder sees: a number with a flag that it is known, or a level as one-hot. A gap is all zeros.
     pub fn features(&self, observed: &Observed) -> Matrix {
         let mut features = vec![0.0; observed.rows() * self.inputs()];
-        let mut at = 0;
+        // Adam moves every weight alike, so a step would shift a wide row's sums too far unless its cells were shrunk.
+        let (gain, mut at) = ((40.0 / self.slots.len() as f32).min(1.0), 0);
         let cells = values(observed.values()).into_iter().zip(values(observed.known()));
         for ((value, known), &(slot, _)) in cells.zip(self.slots.iter().cycle()) {
             match slot {
-                Slot::Number => features[at..at + 2].copy_from_slice(&[value, known]),
-                Slot::Levels(_) => features[at + value as usize] = known,
+                Slot::Number => features[at..at + 2].copy_from_slice(&[gain * value, gain * known]),
+                Slot::Levels(_) => features[at + value as usize] = gain * known,
             }
             at += feature_count(slot);
         }

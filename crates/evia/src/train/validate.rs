@@ -29,10 +29,10 @@ impl Fit {
 
     pub(super) fn of(model: &Model, batch: impl Fn(&[usize]) -> Observed, rows: &[usize], key: Key) -> Self {
         let (mut losses, mut errors, mut cells) = (Vec::new(), Vec::new(), Vec::new());
-        // A table's rows are cheap, and its run stops by this figure, so its bound is the tighter.
-        let copies = if model.encoder.columns.is_some() { 32 } else { 8 };
         for rows in rows.chunks(64) {
             let observed = batch(rows);
+            // A short row is cheap, and its posterior is far from the encoder's guess, so it gets more draws.
+            let copies = if observed.values().dims()[1] <= 100 { 32 } else { 8 };
             let guess = model.encoder.guess(&observed);
             let bound = if model.encoder.point_spread.is_some() {
                 model.decoder.given(&observed, 1).log_likelihood(guess.mean.clone())
