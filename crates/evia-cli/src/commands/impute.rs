@@ -25,7 +25,8 @@ pub struct Impute {
     #[command(flatten)]
     draws: Draws,
     /// Fill with this run's model, and do not train. --set then changes its sampler
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["save", "method", "preset", "config", "steps", "minutes", "batch_size"])]
+    #[arg(long, value_name = "RUN")]
+    #[arg(conflicts_with_all = ["save", "method", "preset", "config", "steps", "minutes", "batch_size"])]
     model: Option<PathBuf>,
     /// Keep the model that is trained, as a run folder
     #[arg(long, value_name = "RUN")]

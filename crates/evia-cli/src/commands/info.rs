@@ -50,7 +50,7 @@ fn model(fitted: &Fitted, console: &mut Console) {
             .fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name)),
     };
     let text = format!(
-        "A model of {subject}\n{weights} weights, trained for {step} of {} steps; format version {FORMAT_VERSION}\n\n{}",
+        "A model of {subject}\n{weights} weights; {step} of {} steps; format version {FORMAT_VERSION}\n\n{}",
         config.steps,
         config.to_toml()
     );
@@ -68,7 +68,10 @@ fn file(data: &Data, console: &mut Console) {
             facts["files"] = images.files.iter().map(|file| file.to_string_lossy()).collect();
         }
         Data::Table(table) => {
-            let column = |it: &Column| json!({"name": it.name, "kind": it.kind, "gaps": it.gap_count(), "categories": it.labels, "codes": it.codes});
+            let column = |it: &Column| {
+                let Column { name, kind, labels, codes, .. } = it;
+                json!({"name": name, "kind": kind, "gaps": it.gap_count(), "categories": labels, "codes": codes})
+            };
             facts["columns"] = table.columns.iter().map(column).collect();
         }
     }

@@ -61,9 +61,9 @@ macro_rules! element_types {
             }
 
             fn repeat_runs(&self, len: usize, copies: usize) -> Self {
-                match self {
-                    $(Self::$variant(own) => own.chunks(len).flat_map(|run| run.repeat(copies)).collect::<Vec<_>>().into()),*
-                }
+                match self { $(Self::$variant(own) => {
+                    Self::$variant(own.chunks(len).flat_map(|run| run.repeat(copies)).collect())
+                })* }
             }
 
             /// Calls `see` with each value in a range.

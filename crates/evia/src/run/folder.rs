@@ -106,7 +106,7 @@ impl RunFolder {
         };
         Err(Error::file(
             &taken,
-            "it exists. Carry on that run with `evia train --resume`, replace it with --force, or choose another folder",
+            "it exists. Carry on with `evia train --resume`, replace it with --force, or choose another folder",
         ))
     }
 

@@ -49,7 +49,8 @@ proptest! {
             let (z, shares) = (normal(seed ^ 2, rows * copies, 4), normal(seed ^ 3, rows * copies, 1));
             let likelihood = decoder.given(&observed, copies);
             let (found, (value, slope)) = (likelihood.gradients(z.clone(), shares), likelihood.evaluate(z));
-            [values(found.log_likelihood), values(found.latents), found.weights, found.log_scales, values(value), values(slope)]
+            let [total, latents, value, slope] = [found.log_likelihood, found.latents, value, slope].map(values);
+            [total, latents, found.weights, found.log_scales, value, slope]
         });
         for (fused, plain) in fused.iter().zip(&plain) {
             assert_close(fused, plain, 5e-4);
@@ -66,7 +67,8 @@ proptest! {
     fn fused_columns_match_autodiff(components in 1..4usize, rows in 1..100usize, copies in 1..4usize, seed: u64) {
         let numbers = values(normal(seed, rows, 3));
         let cells = numbers.chunks(3).flat_map(|it| [it[0], (it[1].abs() * 2.0).min(2.0).floor(), 0.0, it[2]]);
-        let observed = Observed::masked(matrix(cells.collect(), 4), normal(seed ^ 1, rows, 4).greater_scalar(-0.5).float());
+        let mask = normal(seed ^ 1, rows, 4).greater_scalar(-0.5).float();
+        let observed = Observed::masked(matrix(cells.collect(), 4), mask);
         let [fused, plain] = [Engine::Fused, Engine::Burn].map(|engine| {
             let columns = Columns::new(&SLOTS, components, 0.3);
             let layers = perceptron(4, &[11], columns.outputs(), Activation::Silu);

@@ -123,6 +123,7 @@ fn numbers_are_read_and_filled_in_their_columns_notation() {
         (["1.234,5", "2.000", "-3,25"], [1234.5, 2000.0, -3.25], "-7,5"),
         (["1 234,5", "+2000", "−3,25"], [1234.5, 2000.0, -3.25], "-7,5"),
         (["$1,234.50", "$2000", "($3.25)"], [1234.5, 2000.0, -3.25], "-$7.5"),
+        (["R$ 12,50", "R$ (2,00)", "R$ -"], [12.5, -2.0, 0.0], "-R$ 7,5"),
         (["12.5%", "2%", "-3%"], [12.5, 2.0, -3.0], "-7.5%"),
         (["1.2345E+03", "2e3", "-.325e1"], [1234.5, 2000.0, -3.25], "-7.5"),
     ];
@@ -134,6 +135,7 @@ fn numbers_are_read_and_filled_in_their_columns_notation() {
     }
     let doubtful = "k;x\na;1,234\nb;987\n";
     assert!(read_with(doubtful, &Reading::default()).unwrap_err().contains("--decimal"));
+    assert!(read_with("k\tx\na\t12.345\nb\t950\n", &Reading::default()).unwrap_err().contains("--decimal"));
     let by_word = |mark| read_with(doubtful, &Reading { decimal: Some(mark), ..Reading::default() }).unwrap();
     assert_eq!([by_word(',').columns[1].values[0], by_word('.').columns[1].values[0]], [1.234, 1234.0]);
     assert_eq!(read("y;x\n0,5;1,234\n0,25;987\n").columns[1].values[0], 1.234);
@@ -146,7 +148,7 @@ fn one_column(name: &str, cell: impl Fn(usize) -> String) -> Table {
 #[test]
 fn kinds_follow_names_and_values() {
     let pick = |words: &'static [&str]| move |row: usize| words[row % words.len()].to_owned();
-    let cases: [(&str, &dyn Fn(usize) -> String, Kind); 14] = [
+    let cases: [(&str, &dyn Fn(usize) -> String, Kind); 17] = [
         ("x", &|row| (row + 1).to_string(), Kind::Identifier),
         ("HouseholdID", &|row| (row / 3).to_string(), Kind::Identifier),
         ("x", &|row| format!("{:05}", row * 7), Kind::Identifier),
@@ -154,6 +156,9 @@ fn kinds_follow_names_and_values() {
         ("income", &|row| (1000 + row * row).to_string(), Kind::Integer),
         ("x", &|row| format!("{row}.0").replace("7.0", "9.0"), Kind::Integer),
         ("x", &pick(&["0", "1"]), Kind::Binary),
+        ("Has ID", &pick(&["0", "1"]), Kind::Binary),
+        ("x", &pick(&["Marker 10", "Marker 11", "Marker 12"]), Kind::Category),
+        ("ct", &|row| if row % 3 == 0 { format!("{row}.5") } else { "Undetermined".into() }, Kind::Positive),
         ("x", &pick(&["yes", "No", "YES", "no "]), Kind::Binary),
         ("x", &pick(&["0", "1", "2", "3+"]), Kind::Category),
         ("x", &pick(&["31/01/2024", "1/2/2024"]), Kind::Date),
@@ -182,18 +187,46 @@ fn codes_and_notes_among_numbers_are_named_and_not_learned() {
     for real in ["-2", "99.5", "0", "45"] {
         assert!(one_column("x", with(real)).columns[0].values[3].is_finite(), "{real}");
     }
+    for values in ["85,88,99,90", "4.99,9.99,19.99,99.99", "0,1,10,100,100,100", "-20,4,25,37,-20,-20"] {
+        assert_eq!(read(format!("x\n{}\n", values.replace(',', "\n"))).notes, [""; 0]);
+    }
     let reading = Reading { na: vec!["-200".into(), "Refused".into()], ..Reading::default() };
     let table = read_with("a;b\n-200,0;x\n1,5;refused\n2,5;x\n", &reading).unwrap();
     assert_eq!([&table.columns[0].gaps, &table.columns[1].gaps], [&[true, false, false], &[false, true, false]]);
 }
 
 #[test]
-fn numbers_can_be_names() {
-    assert_eq!(read("place,2019,2020\na,1.5,2.5\nb,3,1\n").columns[2].name, "2020");
-    assert_eq!(read("0,1,2\n0.5,1.5,2.5\n3,1,7\n").rows(), 2);
-    assert_eq!(read("1,2,3\n4,5,6\n7,8,9\n").rows(), 3);
-    assert_eq!(read("x\n1,5\n2,25\n3\n").columns[0].values, [1.5, 2.25, 3.0]);
-    assert_eq!(read("colour,size\nred,big\nred,small\nblue,big\n").rows(), 3);
+fn names_and_rows_are_found_among_whatever_else_a_file_holds() {
+    // A slash is a line end. Each case gives the last column's name and its values.
+    let cases = [
+        ("place,2020,2019/a,1.5,2.5/b,3,1", "2019", "[2.5, 1.0]"),
+        ("place,2022/a,1.5/b,3", "2022", "[1.5, 3.0]"),
+        (",0,1/0,0.5,0.25/1,0.1,", "1", "[0.25, NaN]"),
+        ("0,1,2/0.5,1.5,2.5/3,1,7", "2", "[2.5, 7.0]"),
+        ("who,0,30,60/a,1.5,2.5,3.5/b,1.1,2.1,3.1/c,1.2,2.2,3.2", "60", "[3.5, 3.1, 3.2]"),
+        ("1,2,3/4,5,6/7,8,9", "column 3", "[3.0, 6.0, 9.0]"),
+        ("x/1,5/NA/2,25/\"\"/3", "x", "[1.5, NaN, 2.25, NaN, 3.0]"),
+        ("colour,size/red,big/red,small/blue,big", "size", "[0.0, 1.0, 0.0]"),
+        ("# time temp/1.5 2.5/nan 3.5", "temp", "[2.5, 3.5]"),
+        ("# my data from today/1.5 2.5/nan 3.5", "column 2", "[2.5, 3.5]"),
+        ("# Station 4, north/a,b/1.5,2.5/2,3.5", "b", "[2.5, 3.5]"),
+        ("Sales,March 2024/month,sales/Jan,10/Feb,12/Mar,9", "sales", "[10.0, 12.0, 9.0]"),
+        ("Operator,Ann/Slit,1.0/nm,abs/400,0.5/401,0.75/402,0.25/403,0.5", "abs", "[0.5, 0.75, 0.25, 0.5]"),
+        ("a,b/Age?,Income?/{id1},{id2}/30,1.5/40,2.5/50,3.5", "b", "[1.5, 2.5, 3.5]"),
+        ("sample,mass/,g/a,1.5/b,2.5", "mass", "[1.5, 2.5]"),
+        ("sample,pb,cd/a,<0.5,<0.1/b,1.2,0.3/c,1.1,0.5", "cd", "[NaN, 0.3, 0.5]"),
+        ("name,score/Ann,absent/Bob,3/Cy,4/Di,6", "score", "[NaN, 3.0, 4.0, 6.0]"),
+        ("name,a/Ann,1/Bob,2//Di,", "a", "[1.0, 2.0, NaN]"),
+        ("name,a/Ann,1/Bob,2/Max,4", "a", "[1.0, 2.0, 4.0]"),
+        ("name,a/Total,7/Ann,1/Bob,2/Cy,4/Mean,2.3/SD,1.5/*provisional,", "a", "[1.0, 2.0, 4.0]"),
+        ("a,b/1,5/,6/3,8//Note: provisional, and subject, to change", "b", "[5.0, 6.0, 8.0]"),
+    ];
+    for (text, name, values) in cases {
+        let table = read_with(text.replace('/', "\n"), &Reading::default()).unwrap_or_else(|it| panic!("{text}: {it}"));
+        let last = table.columns.last().unwrap();
+        assert_eq!((last.name.as_str(), format!("{:?}", last.values).as_str()), (name, values), "{text}");
+    }
+    assert_eq!(read("a,b\n1,2.5,\n2,3.5,\n3,,oops\n4,4.5,\n").columns[1].name, "b");
 }
 
 #[test]
@@ -231,7 +264,7 @@ fn bad_tables_are_refused_with_the_cause() {
 fn a_workbook_reads_like_its_text_and_keeps_its_types_and_other_sheets() {
     use calamine::{Data as Value, Reader};
     let mut book = rust_xlsxwriter::Workbook::new();
-    book.add_worksheet().set_name("About").unwrap().write_formula(0, 0, "=1+1").unwrap();
+    book.add_worksheet().set_name("About").unwrap().set_formula_result_default("").write_formula(0, 0, "=1+1").unwrap();
     let sheet = book.add_worksheet().set_name("Data").unwrap();
     sheet.write(0, 0, "A title").unwrap();
     let day = rust_xlsxwriter::Format::new().set_num_format("dd/mm/yyyy");

@@ -111,7 +111,8 @@ impl Pixels {
         if other.shape() != self.shape() {
             let ([h, w, c], [own_h, own_w, own_c]) = (other.shape(), self.shape());
             return Err(Error::Data(format!(
-                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape, or add --size {own_h}x{own_w}"
+                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape, \
+                 or add --size {own_h}x{own_w}"
             )));
         }
         // Stored like the training data, they are on its scale, whatever their own values suggest.

@@ -23,16 +23,17 @@ pub(super) fn find(mut tally: &[(f64, usize)]) -> Vec<f64> {
 /// Whether an extreme value is a code, given the value next to it and the range of all the others.
 fn is_code((value, count): (f64, usize), (next, next_count): (f64, usize), range: f64, different: usize) -> bool {
     let (size, gap) = (value.abs(), (value - next).abs());
-    let nines = size >= 9.0 && (size as f32).to_string().chars().all(|digit| digit == '9' || digit == '.');
+    let (repeats, spike, is_varied) = (count >= 3, count > 2 * next_count, different > 10);
+    let is_nines = size >= 9.0 && (size as f32).to_string().chars().all(|digit| digit == '9' || digit == '.');
+    // A price of 99.99 is just a price.
+    let nines = is_nines && (size.fract() == 0.0 || value < 0.0 || repeats && size > 999.0);
     let round = size >= 100.0 && size % 100.0 == 0.0;
-    let repeats = count >= 3;
     let lone_negative = value < 0.0 && next >= 0.0 && value.fract() == 0.0 && different > 3;
-    let spike = count > 2 * next_count;
-    nines && gap >= range && (size >= 99.0 || repeats)
+    nines && gap >= range.max(0.4 * size) && (size >= 99.0 || repeats)
         || nines && size >= 999.0 && repeats && spike
-        || round && repeats && gap > 2.0 * range
-        || lone_negative && (nines || round && count > 1 || repeats && gap >= 5.0)
-        || lone_negative && value == -1.0 && repeats && (gap > 1.0 || spike && different > 10)
+        || round && repeats && is_varied && gap > 2.0 * range
+        || lone_negative && (nines || round && count > 1 || repeats && is_varied && gap >= 5.0)
+        || lone_negative && value == -1.0 && repeats && (gap > 1.0 || spike && is_varied)
 }
 
 /// Whether a column has a spike at zero that lies far from its other values. That may be a code, or a true "none".

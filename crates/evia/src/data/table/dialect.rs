@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::grid::{BLANKS, Grid, commonest};
 use super::number::is_number;
+use super::words::is_missing_number;
 use crate::data::read::Problem;
 
 #[derive(Clone, Debug)]
@@ -97,7 +98,9 @@ pub(super) fn find_separator(text: &str) -> u8 {
         head.push('"');
     }
     let mut lines = head.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-    if lines.next().is_some_and(|first| !first.contains([',', ';', '\t', '|', ' '])) && lines.all(is_number) {
+    if lines.next().is_some_and(|first| !first.contains([',', ';', '\t', '|', ' ']))
+        && lines.all(|line| is_number(line) || is_missing_number(line.trim_matches('"')))
+    {
         return b';';
     }
     let score = |separator: u8| {

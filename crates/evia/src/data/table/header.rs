@@ -1,11 +1,12 @@
 //! Which record holds the column names.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::Fields;
-use super::grid::Grid;
+use super::grid::{BLANKS, Grid};
 use super::number::{Notation, is_number};
-use super::words::{is_missing_number, name_key};
+use super::words::{is_date, is_missing_number, is_non_result, name_key};
 
 /// The records that are searched for a header, and that show which columns hold numbers.
 const SEARCHED: usize = 200;
@@ -22,10 +23,18 @@ pub(super) struct Top<'a> {
     numeric: Vec<usize>,
     /// The number of columns that hold anything.
     used: usize,
+    /// The usual number of cells in a record.
+    width: usize,
 }
 
+/// Whether a cell could be a name or a unit.
 fn is_word(cell: &str) -> bool {
-    !is_missing_number(cell) && !is_number(cell)
+    !is_missing_number(cell) && !is_number(cell) && !is_non_result(cell)
+}
+
+/// A comment's cells start after a `#` that stands alone.
+pub(super) fn first_name(grid: &Grid, record: usize) -> usize {
+    usize::from(grid.separator == BLANKS && grid.cell(record, 0) == "#")
 }
 
 impl<'a> Top<'a> {
@@ -39,7 +48,7 @@ impl<'a> Top<'a> {
         };
         let numeric = (0..width).filter(|&it| count(it, is_number) >= count(it, is_word).saturating_sub(1).max(1));
         let used = (0..width).filter(|&column| count(column, |cell| !cell.is_empty()) > 0).count();
-        Self { grid, numeric: numeric.collect(), used, records }
+        Self { grid, numeric: numeric.collect(), used, width, records }
     }
 
     /// How many of a record's cells are words and how many numbers, in the columns of numbers.
@@ -47,28 +56,41 @@ impl<'a> Top<'a> {
         [is_word, is_number].map(|test| self.numeric.iter().filter(|&&it| test(&self.grid.cell(record, it))).count())
     }
 
-    /// Whether a record has words and no numbers where the numbers go, as a line of units does.
+    /// Whether a record carries on the header, as a line of units does: it has words of its own where the numbers go.
     pub fn is_wordy(&self, record: usize) -> bool {
-        let bracketed = self.grid.cells(record).any(|cell| cell.starts_with(['(', '[']));
-        matches!(self.mix(record), [words, 0] if words > 1 || words == 1 && bracketed)
+        let recurs = |&column: &usize| {
+            let own = self.grid.cell(record, column);
+            is_word(&own) && self.records.iter().any(|&it| it > record && self.grid.cell(it, column) == own)
+        };
+        // One word alone might be a note in a row of data.
+        let is_marked = self.grid.cells(record).any(|cell| cell.starts_with(['(', '[', '{', ':']))
+            || self.grid.cell(record, 0).is_empty();
+        matches!(self.mix(record), [words, 0] if words > 1 || words == 1 && is_marked)
+            && !self.numeric.iter().any(recurs)
     }
 
-    /// Whether its numbers rise as years, wavelengths or pandas' own column numbers do, unlike the next record's.
+    /// Whether its numbers run as years, wavelengths or pandas' own column numbers do, unlike those below it.
     fn is_scale(&self, record: usize) -> bool {
         let numbers = |record: usize| -> Vec<f64> {
-            self.grid.cells(record).filter_map(|cell| Notation::default().parse(&cell)).collect()
+            let cells = (0..self.grid.width(record)).map(|column| self.grid.cell(record, column));
+            cells.filter_map(|cell| Notation::default().parse(&cell)).collect()
         };
-        let rises = |numbers: &[f64]| numbers.len() > 1 && numbers.is_sorted_by(|a, b| a < b);
-        let own = numbers(record);
-        let counts = own.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
-        let next = (record + 1..self.grid.len()).take(3).map(numbers).collect::<Vec<_>>();
-        let years = own.iter().all(|year| year.fract() == 0.0 && (1900.0..2100.0).contains(year));
-        let is_odd =
-            |next: &Vec<f64>| next.iter().any(|value| value.fract() != 0.0 || !(1900.0..2100.0).contains(value));
-        rises(&own)
-            && (years && next.iter().any(is_odd)
-                || counts && own[0] == 0.0 && own.len() > 2 && !next.contains(&own)
-                || own.len() > 7 && !next.iter().any(|it| rises(it)))
+        let is_run = |numbers: &[f64]| numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b);
+        let is_whole = |value: &f64| value.fract() == 0.0;
+        let is_year = |value: &f64| is_whole(value) && (1900.0..2100.0).contains(value);
+        let (own, next) = (numbers(record), Vec::from_iter((record + 1..self.grid.len()).take(8).map(numbers)));
+        let below = next.concat();
+        let mostly = |test: &dyn Fn(&f64) -> bool| 5 * below.iter().filter(|it| test(it)).count() > 3 * below.len();
+        let has_fractions = own.iter().all(is_whole) && mostly(&|value| !is_whole(value));
+        let counts = own.len() > 1 && own.windows(2).all(|pair| pair[1] - pair[0] == 1.0) && !next.contains(&own);
+        let has_corner = self.grid.cell(record, 0).is_empty();
+        !own.is_empty()
+            && is_run(&own)
+            && (own.iter().all(is_year) && mostly(&|value| !(1500.0..2500.0).contains(value))
+                || counts && own[0] == 0.0 && (own.len() > 2 || has_fractions || has_corner)
+                || counts && own[0] == 1.0 && has_corner && own.len() > 2
+                || own.len() > 2 && next.len() > 2 && has_fractions
+                || own.len() > 7 && !next.iter().any(|it| is_run(it)))
     }
 
     /// The record that has most of a model's names.
@@ -99,23 +121,33 @@ impl<'a> Top<'a> {
         if self.numeric.is_empty() {
             return self.among_text();
         }
-        let variety = |record: usize| self.grid.cells(record).filter(|it| !it.is_empty()).collect::<HashSet<_>>().len();
+        let grid = self.grid;
+        let variety =
+            |record: usize| grid.cells(record).filter(|it| !it.is_empty() && it != "#").collect::<HashSet<_>>().len();
+        let is_comment = |record: usize| grid.cell(record, 0).starts_with('#');
+        // Of two lines as full, the first is the header and the second its units, unless the first is a title.
+        let beats = |record: usize, earlier: usize| {
+            let has_date = |cell: Cow<str>| is_date(&cell) && !is_number(&cell);
+            let is_title = is_comment(earlier)
+                || grid.cells(earlier).any(has_date) && self.mix(earlier)[0] == 1
+                || grid.follows_break(record)
+                || (earlier + 1..record).any(|between| self.mix(between)[1] > 0);
+            let is_repeat = grid.cells(record).eq(grid.cells(earlier));
+            variety(record) + usize::from(is_title && !is_repeat && self.mix(record)[1] == 0) > variety(earlier)
+        };
         let (mut best, mut data_rows) = (None, 0);
-        for &record in &self.records {
+        for (place, &record) in self.records.iter().enumerate() {
             let [words, numbers] = self.mix(record);
-            let is_full = 2 * self.grid.filled(record) > self.used;
+            let fits = !is_comment(record) || grid.width(record) - first_name(grid, record) == self.width;
+            let is_full = 2 * grid.filled(record) > self.used && fits;
+            let leads_data = self.records.get(place + 1).is_some_and(|&next| self.mix(next)[1] > 0);
             // A line of export details can look like data, so a plain header may follow a few.
             let is_header = match data_rows {
                 0 => words >= numbers.max(1) || (best.is_none() || words > 0) && self.is_scale(record),
-                _ => words == self.numeric.len() && self.grid.follows_break(record),
+                _ => words == self.numeric.len() && grid.follows_break(record) && leads_data,
             };
             if is_header && is_full {
-                let beats = |other: usize| {
-                    let is_fresh =
-                        self.grid.follows_break(record) && !self.grid.cells(record).eq(self.grid.cells(other));
-                    variety(record) + usize::from(is_fresh) > variety(other)
-                };
-                best = best.filter(|&other| !beats(other)).or(Some(record));
+                best = best.filter(|&earlier| !beats(record, earlier)).or(Some(record));
             } else if numbers > 0 && is_full {
                 data_rows += 1;
             }
@@ -131,8 +163,11 @@ impl<'a> Top<'a> {
 pub(super) fn names(grid: &Grid, header: Option<usize>, width: usize, shifted: bool) -> Vec<String> {
     let mut taken = HashSet::new();
     let name = |column: usize| {
-        let written = header.zip(column.checked_sub(shifted.into())).map(|(record, cell)| grid.cell(record, cell));
-        let mut name = written.filter(|name| !name.is_empty()).map_or_else(|| numbered(column), String::from);
+        let written = header.zip(column.checked_sub(shifted.into())).map(|(record, cell)| {
+            let name = grid.cell(record, cell + first_name(grid, record));
+            name.strip_prefix("# ").filter(|_| cell == 0).unwrap_or(&name).to_owned()
+        });
+        let mut name = written.filter(|name| !name.is_empty()).unwrap_or_else(|| numbered(column));
         while !taken.insert(name.clone()) {
             name = format!("{name} ({})", numbered(column));
         }

@@ -1,8 +1,9 @@
 //! Tables as people save them.
 //!
 //! Text becomes a grid of cells (`dialect`, `grid`), in which the header and the rows of data are found (`outline`).
-//! Each column is then parsed (`cells`, `number`, `words`) and given a kind (`survey`, `infer`, `codes`). [`Fields`] is what a
-//! model remembers of the columns. Results are spliced into the original text, so observed cells come back as written.
+//! Each column is then parsed (`cells`, `number`, `words`) and given a kind (`survey`, `infer`, `codes`). [`Fields`]
+//! is what a model remembers of the columns. Results are spliced into the original text, so observed cells come back
+//! as written.
 
 mod cells;
 mod codes;

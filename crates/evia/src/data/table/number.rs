@@ -2,7 +2,19 @@
 
 use super::grid::commonest;
 
-const SYMBOLS: [char; 8] = ['$', '€', '£', '¥', '₹', '%', ' ', '\u{a0}'];
+/// What may stand before or after the digits.
+const SYMBOLS: [&str; 19] = [
+    "R$", "US$", "$", "€", "£", "¥", "₹", "%", "CHF", "EUR", "USD", "GBP", "kr", "zł", "Kč", "Ft", " ", "\u{a0}",
+    "\u{202f}",
+];
+
+/// Takes off symbols for as long as `strip` finds one.
+fn without_symbols<'a>(mut text: &'a str, strip: impl Fn(&'a str, &str) -> Option<&'a str>) -> &'a str {
+    while let Some(rest) = SYMBOLS.iter().find_map(|symbol| strip(text, symbol)) {
+        text = rest;
+    }
+    text
+}
 
 /// How a column writes its numbers.
 #[derive(Clone, Debug, Default)]
@@ -25,12 +37,26 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(text: &'a str) -> Self {
-        let unsign = |text: &'a str| text.strip_prefix(['-', '−']).map_or((false, text), |rest| (true, rest));
-        let owed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let (outer, text) = owed.map_or_else(|| unsign(text), |inner| (true, inner));
-        let (prefix, rest) = text.split_at(text.len() - text.trim_start_matches(SYMBOLS).len());
-        let (inner, rest) = if outer { (false, rest) } else { unsign(rest.strip_prefix('+').unwrap_or(rest)) };
-        let (digits, suffix) = rest.split_at(rest.trim_end_matches(SYMBOLS).len());
+        let is_digit = |letter: char| letter.is_ascii_digit();
+        let unsign = |text: &'a str| match text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+            Some(owed) => (true, owed),
+            None => {
+                text.strip_prefix(['-', '−']).map_or((false, text.strip_prefix('+').unwrap_or(text)), |it| (true, it))
+            }
+        };
+        let (outer, text) = unsign(text);
+        if text.starts_with(is_digit) && text.ends_with(is_digit) {
+            return Self { negative: outer, prefix: "", digits: text, suffix: "" };
+        }
+        let (prefix, rest) =
+            text.split_at(text.len() - without_symbols(text, |it, symbol| it.strip_prefix(symbol)).len());
+        let (rest, suffix) = rest.split_at(without_symbols(rest, |it, symbol| it.strip_suffix(symbol)).len());
+        let (inner, digits) = match rest {
+            // So accountants write zero.
+            "-" if !prefix.is_empty() || !suffix.is_empty() => (false, "0"),
+            _ if outer => (false, rest),
+            _ => unsign(rest),
+        };
         Self { negative: outer || inner, prefix, digits, suffix }
     }
 

@@ -4,7 +4,7 @@ use super::Fields;
 use super::grid::{BLANKS, Grid, commonest};
 use super::header::{self, Top};
 use super::number::is_number;
-use super::words::{is_missing_number, names_total};
+use super::words::{is_missing_number, names_statistic, names_total};
 use crate::data::read::Problem;
 
 #[derive(Debug)]
@@ -32,7 +32,8 @@ impl Outline {
                     .ok_or_else(|| format!("no row starts on line {line}. Give --header the line with the names"))?,
             ),
         };
-        let width = usual.max(header.map_or(0, |record| grid.width(record)));
+        let named = header.map(|record| grid.width(record) - header::first_name(grid, record));
+        let width = usual.max(named.unwrap_or(0));
         let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
 
         let others = set_aside(grid, &top, header, width, &mut rows);
@@ -53,9 +54,9 @@ impl Outline {
         }
         notes.extend(check_widths(grid, &rows, width)?);
 
-        let last_is_used = rows.iter().any(|&record| !grid.cell(record, width - 1).is_empty());
-        let shifted = last_is_used && header.is_some_and(|record| grid.width(record) + 1 == width);
-        if grid.separator == BLANKS && header.is_some_and(|record| grid.width(record) + 1 < width) {
+        let last_used = rows.iter().filter(|&&record| !grid.cell(record, width - 1).is_empty()).count();
+        let shifted = 2 * last_used > rows.len() && named == Some(width - 1);
+        if grid.separator == BLANKS && named.is_some_and(|named| named + 1 < width) {
             return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
         }
         Ok((Self { header, names: header::names(grid, header, width, shifted), rows }, notes))
@@ -68,29 +69,42 @@ fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: 
         let first = grid.cell(record, 0);
         !is_missing_number(&first) && !is_number(&first) && width > 1 && grid.filled(record) == 1
     };
-    let is_comment = |record: usize| grid.width(record) != width && grid.cell(record, 0).starts_with('#');
+    let is_comment = |record: usize| {
+        let first = grid.cell(record, 0);
+        first.starts_with('#') && (grid.width(record) != width || first == "#" || first.starts_with("# "))
+    };
     let repeats_header = |record: usize| header.is_some_and(|header| grid.cells(header).eq(grid.cells(record)));
     let mut others: Vec<usize> = rows
         .extract_if(.., |&mut it| grid.width(it) == 1 && is_remark(it) || is_comment(it) || repeats_header(it))
         .collect();
 
-    let heads = |&&record: &&usize| match header {
-        Some(header) => record == header + 1 && top.is_wordy(record),
-        None => width > 2 && is_remark(record),
+    let heads = |&(place, &record): &(usize, &usize)| match header {
+        Some(header) => record == header + 1 + place && (top.is_wordy(record) || place > 0 && is_remark(record)),
+        None => width > 2 && is_remark(record) || top.is_wordy(record),
     };
-    let leading = rows.iter().take_while(heads).count();
+    let leading = rows.iter().enumerate().take(4).take_while(heads).count();
     others.extend(rows.drain(..leading));
 
-    while let Some(place) = rows.iter().rposition(|&record| grid.filled(record) > 0).filter(|_| others.len() < 1000) {
-        let record = rows[place];
-        let (column, label) = grid.cells(record).enumerate().find(|(_, cell)| !cell.is_empty()).unwrap_or_default();
-        let is_total = names_total(&label) && rows[..place].iter().all(|&above| grid.cell(above, column) != label);
-        let is_footnote = is_remark(record) && (grid.follows_break(record) || label.contains(": "));
-        if !is_total && !is_footnote {
-            break;
-        }
-        others.push(rows.remove(place));
+    // A record's first cell, unless the same comes again in its column and so is just a value.
+    let label = |record: usize, rows: &[usize]| {
+        let (column, label) = grid.cells(record).enumerate().find(|(_, cell)| !cell.is_empty())?;
+        rows.iter().all(|&other| other == record || grid.cell(other, column) != label).then_some(label)
+    };
+    let is_marked = |record: usize| grid.cell(record, 0).starts_with('*') || grid.cell(record, 0).contains(": ");
+    let is_footnote = |record: usize| {
+        is_marked(record) && !is_marked(rows[0])
+            || is_remark(record) && grid.follows_break(record) && grid.cell(record, 0).contains(' ')
+    };
+    let mut foot: Vec<usize> = rows.iter().rev().copied().filter(|&it| grid.filled(it) > 0).take(20).collect();
+    let is_summary = |record: usize| label(record, rows).is_some_and(|it| names_total(&it) || names_statistic(&it));
+    foot.truncate(foot.iter().take_while(|&&record| is_footnote(record) || is_summary(record)).count());
+    // Alone, a last row called Max is a person.
+    let is_total = |record: usize| label(record, rows).is_some_and(|label| names_total(&label));
+    if !foot.iter().any(|&record| is_total(record)) {
+        foot.truncate(foot.iter().take_while(|&&record| is_footnote(record)).count());
     }
+    foot.extend(rows.first().filter(|&&first| rows.len() > 2 && is_total(first)));
+    others.extend(rows.extract_if(.., |record| foot.contains(record)));
     others.sort_unstable();
     others
 }
@@ -103,7 +117,7 @@ fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
     let blank_share = |column: usize| {
         sample.iter().filter(|&&record| grid.cell(record, column).is_empty()).count() as f64 / sample.len() as f64
     };
-    let by_chance = (0..width).map(blank_share).product::<f64>() * rows.len() as f64 >= 0.02;
+    let by_chance = width == 1 || (0..width).map(blank_share).product::<f64>() * rows.len() as f64 >= 0.02;
     let trailing = rows.iter().rev().take_while(|&&record| is_empty(record)).count();
     let kept = if by_chance { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
     rows.extract_if(kept.., |&mut record| is_empty(record)).collect()

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::cells::{Cells, Extra, Numbers};
 use super::column::tally;
+use super::grid::BLANKS;
 use super::number::{Clues, Notation};
 use super::words::{name_key, some_of};
 use super::{Column, Domain, Field, Fields, Kind, MOST_CATEGORIES, Origin, Sheet, Table, codes, infer};
@@ -131,7 +132,7 @@ impl<'a> Survey<'a> {
             (Some(mark), ..) => Some(mark == ','),
             (_, [points, commas], ..) if points + commas > 0 => Some(commas > points),
             (_, _, [points, commas], _) if (points == 0) != (commas == 0) => Some(commas > 0),
-            (.., Some(cell)) if separator != b',' && (cell.contains(',') || separator == b';' && clues.plain) => None,
+            (.., Some(cell)) if separator != b',' && (cell.contains(',') || separator != BLANKS && clues.plain) => None,
             _ => Some(false),
         }
     }

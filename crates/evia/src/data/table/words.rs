@@ -15,7 +15,7 @@ pub(super) fn is_missing(text: &str) -> bool {
 
 /// The same among numbers, where `None` cannot be a category.
 pub(super) fn is_missing_number(text: &str) -> bool {
-    is_missing(text) || ["none", "nil", "unknown"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+    is_missing(text) || ["none", "nil", "unknown", ":"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
 /// What two spellings of one category share. Pairs of letters keep their case, since `Aa` and `aa` are genotypes.
@@ -48,16 +48,17 @@ fn ends_in(name: &str, endings: &[&str]) -> bool {
 
 pub(super) fn names_identifier(name: &str) -> bool {
     let starts = words(name).first().is_some_and(|first| first == "id");
-    starts || ends_in(name, &["id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "phone", "ssn"])
+    starts || ends_in(name, &["id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn"])
 }
 
 /// Names such as `Sample Number`, which a count could have too.
 pub(super) fn may_name_identifier(name: &str) -> bool {
-    ends_in(name, &["no", "nr", "number", "code", "key", "index", "row", "serial"])
+    ends_in(name, &["no", "nr", "number", "code", "key", "index", "row", "serial", "phone"])
 }
 
 pub(super) fn names_date(name: &str) -> bool {
-    ends_in(name, &["date", "datetime", "timestamp", "dob"]) || words(name).first().is_some_and(|it| it == "date")
+    ends_in(name, &["date", "datetime", "timestamp", "dob"]) && !name_key(name).ends_with("todate")
+        || words(name).first().is_some_and(|it| it == "date")
 }
 
 pub(super) fn names_remarks(name: &str) -> bool {
@@ -65,15 +66,27 @@ pub(super) fn names_remarks(name: &str) -> bool {
 }
 
 pub(super) fn names_total(text: &str) -> bool {
-    ["total", "totals", "grandtotal", "sum", "mean", "average", "summe", "gesamt"].contains(&name_key(text).as_str())
+    let key = name_key(text);
+    ["grandtotal", "sum", "mean", "average", "summe", "gesamt"].contains(&key.as_str())
+        || words(text).first().is_some_and(|first| first == "total" || first == "totals")
+}
+
+/// The other lines of a summary below a table.
+pub(super) fn names_statistic(text: &str) -> bool {
+    ["sd", "std", "stdev", "se", "sem", "median", "min", "max", "count", "n"].contains(&name_key(text).as_str())
+}
+
+/// What a laboratory writes in place of a number.
+pub(super) fn is_non_result(text: &str) -> bool {
+    text.starts_with(['<', '>', '≤', '≥', '~']) || ["nd", "n.d.", "bdl"].iter().any(|it| it.eq_ignore_ascii_case(text))
 }
 
 /// Whether a cell is a date or a time of day, in any usual spelling.
 pub(super) fn is_date(text: &str) -> bool {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: &str = " january february march april may june july august september october november december";
     let is_digit = |letter: char| letter.is_ascii_digit();
     let numbers: Vec<&str> = text.split(|letter| !is_digit(letter)).filter(|run| !run.is_empty()).collect();
-    let is_month = |word: &str| word.len() <= 9 && MONTHS.iter().any(|month| word.to_lowercase().starts_with(month));
+    let is_month = |word: &str| word.len() >= 3 && MONTHS.contains(&format!(" {}", word.to_lowercase()));
     let has_month = text.split(|letter: char| !letter.is_alphabetic()).any(is_month);
     let is_short = |runs: &[&str]| runs.iter().all(|run| [1, 2, 4].contains(&run.len()));
     let marks = text.trim_start_matches(is_digit);

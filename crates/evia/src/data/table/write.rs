@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::splice::TextWriter;
 use super::words::some_of;
-use super::{Kind, Origin, Table, workbook};
+use super::{Column, Origin, Table, workbook};
 use crate::data::{Array, Dtype, Output, Values, replace};
 use crate::{Error, Result};
 
@@ -40,10 +40,13 @@ impl Table {
     /// Refuses an output that cannot hold the table, or a stack of `versions` of it, before any work is done.
     pub fn check_output(&self, output: &Output, versions: Option<usize>) -> Result<()> {
         let (rows, width) = (self.rows() * versions.unwrap_or(1), self.columns.len() + 2);
-        let has_text = |column: &&super::Column| {
-            !column.labels.is_empty() || self.sheet().is_some() && matches!(column.kind, Kind::Date | Kind::Text)
+        let has_text = |&(index, column): &(usize, &Column)| {
+            let is_unread = |&row: &usize| !column.gaps[row] && column.values.get(row).is_none_or(|it| it.is_nan());
+            let is_text = |row: usize| self.number(row, index, &Fills::default()).is_none();
+            output.format().starts_with("np")
+                && (!column.labels.is_empty() || (0..self.rows()).filter(is_unread).any(is_text))
         };
-        let texts = some_of(self.columns.iter().filter(has_text).map(|column| &column.name));
+        let texts = some_of(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
         let problem = match output.format() {
             "xlsx" if rows >= workbook::MOST_ROWS => format!("a sheet cannot hold {rows} rows"),
             "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
@@ -66,7 +69,7 @@ impl Table {
                 }
                 output.write_array(&array)
             }
-            ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once(fills.clone()), false)?),
+            ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once(fills.clone()), false)),
             ("xlsx", _) => replace(output.path(), |out| workbook::write_whole(self, fills, out)),
             (extension, _) => replace(output.path(), |out| TextWriter::new(self, extension).whole(fills, out)),
         }
@@ -76,7 +79,7 @@ impl Table {
     pub fn write_stacked(&self, output: &Output, versions: impl ExactSizeIterator<Item = Fills>) -> Result<()> {
         self.check_output(output, Some(versions.len()))?;
         match output.format() {
-            "npy" | "npz" => output.write_array(&self.numbers(versions, true)?),
+            "npy" | "npz" => output.write_array(&self.numbers(versions, true)),
             "xlsx" => replace(output.path(), |out| workbook::write_stacked(self, versions, out)),
             extension => replace(output.path(), |out| TextWriter::new(self, extension).stacked(versions, out)),
         }
@@ -86,23 +89,17 @@ impl Table {
         fills.0.iter().flatten().all(|value| value.is_nan() || value.fract() == 0.0)
     }
 
-    fn numbers(&self, versions: impl Iterator<Item = Fills>, stacked: bool) -> Result<Array> {
+    fn numbers(&self, versions: impl Iterator<Item = Fills>, stacked: bool) -> Array {
         let width = self.columns.len() + 2 * usize::from(stacked);
         let mut array = Array { shape: vec![0, width], values: Values::empty(Dtype::F64) };
         for (number, fills) in (1..).zip(versions) {
             for row in 0..self.rows() {
                 array.values.extend([f64::from(number), (row + 1) as f64].into_iter().filter(|_| stacked));
-                for (index, column) in self.columns.iter().enumerate() {
-                    let value = self.number(row, index, &fills).or(column.gaps[row].then_some(f64::NAN));
-                    array.values.extend(std::iter::once(value.ok_or_else(|| {
-                        let (name, row) = (&column.name, row + 1);
-                        Error::Data(format!("an array cannot hold the text in `{name}`, row {row}. Write CSV instead"))
-                    })?));
-                }
+                array.values.extend((0..self.columns.len()).map(|it| self.number(row, it, &fills).unwrap_or(f64::NAN)));
             }
             array.shape[0] += self.rows();
         }
-        Ok(array)
+        array
     }
 
     /// A cell as a number, if it is one and not a gap that stays.

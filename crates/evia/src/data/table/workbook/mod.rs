@@ -29,7 +29,9 @@ type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 struct Entry {
     row: u32,
     column: u32,
+    /// Empty for a formula that was saved without its result.
     value: Data,
+    formula: Option<String>,
     /// Its place in the sheet's number formats.
     style: usize,
 }
@@ -45,11 +47,19 @@ fn worksheets(book: &Book) -> Vec<(String, bool)> {
 
 /// A sheet's cells row by row, and its number formats.
 fn entries(book: &mut Book, sheet: &str) -> Problem<(Vec<Entry>, Vec<String>)> {
+    let formulas = book.worksheet_formula(sheet).map_err(unreadable)?;
     let mut reader = book.worksheet_cells_reader(sheet).map_err(unreadable)?;
     let mut entries = Vec::new();
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let ((row, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
-        entries.extend((value != Data::Empty).then_some(Entry { row, column, value, style }));
+        let formula = formulas.get_value((row, column)).filter(|formula| !formula.is_empty()).cloned();
+        entries.extend((value != Data::Empty || formula.is_some()).then_some(Entry {
+            row,
+            column,
+            value,
+            formula,
+            style,
+        }));
     }
     entries.sort_by_key(|entry| (entry.row, entry.column));
     let code = |style: &calamine::Style| style.number_format.as_ref().map(|it| it.format_code.clone());
@@ -71,7 +81,7 @@ fn text_of(value: &Data) -> String {
 }
 
 impl Workbook {
-    /// Opens the sheet that is `wanted`, or else the fullest one on show. Returns it as CSV, and any note on the choice.
+    /// Opens the sheet that is `wanted`, or else the fullest on show. Returns it as CSV, with a note on the choice.
     pub fn open(bytes: Vec<u8>, wanted: Option<&str>) -> Problem<(Self, String, Option<String>)> {
         let mut book = Xlsx::new(Cursor::new(&bytes[..])).map_err(unreadable)?;
         let sheets = worksheets(&book);
@@ -97,7 +107,9 @@ impl Workbook {
         for row in 0..height {
             let mut cells = vec![String::new(); width];
             while let Some(entry) = entries.next_if(|entry| entry.row == row) {
-                cells[entry.column as usize] = text_of(&entry.value);
+                // A formula without a result is no gap to fill.
+                let unknown = entry.formula.as_ref().filter(|_| entry.value == Data::Empty);
+                cells[entry.column as usize] = unknown.map_or_else(|| text_of(&entry.value), |it| format!("={it}"));
             }
             // Blanks alone would not make a record, and the rows below would lose their places.
             cells.iter_mut().filter(|cell| cell.trim().is_empty()).for_each(String::clear);

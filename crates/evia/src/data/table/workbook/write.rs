@@ -94,12 +94,13 @@ fn copy(source: &Workbook, table: &Table, fills: &Fills, book: &mut rust_xlsxwri
         let sheet = book.add_worksheet().set_name(&name)?.set_hidden(!visible).set_active(name == source.sheet);
         let (entries, codes) = entries(&mut original, &name)?;
         let formats: Vec<Format> = codes.iter().map(|code| Format::new().set_num_format(code)).collect();
-        let (formulas, plain) = (original.worksheet_formula(&name)?, Format::new());
+        let plain = Format::new();
+        sheet.set_formula_result_default("");
         // A fill takes the format and the type of the last cell like it in its column.
         let mut models = vec![(&plain, false); table.columns.len()];
         for entry in &entries {
             let (row, column, format) = (entry.row, entry.column as u16, formats.get(entry.style).unwrap_or(&plain));
-            match (formulas.get_value((row, entry.column)).filter(|formula| !formula.is_empty()), &entry.value) {
+            match (&entry.formula, &entry.value) {
                 (Some(formula), value) => {
                     let result =
                         if let Data::DateTime(stamp) = value { stamp.as_f64().to_string() } else { text_of(value) };
