@@ -73,7 +73,8 @@ impl Config {
         Self {
             steps: (20 * rows.isqrt()).clamp(2000, 6000),
             refits: 8,
-            patience: 5,
+            // The steps between two validations are many passes over a short table.
+            patience: if rows < 200 { 2 } else { 5 },
             latent: (columns / 4).clamp(12, 48).min(rows / 10).max(12).min(columns.max(2)),
             // With few rows for each column, a second layer only makes straight lines harder to learn.
             hidden: match rows / columns {

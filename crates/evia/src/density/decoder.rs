@@ -7,7 +7,7 @@ use evia_kernels::{LANES, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
 use super::{Likelihood, Observed, Tile};
 use crate::net::Network;
 use crate::random::Noise;
-use crate::tensor::{Matrix, matrix, repeat_rows, values};
+use crate::tensor::{Matrix, matrix, values};
 
 /// The operator A of Eq. 15 with its cost.
 #[derive(Clone, Debug)]
@@ -54,10 +54,7 @@ impl Decoder {
                 let tiles = |it: Matrix| Tiles::new(&values(it.clone()), it.dims()[1], copies);
                 Data::Fused { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) }
             }
-            None => Data::Plain {
-                values: repeat_rows(observed.values(), copies),
-                mask: observed.mask().map(|mask| repeat_rows(mask, copies)),
-            },
+            None => Data::Plain(Box::new(observed.repeated(copies))),
         };
         Conditioned { decoder: self, data }
     }
@@ -90,7 +87,7 @@ pub struct DecoderGradients {
 
 enum Data<'a> {
     Fused { packed: &'a Packed, values: Tiles, mask: Option<Tiles> },
-    Plain { values: Matrix, mask: Option<Matrix> },
+    Plain(Box<Observed>),
 }
 
 /// A frozen decoder with its data laid out, ready for many evaluations.
@@ -120,7 +117,7 @@ impl Conditioned<'_> {
     fn pass(&self, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
         match &self.data {
             Data::Fused { packed, values, mask } => self.fused(packed, values, mask.as_ref(), z, shares, wanted),
-            Data::Plain { values, mask } => self.plain(values.clone(), mask.clone(), z, shares, wanted),
+            Data::Plain(observed) => self.plain(observed, z, shares, wanted),
         }
     }
 
@@ -155,20 +152,14 @@ impl Conditioned<'_> {
         }
     }
 
-    fn plain(
-        &self,
-        data: Matrix,
-        mask: Option<Matrix>,
-        z: Matrix,
-        shares: Option<Matrix>,
-        wanted: Wanted,
-    ) -> DecoderGradients {
+    fn plain(&self, observed: &Observed, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
         let leaf = |it: Matrix, wanted: bool| if wanted { it.autodiff().require_grad() } else { it };
         let (z, scales) = (leaf(z, wanted.input), leaf(self.decoder.scale_row(), wanted.weights));
         let network = if wanted.weights { self.decoder.network.tracked() } else { self.decoder.network.clone() };
         let output = network.forward(z.clone());
-        let cells = self.decoder.likelihood.log_density(output.clone(), spread(scales.clone(), &output), data);
-        let total = mask.into_iter().fold(cells, Matrix::mul).sum_dim(1);
+        let cells =
+            self.decoder.likelihood.log_density(output.clone(), spread(scales.clone(), &output), observed.values());
+        let total = observed.mask().into_iter().fold(cells, Matrix::mul).sum_dim(1);
         let log_likelihood = total.clone().inner();
         let mut found = DecoderGradients { log_likelihood, latents: z.clone(), weights: vec![], log_scales: vec![] };
         if wanted.input {

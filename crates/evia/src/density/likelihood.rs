@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use evia_kernels::{Lanes, each_lane, vectorized};
 
 use crate::random::Noise;
-use crate::tensor::{Matrix, matrix};
+use crate::tensor::{Matrix, matrix, repeat_rows};
 
 /// Rows of data, of which some cells may be unknown.
 #[derive(Clone, Debug)]
@@ -54,6 +54,11 @@ impl Observed {
         let chance = -noise.uniform(1) / share + 1.0;
         let kept = (noise.uniform(self.values.dims()[1]) - chance).greater_scalar(0.0).float();
         Self::masked(self.values(), self.known() * kept)
+    }
+
+    /// Each row `copies` times in succession.
+    pub fn repeated(&self, copies: usize) -> Self {
+        Self { values: repeat_rows(self.values(), copies), mask: self.mask().map(|mask| repeat_rows(mask, copies)) }
     }
 
     /// The number of rows.

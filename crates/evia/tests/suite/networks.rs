@@ -94,7 +94,7 @@ fn adam_follows_pytorch() {
     for gradient in [[0.5, -1.0], [-0.25, 3.0], [2.0, 0.0]] {
         assert!(adam.step(&mut weights, &gradient, settings));
     }
-    assert_close(&weights, &[0.806036, -2.006540], 1e-6);
+    assert_close(&weights, &[0.806036, -2.006_54], 1e-6);
 
     let before = weights;
     assert!(!adam.step(&mut weights, &[f32::NAN, 1.0], settings));

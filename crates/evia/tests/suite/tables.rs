@@ -73,7 +73,8 @@ fn the_clean_table_has_its_values_and_kinds() {
 #[test]
 fn every_dialect_reads_alike_and_comes_back_as_it_was() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let dialects: [(&str, &dyn Fn(&str) -> Vec<u8>); 24] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let dialects: [(&str, Save); _] = [
         ("as it is", &|text| text.into()),
         ("semicolons", &|text| text.replace(',', ";").into()),
         ("decimal commas", &|text| text.replace(',', ";").replace('.', ",").into()),
@@ -148,7 +149,8 @@ fn one_column(name: &str, cell: impl Fn(usize) -> String) -> Table {
 #[test]
 fn kinds_follow_names_and_values() {
     let pick = |words: &'static [&str]| move |row: usize| words[row % words.len()].to_owned();
-    let cases: [(&str, &dyn Fn(usize) -> String, Kind); 17] = [
+    type Cell<'a> = &'a dyn Fn(usize) -> String;
+    let cases: [(&str, Cell, Kind); _] = [
         ("x", &|row| (row + 1).to_string(), Kind::Identifier),
         ("HouseholdID", &|row| (row / 3).to_string(), Kind::Identifier),
         ("x", &|row| format!("{:05}", row * 7), Kind::Identifier),

@@ -114,7 +114,7 @@ pub(super) fn find_separator(text: &str) -> u8 {
         let is_run =
             |cell: &str| !is_number(cell) && cell.contains([' ', '\t']) && cell.split_whitespace().all(is_number);
         let runs = records().filter(|&record| grid.cells(record).any(|cell| is_run(&cell))).count();
-        let numbers = records().flat_map(|record| grid.cells(record)).filter(|cell| is_number(&cell)).count();
+        let numbers = records().flat_map(|record| grid.cells(record)).filter(|cell| is_number(cell)).count();
         let is_cut_well = match separator {
             BLANKS => false,
             _ if 2 * runs > agreeing => return Some((1, false, 0)),
