@@ -78,7 +78,7 @@ impl Config {
             latent: (columns / 4).clamp(12, 48).min(rows / 10).max(12).min(columns.max(2)),
             // With few rows for each column, a second layer only makes straight lines harder to learn.
             hidden: match rows / columns {
-                _ if columns > 1000 => vec![64],
+                _ if columns > 1000 || rows < 100 => vec![64],
                 ..50 => vec![256],
                 _ => vec![128, 128],
             },

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::number::Notation;
+use super::number::{Clues, Notation, unit_of};
 use super::words::{is_date, is_missing, is_missing_number, label_key};
 use super::{MOST_CATEGORIES, Sheet};
 
@@ -66,6 +66,10 @@ impl<'a> Cells<'a> {
     /// The first cells that are not gaps.
     pub fn sample(&self) -> Vec<Cow<'a, str>> {
         self.all().filter(|cell| !is_missing(cell) && !self.extra.has(cell, None)).take(1000).collect()
+    }
+
+    pub fn clues(&self) -> Clues {
+        Clues::of(self.all(), unit_of(&self.sample()))
     }
 
     pub fn are_dates(&self) -> bool {

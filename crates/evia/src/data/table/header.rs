@@ -62,6 +62,11 @@ impl<'a> Top<'a> {
             let own = self.grid.cell(record, column);
             is_word(&own) && self.records.iter().any(|&it| it > record && self.grid.cell(it, column) == own)
         };
+        // Quantities without a unit get a dash, which in other files is a gap.
+        let has_dash = |record: usize| self.grid.cells(record).any(|cell| cell == "-");
+        if has_dash(record) && self.grid.cells(record).all(|cell| cell.is_empty() || cell == "-") {
+            return !self.records.iter().any(|&other| other > record && has_dash(other));
+        }
         // One word alone might be a note in a row of data.
         let is_marked = self.grid.cells(record).any(|cell| cell.starts_with(['(', '[', '{', ':']))
             || self.grid.cell(record, 0).is_empty();

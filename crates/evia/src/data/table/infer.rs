@@ -34,7 +34,7 @@ pub(super) fn of_labelling_numbers(name: &str, is_first: bool, numbers: &Numbers
         return None;
     }
     let different = tally(known()).len();
-    let is_unique = different == values.len() && different >= 10;
+    let is_unique = different == known().count() && different >= 10;
     let counts_rows = values.len() >= 5 && values.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
     let is_padded = || cells.sample().iter().any(|it| it.len() > 2 && it.starts_with('0') && it.parse::<u64>().is_ok());
     let is_nameless_key = is_first && is_unique && name == "column 1" && known().all(|value| value >= 1000.0);

@@ -120,8 +120,8 @@ pub(super) fn from_text(
 }
 
 pub(super) fn from_workbook(bytes: Vec<u8>, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
-    let (workbook, text, note) = Workbook::open(bytes, reading.sheet.as_deref())?;
-    let reading = Reading { decimal: Some('.'), ..reading.clone() };
+    let (workbook, text, note) = Workbook::open(bytes, reading.sheet.as_deref(), reading.decimal)?;
+    let reading = Reading { decimal: Some(workbook.decimal), ..reading.clone() };
     let (sheet, mut table) = from_grid(Grid::new(text, b',')?, &reading, model)?;
     table.notes.extend(note);
     Ok(Table { origin: Origin::Workbook(sheet, workbook), ..table })

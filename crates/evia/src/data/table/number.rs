@@ -1,6 +1,7 @@
 //! Numbers as people write them: with either decimal mark, grouped digits, a currency or a per cent sign.
 
 use super::grid::commonest;
+use super::words::is_date;
 
 /// What may stand before or after the digits.
 const SYMBOLS: [&str; 19] = [
@@ -23,6 +24,8 @@ pub(super) struct Notation {
     pub comma: bool,
     prefix: String,
     suffix: String,
+    /// What nearly every cell has after its number, as in `12 kg`.
+    unit: String,
     /// The decimals that every number has, as in 22.0 or 4.50.
     least_decimals: usize,
 }
@@ -40,9 +43,10 @@ impl<'a> Parts<'a> {
         let is_digit = |letter: char| letter.is_ascii_digit();
         let unsign = |text: &'a str| match text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
             Some(owed) => (true, owed),
-            None => {
-                text.strip_prefix(['-', '−']).map_or((false, text.strip_prefix('+').unwrap_or(text)), |it| (true, it))
-            }
+            None => text
+                .strip_prefix(['-', '−'])
+                .or(text.strip_suffix('-').filter(|rest| rest.ends_with(is_digit)))
+                .map_or((false, text.strip_prefix('+').unwrap_or(text)), |it| (true, it)),
         };
         let (outer, text) = unsign(text);
         if text.starts_with(is_digit) && text.ends_with(is_digit) {
@@ -83,6 +87,22 @@ impl<'a> Parts<'a> {
     }
 }
 
+/// The word that follows the number in nearly all of these cells, with any space before it.
+pub(super) fn unit_of(cells: &[impl AsRef<str>]) -> &str {
+    let units = cells.iter().map(AsRef::as_ref).filter(|cell| !is_number(cell) && !is_date(cell)).filter_map(|cell| {
+        let (number, unit) = cell.split_at(cell.find(|it: char| !it.is_ascii_digit() && !".,-+".contains(it))?);
+        let is_word = unit.trim_start().starts_with(|it: char| it.is_alphabetic() || it == '°');
+        // A lone capital, as in 12A, is more often part of a name.
+        let is_code = unit.len() == 1 && unit.starts_with(char::is_uppercase);
+        (is_number(number) && is_word && !is_code).then_some(unit)
+    });
+    commonest(units).filter(|&(_, count)| 5 * count >= 4 * cells.len()).map_or("", |(unit, _)| unit)
+}
+
+fn without_unit<'a>(cell: &'a str, unit: &str) -> &'a str {
+    cell.strip_suffix(unit.trim_start()).unwrap_or(cell).trim_end()
+}
+
 /// Whether a cell is a number with either decimal mark.
 pub(super) fn is_number(text: &str) -> bool {
     Notation::default().parse_any(&Parts::of(text)).is_some()
@@ -100,10 +120,10 @@ pub(super) struct Clues {
 }
 
 impl Clues {
-    pub fn of(cells: impl Iterator<Item = impl AsRef<str>>) -> Self {
+    pub fn of(cells: impl Iterator<Item = impl AsRef<str>>, unit: &str) -> Self {
         let mut clues = Self::default();
         for cell in cells {
-            let parts = Parts::of(cell.as_ref());
+            let parts = Parts::of(without_unit(cell.as_ref(), unit));
             if !parts.digits.contains(['.', ',']) {
                 clues.plain = clues.plain || parts.value(false).is_some();
                 continue;
@@ -124,9 +144,13 @@ impl Clues {
 impl Notation {
     /// The notation of most of these cells.
     pub fn of(cells: &[impl AsRef<str>], comma: bool) -> Self {
-        let mut notation = Self { comma, ..Self::default() };
-        let numbers: Vec<_> =
-            cells.iter().map(|cell| Parts::of(cell.as_ref())).filter(|it| notation.parse_any(it).is_some()).collect();
+        let unit = unit_of(cells);
+        let mut notation = Self { comma, unit: unit.to_owned(), ..Self::default() };
+        let numbers: Vec<_> = cells
+            .iter()
+            .map(|cell| Parts::of(without_unit(cell.as_ref(), unit)))
+            .filter(|it| notation.parse_any(it).is_some())
+            .collect();
         if let Some(((prefix, suffix), _)) = commonest(numbers.iter().map(|it| (it.prefix, it.suffix))) {
             (notation.prefix, notation.suffix) = (prefix.to_owned(), suffix.to_owned());
         }
@@ -145,7 +169,7 @@ impl Notation {
 
     /// A cell's value. One in another currency, or a share among percentages, has none.
     pub fn parse(&self, text: &str) -> Option<f64> {
-        let parts = Parts::of(text);
+        let parts = Parts::of(without_unit(text, &self.unit));
         let symbols = [parts.prefix.trim(), parts.suffix.trim()];
         let fits =
             symbols == [self.prefix.trim(), self.suffix.trim()] || (symbols == ["", ""] && !self.suffix.contains('%'));
@@ -160,6 +184,6 @@ impl Notation {
             digits = format!("{size:.*}", self.least_decimals);
         }
         let digits = if self.comma { digits.replace('.', ",") } else { digits };
-        format!("{}{}{digits}{}", if value < 0.0 { "-" } else { "" }, self.prefix, self.suffix)
+        format!("{}{}{digits}{}{}", if value < 0.0 { "-" } else { "" }, self.prefix, self.suffix, self.unit)
     }
 }

@@ -104,7 +104,7 @@ impl<'a> Survey<'a> {
 
     pub fn of_sheet(&self, sheet: &Sheet) -> Problem<Table> {
         let cells = |column: usize| Cells { sheet, column, extra: &self.extra };
-        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(|it| Clues::of(cells(it).all())).collect();
+        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(|it| cells(it).clues()).collect();
         let votes = [0, 1].map(|mark| clues.iter().filter(|it| it.sure[mark] > it.sure[1 - mark]).count());
         self.gather(|column, role, notes| {
             let comma = self.decimal_comma(&clues[column], votes, sheet.grid.separator);

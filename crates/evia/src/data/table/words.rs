@@ -20,8 +20,14 @@ pub(super) fn is_missing_number(text: &str) -> bool {
 
 /// What two spellings of one category share. Pairs of letters keep their case, since `Aa` and `aa` are genotypes.
 pub(super) fn label_key(text: &str) -> String {
-    let plain =
-        text.trim_start_matches('\'').nfkc().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
+    let plain = text
+        .trim_start_matches('\'')
+        .trim_end_matches('.')
+        .nfkc()
+        .collect::<String>()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     if plain.len() == 2 && !plain.eq_ignore_ascii_case("no") { plain } else { plain.to_lowercase() }
 }
 

@@ -4,10 +4,11 @@ mod write;
 
 use std::io::Cursor;
 
-use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{Data, DataType, Reader, SheetType, SheetVisible, Xlsx};
 pub(super) use write::{write_stacked, write_whole};
 
 use super::check_width;
+use super::number::Clues;
 use super::words::some_of;
 use crate::data::read::Problem;
 
@@ -21,6 +22,8 @@ pub(super) struct Workbook {
     bytes: Vec<u8>,
     /// The name of the table's sheet.
     pub sheet: String,
+    /// The decimal mark of the numbers that it holds as text. Its true numbers are spelled to match.
+    pub decimal: char,
 }
 
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
@@ -82,7 +85,11 @@ fn text_of(value: &Data) -> String {
 
 impl Workbook {
     /// Opens the sheet that is `wanted`, or else the fullest on show. Returns it as CSV, with a note on the choice.
-    pub fn open(bytes: Vec<u8>, wanted: Option<&str>) -> Problem<(Self, String, Option<String>)> {
+    pub fn open(
+        bytes: Vec<u8>,
+        wanted: Option<&str>,
+        decimal: Option<char>,
+    ) -> Problem<(Self, String, Option<String>)> {
         let mut book = Xlsx::new(Cursor::new(&bytes[..])).map_err(unreadable)?;
         let sheets = worksheets(&book);
         let listed = some_of(sheets.iter().map(|(name, _)| name));
@@ -103,19 +110,25 @@ impl Workbook {
         if width * height as usize > MOST_CELLS {
             return Err(format!("its sheet spans more than {MOST_CELLS} cells. Delete those far from the table"));
         }
+        let [points, commas] = Clues::of(entries.iter().filter_map(|entry| entry.value.get_string()), "").sure;
+        let decimal = decimal.unwrap_or(if commas > points { ',' } else { '.' });
+        let spell = |value: &Data| match value {
+            Data::Float(number) => number.to_string().replace('.', &decimal.to_string()),
+            other => text_of(other),
+        };
         let (mut text, mut entries) = (csv::Writer::from_writer(Vec::new()), entries.iter().peekable());
         for row in 0..height {
             let mut cells = vec![String::new(); width];
             while let Some(entry) = entries.next_if(|entry| entry.row == row) {
                 // A formula without a result is no gap to fill.
                 let unknown = entry.formula.as_ref().filter(|_| entry.value == Data::Empty);
-                cells[entry.column as usize] = unknown.map_or_else(|| text_of(&entry.value), |it| format!("={it}"));
+                cells[entry.column as usize] = unknown.map_or_else(|| spell(&entry.value), |it| format!("={it}"));
             }
             // Blanks alone would not make a record, and the rows below would lose their places.
             cells.iter_mut().filter(|cell| cell.trim().is_empty()).for_each(String::clear);
             text.write_record(cells).map_err(unreadable)?;
         }
         let text = String::from_utf8(text.into_inner().map_err(unreadable)?).map_err(unreadable)?;
-        Ok((Self { bytes, sheet }, text, note))
+        Ok((Self { bytes, sheet, decimal }, text, note))
     }
 }
