@@ -7,9 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from imputation import by_peer
 from program import evia
 
 # The categories that are scored, and the columns that describe no one.
@@ -27,15 +32,26 @@ def by_evia(gappy: pd.DataFrame, categories: list[str], seed: int) -> pd.DataFra
         return pd.read_csv(out, dtype=str)
 
 
-def by_one_hot(peer: str, gappy: pd.DataFrame, categories: list[str], seed: int) -> pd.DataFrame:
-    """A peer fills a column for each category, and the greatest wins."""
+def by_classifier(peer: str, gappy: pd.DataFrame, categories: list[str], seed: int) -> pd.DataFrame:
+    """A classifier for each category, on the other columns.
+
+    An imputer run on one-hot columns would be a straw man: it predicts each from its siblings, and stays at the mode.
+    """
+    model = {
+        "logistic": make_pipeline(StandardScaler(), IterativeImputer(random_state=seed), LogisticRegression()),
+        "trees": make_pipeline(IterativeImputer(random_state=seed), ExtraTreesClassifier(random_state=seed)),
+        "boosting": HistGradientBoostingClassifier(max_depth=3, random_state=seed),
+    }[peer]
     parts = {
         name: pd.get_dummies(column, dtype=float).mask(column.isna()) if name in categories else column.astype(float)
         for name, column in gappy.items()
     }
-    wide = pd.concat(parts, axis=1)
-    wide[:] = by_peer(peer, wide.to_numpy(), seed)
-    return pd.DataFrame({name: wide[name].idxmax(axis=1) for name in categories})
+    filled = gappy[categories].copy()
+    for name in categories:
+        others = np.column_stack([part for other, part in parts.items() if other != name])
+        known = gappy[name].notna().to_numpy()
+        filled.loc[~known, name] = model.fit(others[known], gappy[name][known]).predict(others[~known])
+    return filled
 
 
 def main() -> None:
@@ -50,7 +66,7 @@ def main() -> None:
         for seed in options.seeds:
             gappy = table.mask(np.random.default_rng(seed).random(table.shape) < 0.2)
             filled = {"mode": gappy.fillna(gappy.mode().iloc[0]), "evia": by_evia(gappy, categories, seed)}
-            filled |= {peer: by_one_hot(peer, gappy, categories, seed) for peer in ["knn", "iterative", "trees"]}
+            filled |= {peer: by_classifier(peer, gappy, categories, seed) for peer in ["logistic", "trees", "boosting"]}
             for column in categories:
                 hidden = gappy[column].isna() & table[column].notna()
                 right = {method: (it[column] == table[column])[hidden].mean() for method, it in filled.items()}
