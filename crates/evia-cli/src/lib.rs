@@ -2,6 +2,8 @@
 
 mod commands;
 mod console;
+mod experiments;
+mod fitting;
 mod options;
 mod reading;
 

@@ -58,10 +58,10 @@ impl Global {
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
-    /// How to train: evia or vae [default: evia]
+    /// How to train: evia, vae, iwae, renyi, glbo or avb [default: evia, or iwae for a regression]
     #[arg(long)]
     method: Option<String>,
-    /// Published settings: paper-mnist
+    /// Published settings: paper-mnist, paper-faces, or paper-year for a regression
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// Settings from a TOML file, such as another run's config.toml

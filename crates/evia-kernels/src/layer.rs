@@ -11,24 +11,39 @@ pub enum Activation {
     LeakyRelu(f32),
     /// x sigmoid(x).
     Silu,
+    /// tanh(x), rescaled to run from 0 to 1.
+    UnitTanh,
 }
 
 impl Activation {
-    /// The activation of `sum + bias`, and its derivative for the way back.
+    /// The activation of `x`, and its derivative.
+    #[inline(always)]
+    pub fn at(self, x: f32) -> [f32; 2] {
+        match self {
+            Self::Identity => [x, 1.0],
+            Self::LeakyRelu(leak) => {
+                let slope = if x >= 0.0 { 1.0 } else { leak };
+                [x * slope, slope]
+            }
+            Self::Silu => {
+                let gate = math::sigmoid(x);
+                [x * gate, (x * gate).mul_add(1.0 - gate, gate)]
+            }
+            Self::UnitTanh => {
+                let gate = math::sigmoid(2.0 * x);
+                [gate, 2.0 * gate * (1.0 - gate)]
+            }
+        }
+    }
+
+    /// The same for `sum + bias` in each lane. The choice is made outside the loops, so that they vectorise.
     #[inline(always)]
     pub(crate) fn apply(self, sum: &Lanes, bias: f32) -> [Lanes; 2] {
         match self {
-            Self::Identity => each_lane!(|lane| [sum[lane] + bias, 1.0]),
-            Self::LeakyRelu(leak) => each_lane!(|lane| {
-                let x = sum[lane] + bias;
-                let slope = if x >= 0.0 { 1.0 } else { leak };
-                [x * slope, slope]
-            }),
-            Self::Silu => each_lane!(|lane| {
-                let x = sum[lane] + bias;
-                let gate = math::sigmoid(x);
-                [x * gate, (x * gate).mul_add(1.0 - gate, gate)]
-            }),
+            Self::Identity => each_lane!(|lane| Self::Identity.at(sum[lane] + bias)),
+            Self::LeakyRelu(leak) => each_lane!(|lane| Self::LeakyRelu(leak).at(sum[lane] + bias)),
+            Self::Silu => each_lane!(|lane| Self::Silu.at(sum[lane] + bias)),
+            Self::UnitTanh => each_lane!(|lane| Self::UnitTanh.at(sum[lane] + bias)),
         }
     }
 }

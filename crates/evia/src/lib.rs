@@ -1,22 +1,27 @@
 //! Autoencoders that answer with a posterior, not a point.
 //!
 //! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
-//! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`config`], [`model`], [`posterior`],
-//! [`method`], [`train`], [`data`], [`run`], [`report`]. Those up to `train` open no file, and nothing prints.
+//! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
+//! [`model`],
+//! [`posterior`], [`method`], [`train`], [`regression`], [`data`], [`run`], [`report`]. Those before `data` open no file,
+//! and nothing prints.
 //!
 //! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
 //! Auto-encoding".
 
+pub mod bound;
 pub mod config;
 pub mod data;
 pub mod density;
 pub mod divergence;
+pub mod encoder;
 mod error;
 pub mod method;
 pub mod model;
 pub mod net;
 pub mod posterior;
 pub mod random;
+pub mod regression;
 pub mod report;
 pub mod run;
 pub mod sampler;

@@ -1,6 +1,7 @@
 //! Small helpers over Burn's tensors.
 
 use burn::tensor::{Device, Tensor, TensorData};
+use rand_distr::num_traits::Float;
 
 /// One row for each datum or particle.
 pub type Matrix = Tensor<2>;
@@ -14,6 +15,23 @@ pub fn matrix(values: Vec<f32>, width: usize) -> Matrix {
 /// The entries in row-major order.
 pub fn values(matrix: Matrix) -> Vec<f32> {
     matrix.inner().try_into_vec_as().expect("a CPU tensor can be read")
+}
+
+/// The same in double precision.
+pub fn doubles(matrix: Matrix) -> Vec<f64> {
+    values(matrix).into_iter().map(f64::from).collect()
+}
+
+/// These rows, in this order, where each stands for a run of `copies`.
+pub fn select_rows(matrix: Matrix, rows: &[usize], copies: usize) -> Matrix {
+    let width = matrix.dims()[1];
+    let (all, run) = (values(matrix), copies * width);
+    self::matrix(rows.iter().flat_map(|row| &all[row * run..][..run]).copied().collect(), width)
+}
+
+/// The mean of each run of `copies` rows.
+pub fn mean_copies(matrix: Matrix, copies: usize) -> Matrix {
+    sum_copies(matrix, copies) / copies as f32
 }
 
 /// The mean of all entries.
@@ -46,17 +64,17 @@ pub fn log_sum_exp(matrix: Matrix) -> Matrix {
 }
 
 /// The middle value. NaN sorts last, and no values give NaN.
-pub fn median(values: Vec<f32>) -> f32 {
+pub fn median<T: Float>(values: Vec<T>) -> T {
     quantile(values, 0.5)
 }
 
 /// The value with this `share` of the others below it.
-pub fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
+pub fn quantile<T: Float>(mut values: Vec<T>, share: f32) -> T {
     if values.is_empty() {
-        return f32::NAN;
+        return T::nan();
     }
     let place = ((values.len() as f32 * share) as usize).min(values.len() - 1);
-    *values.select_nth_unstable_by(place, |a, b| a.is_nan().cmp(&b.is_nan()).then(a.total_cmp(b))).1
+    *values.select_nth_unstable_by(place, |a, b| a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()))).1
 }
 
 /// Sees a named array with its shape, and may overwrite it. One walk over a model serves both saving and loading.

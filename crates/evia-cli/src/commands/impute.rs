@@ -1,20 +1,18 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
 use evia::data::images::Mask;
 use evia::data::table::{Fills, Table};
 use evia::data::{self, Data, Output};
-use evia::run::{Fitted, RunFolder};
-use evia::task::{self, TrainRequest, Watcher};
+use evia::task::{self, Purpose, Watcher};
 use evia::{Error, Result, report};
 use serde_json::{Value, json};
 
 use super::inpaint::Painter;
-use super::train::report_training;
 use crate::console::Console;
-use crate::options::{Destination, Draws, Global, Training, load};
-use crate::reading::ReadingFlags;
+use crate::fitting::Fitting;
+use crate::options::{Destination, Draws, Global};
 
 #[derive(Args)]
 pub struct Impute {
@@ -24,35 +22,24 @@ pub struct Impute {
     to: Destination,
     #[command(flatten)]
     draws: Draws,
-    /// Fill with this run's model, and do not train. --set then changes its sampler
-    #[arg(long, value_name = "RUN")]
-    #[arg(conflicts_with_all = ["save", "method", "preset", "config", "steps", "minutes", "batch_size"])]
-    model: Option<PathBuf>,
-    /// Keep the model that is trained, as a run folder
-    #[arg(long, value_name = "RUN")]
-    save: Option<PathBuf>,
     #[command(flatten)]
-    reading: ReadingFlags,
-    #[command(flatten)]
-    training: Training,
+    fitting: Fitting,
 }
 
 impl Impute {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let began = Instant::now();
-        let saved = self.model.as_ref().map(|run| load(run, &self.training.set)).transpose()?;
-        let (overrides, minutes) = (self.training.overrides(global)?, self.training.minutes);
-        let request = TrainRequest { data: self.data.clone(), minutes, reading: self.reading.reading(), overrides };
+        let (saved, request) = (self.fitting.saved()?, self.fitting.request(&self.data, global)?);
+        let purpose = Purpose::Fill(self.draws.count().unwrap_or(0));
         let data = data::read(&self.data, &request.reading, saved.as_ref().map(|fitted| &fitted.schema))?;
         console.note(&report::describe(&data));
         let mut facts = json!({"rows": data.count(), "notes": data.notes()});
         let model = |console: &mut Console, facts: &mut Value| match saved {
             Some(fitted) => fitted.schema.dataset(&data).map(drop).map(|()| Some(fitted)),
-            None => self.train(&request, (&data, began), console, facts),
+            None => self.fitting.train((&request, purpose), (&data, began), self.to.force, console, facts),
         };
 
-        let inputs: Vec<&Path> =
-            [Some(&self.data), self.model.as_ref()].into_iter().flatten().map(|it| &**it).collect();
+        let inputs = self.fitting.inputs(&self.data);
         match &data {
             Data::Table(table) => {
                 let output = Output::new(&self.to.out, &table.formats(), &inputs, self.to.force)?;
@@ -61,7 +48,7 @@ impl Impute {
                 stack.iter().try_for_each(|(count, stack)| table.check_output(stack, Some(*count)))?;
                 let gaps: usize =
                     table.columns.iter().filter(|it| it.kind.is_modelled()).map(|it| it.gap_count()).sum();
-                if gaps == 0 && self.save.is_none() && self.model.is_none() {
+                if gaps == 0 && self.fitting.save.is_none() && self.fitting.model.is_none() {
                     console
                         .warn("warning", "no gaps were found to fill. If something else marks them, name it with --na");
                     table.write(&output, &Fills::default())?;
@@ -93,25 +80,6 @@ impl Impute {
         }
         console.result(facts, "");
         Ok(())
-    }
-
-    /// There is no model if the user stopped it.
-    fn train(
-        &self,
-        request: &TrainRequest,
-        data: (&Data, Instant),
-        console: &mut Console,
-        facts: &mut Value,
-    ) -> Result<Option<Fitted>> {
-        let folder = self.save.as_ref().map(|run| RunFolder::for_new_run(run, self.to.force)).transpose()?;
-        console.catch_interrupts(folder.is_some());
-        let trained = task::train_to_fill(request, data, self.draws.count().unwrap_or(0), folder.as_ref(), console)?;
-        console.catch_interrupts(false);
-        facts
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.extend(report_training(&trained, self.save.as_deref(), console)));
-        Ok((!console.was_stopped()).then_some(trained.fitted))
     }
 }
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use evia::data::table::Column;
 use evia::data::{self, Data, Schema};
-use evia::run::{FORMAT_VERSION, Fitted};
+use evia::run::{FORMAT_VERSION, Fitted, Regressor};
 use evia::{Result, report};
 use serde_json::json;
 
@@ -25,6 +25,15 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, console: &mut Console) -> Result<()> {
+        if let (None, Some(Ok(regressor))) = (&self.data, self.model.as_deref().map(Regressor::load)) {
+            let (target, settings) = (&regressor.design.target().name, regressor.settings());
+            let text = format!("A regression of {target:?}; format version {FORMAT_VERSION}\n\n{settings}");
+            console.result(
+                json!({"format_version": FORMAT_VERSION, "schema": regressor.design, "config": settings}),
+                &text,
+            );
+            return Ok(());
+        }
         let fitted = self.model.as_deref().map(Fitted::load).transpose()?;
         match (&self.data, fitted) {
             (None, Some(fitted)) => model(&fitted, console),

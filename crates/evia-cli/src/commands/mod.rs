@@ -1,20 +1,25 @@
 //! One file for each command.
 
 mod bench;
+mod compare;
 mod encode;
 mod impute;
 mod info;
 mod inpaint;
 mod reconstruct;
+mod regress;
 mod sample;
+mod score;
 mod train;
 
 use clap::Subcommand;
 use evia::Result;
 use evia::data::{Array, Output};
 use evia::run::Fitted;
+pub use train::report_training;
 
 use crate::console::Console;
+use crate::experiments::Reproduce;
 use crate::options::Global;
 
 #[derive(Subcommand)]
@@ -28,6 +33,17 @@ pub enum Command {
     /// Fill holes in images
     #[command(after_help = "Example: evia inpaint photos --model run --mask hole.png --out mended")]
     Inpaint(inpaint::Inpaint),
+    /// Give each row its evidence and a p-value, to find the odd ones
+    #[command(
+        after_help = "Examples: evia score sales.csv --out scores.csv; evia score new.csv --model run --out scores.csv"
+    )]
+    Score(score::Score),
+    /// Rank models by their evidence on held-out rows
+    #[command(after_help = "Example: evia compare small large --data test.csv")]
+    Compare(compare::Compare),
+    /// Predict one column of a table, with intervals
+    #[command(after_help = "Example: evia regress houses.csv --target price --predict new.csv --out prices.csv")]
+    Regress(regress::Regress),
     /// Draw new data from a model
     #[command(after_help = "Example: evia sample --model run -n 64 --out samples.png")]
     Sample(sample::Sample),
@@ -40,6 +56,9 @@ pub enum Command {
     /// Show what a run holds, or how a file would be read
     #[command(after_help = "Examples: evia info --model run; evia info survey.csv")]
     Info(info::Info),
+    /// Run an experiment of the papers
+    #[command(after_help = "Example: evia reproduce bounds-toy --out toy")]
+    Reproduce(Reproduce),
     /// Time the Langevin gradient on this machine
     #[command(after_help = "Example: evia bench --json")]
     Bench,
@@ -51,6 +70,10 @@ impl Command {
             Self::Train(command) => command.run(global, console),
             Self::Impute(command) => command.run(global, console),
             Self::Inpaint(command) => command.run(global, console),
+            Self::Score(command) => command.run(global, console),
+            Self::Compare(command) => command.run(global, console),
+            Self::Regress(command) => command.run(global, console),
+            Self::Reproduce(command) => command.run(global, console),
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),
             Self::Reconstruct(command) => command.run(global, console),

@@ -1,17 +1,6 @@
 //! Filling tables, against data whose conditional distributions are known.
 
-use evia::random::{Key, Noise};
-use evia::tensor::values;
-
 use crate::support::*;
-
-/// Settings under which a table trains in a second or two.
-const QUICK: &str = "--set hidden=32,32 --steps 400";
-
-fn normals(seed: u64, rows: usize, width: usize) -> Vec<Vec<f64>> {
-    let draws = values(Noise::new([Key::new(seed)], rows).normal(width));
-    draws.chunks(width).map(|row| row.iter().map(|&it| it.into()).collect()).collect()
-}
 
 /// A survey in which every fifth cell of the last four columns is a gap.
 fn survey(rows: usize) -> String {

@@ -86,3 +86,23 @@ fn all_eight_orientations_are_one_picture() {
     let all: Vec<f64> = (0..8 * 1800).map(|cell| images.array.values.get(cell) / 255.0).collect();
     assert!(all.chunks(1800).all(|image| squared_error(image, &all[..1800]) < 0.002));
 }
+
+#[test]
+#[ignore = "needs the public data"]
+fn a_tenfold_value_among_the_penguins_ranks_first() {
+    let (scratch, text) = (Scratch::new(), std::fs::read_to_string(data("tables/penguins.csv")).unwrap());
+    for (row, column, name) in [(20, 5, "body_mass_g"), (200, 3, "bill_depth_mm"), (300, 7, "year")] {
+        let mut cells: Vec<Vec<String>> =
+            text.lines().map(|line| line.split(',').map(str::to_owned).collect()).collect();
+        let truth: f64 = cells[row][column].parse().unwrap();
+        cells[row][column] = (10.0 * truth).to_string();
+        scratch.write("slip.csv", cells.iter().map(|line| line.join(",") + "\n").collect::<String>());
+        scratch.run("score slip.csv --out scores.csv");
+        for figure in ["p_value", "log_evidence"] {
+            let all = scratch.column("scores.csv", figure);
+            assert_eq!(all.iter().filter(|&&other| other <= all[row - 1]).count(), 1, "{name} by {figure}");
+        }
+        assert_eq!(scratch.rows("scores.csv")[row][8], name);
+        assert!((scratch.column("scores.csv", "expected")[row - 1] / truth - 1.0).abs() < 0.2);
+    }
+}

@@ -22,7 +22,7 @@ fn bad_settings_and_data_are_named_and_leave_no_folder() {
         ("clothes.npy --set hidden=16384,16384", 2, "limits"),
         ("clothes.npy --method gan", 2, "`vae`"),
         ("clothes.npy --preset nope", 2, "paper-mnist"),
-        ("clothes.npy --preset paper-mnist --method vae", 2, "encoder=gaussian"),
+        ("clothes.npy --preset paper-mnist --method vae", 2, "gaussian or flow"),
         ("clothes.npy --steps 0", 2, "`steps`"),
         ("clothes.npy --minutes 0.000001", 2, "--minutes"),
         ("clothes.npy --device gpu", 2, "no GPU"),

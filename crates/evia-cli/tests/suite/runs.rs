@@ -110,3 +110,21 @@ fn minutes_become_a_saved_number_of_steps() {
     scratch.run(&format!("train clothes.npy --out counted --steps {steps} {TINY}"));
     assert_same_run(&scratch, "timed", "counted");
 }
+
+#[test]
+fn every_kind_of_state_survives_a_resume() {
+    let recipes = [
+        "--method glbo --set estimator=double-average --set phi=saturating --set encoder=flow --set flow_layers=2",
+        "--method avb --set bound=glbo --set critic_hidden=16",
+        "--method renyi --set network=strided --set batch_norm=true",
+    ];
+    for recipe in recipes {
+        let scratch = Scratch::with_clothes();
+        scratch.run(&format!("{} {recipe} --threads 1", train("whole").replace("160", "80")));
+        let mut child = scratch.spawn(&format!("{} {recipe}", train("broken").replace("160", "80")));
+        wait_for(&scratch, &mut child, &["broken/metrics.csv"]);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(!scratch.run("train --out broken --resume").1.contains("at step 0 "));
+        assert_same_run(&scratch, "whole", "broken");
+    }
+}

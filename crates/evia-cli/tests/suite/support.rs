@@ -2,6 +2,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use evia::data::{self, Array, Output, Values};
+use evia::random::{Key, Noise};
+use evia::tensor::values;
 use tempfile::TempDir;
 
 /// Settings under which a step takes a few milliseconds.
@@ -55,6 +57,13 @@ impl Scratch {
         reader.deserialize().map(Result::unwrap).collect()
     }
 
+    /// One column of a CSV file, as numbers.
+    pub fn column(&self, name: &str, column: &str) -> Vec<f64> {
+        let rows = self.rows(name);
+        let place = rows[0].iter().position(|it| it == column).unwrap();
+        rows[1..].iter().map(|row| row[place].parse().unwrap_or(f64::NAN)).collect()
+    }
+
     pub fn spawn(&self, line: &str) -> Child {
         let mut command = Command::new(env!("CARGO_BIN_EXE_evia"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
@@ -88,7 +97,32 @@ impl Scratch {
     }
 }
 
+pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
 pub fn squared_error(found: &[f64], expected: &[f64]) -> f64 {
     assert_eq!(found.len(), expected.len());
     found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / found.len() as f64
+}
+
+/// Settings under which a table trains in a second or two.
+pub const QUICK: &str = "--set hidden=32,32 --steps 400";
+
+pub fn normals(seed: u64, rows: usize, width: usize) -> Vec<Vec<f64>> {
+    let draws = values(Noise::new([Key::new(seed)], rows).normal(width));
+    draws.chunks(width).map(|row| row.iter().map(|&it| it.into()).collect()).collect()
+}
+
+/// Rows of four values from two latents, in unlike units. `share` of the cells are NaN.
+pub fn linear_gaussian(seed: u64, rows: usize, share: f64) -> Vec<f64> {
+    let row = |z: Vec<f64>| {
+        let cells =
+            [z[0] + 0.5 * z[2], 100.0 * (z[0] + 0.5 * z[3]), z[1] + 0.5 * z[4], 7.0 - 0.1 * (z[1] + 0.5 * z[5])];
+        // The angle of a pair of normal draws is uniform.
+        let is_gap = move |at: usize| z[6 + at].atan2(z[10 + at]).abs() < share * std::f64::consts::PI;
+        (0..4).map(move |at| if is_gap(at) { f64::NAN } else { cells[at] })
+    };
+    normals(seed, rows, 14).into_iter().flat_map(row).collect()
 }

@@ -1,6 +1,6 @@
 //! Ranges, and the combinations that make no sense.
 
-use super::{Config, EncoderKind, MethodName, PriorName};
+use super::{BoundName, Config, EncoderKind, MethodName, NetworkName, PhiName, PriorName};
 use crate::{Error, Result};
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
@@ -21,13 +21,18 @@ impl Config {
         within!((1..=1_000_000_000), "from 1 to a billion": steps, checkpoint_every);
         within!((1..=65_536), "from 1 to 65,536": batch_size);
         within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components, candidates);
-        within!((1..=64), "from 1 to 64": refits, components);
+        within!((1..=64), "from 1 to 64": refits, components, flow_layers);
         within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps);
-        within!((0..=100_000), "at most 100,000": burn_in, critic_steps, patience);
+        within!((0..=100_000), "at most 100,000": burn_in, critic_steps, patience, annealing_steps);
+        within!((2..=64), "from 2 to 64, since one group is IWAE": groups);
+        within!((16..=65_536), "from 16 to 65,536": evidence_draws);
+        within!((1.0..=1e12), "from 1 to 1e12": bound_temperature);
+        within!((1e-6..=1.0), "above 0 and at most 1": smoothing);
+        within!((-1e12..=1e12), "from -1e12 to 1e12": lower);
         within!((0.0..=0.5), "from 0 to 0.5": validation);
-        within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning);
+        within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning, leak);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
-            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, hole_weight);
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, widening, hole_weight);
         within!((0.0..=1e12), "from 0 to 1e12":
             hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
             critic_weight, prior_weight, cost_weight, tether, penalty_weight);
@@ -41,8 +46,26 @@ impl Config {
         require(self.betas.iter().all(|beta| (0.0..=0.999_999).contains(beta)), || {
             "both `betas` must be at least 0 and below 1".into()
         })?;
-        require(self.method != MethodName::Vae || self.encoder == EncoderKind::Gaussian, || {
-            "the method `vae` needs an encoder with a spread. Add --set encoder=gaussian".into()
+        let (encoders, names): (&[_], _) = match self.method {
+            MethodName::Evia => (&[EncoderKind::Gaussian, EncoderKind::Point], "gaussian or point"),
+            MethodName::Avb => (&[EncoderKind::Implicit], "implicit"),
+            _ => (&[EncoderKind::Gaussian, EncoderKind::Flow], "gaussian or flow"),
+        };
+        require(encoders.contains(&self.encoder), || {
+            format!("this method cannot train that encoder. Set `encoder` to {names}")
+        })?;
+        require(self.method.own_bound().is_none_or(|own| own == self.bound), || {
+            "this method is named for another `bound`. Leave `bound` out, and choose it with --method".into()
+        })?;
+        require(self.phi == PhiName::Log || self.bound == BoundName::Glbo, || {
+            "only the bound `glbo` has a `phi`. Add --method glbo, or --set bound=glbo for `avb` or `evia`".into()
+        })?;
+        require(self.method != MethodName::Avb || self.doubly_reparameterised && self.critic_steps > 0, || {
+            "`avb` has only a learned density, so it needs `doubly_reparameterised` and `critic_steps`. Leave them out"
+                .into()
+        })?;
+        require(self.network != NetworkName::Strided || !self.channels.is_empty(), || {
+            "the network `strided` is for images, and needs `channels`. Leave `network` out".into()
         })?;
         require(self.prior != PriorName::Mixture || self.latent >= 2, || {
             "the prior `mixture` lies on a circle, so `latent` must be at least 2".into()

@@ -1,121 +1,17 @@
 //! Every setting of a run, flat so that `--set key=value` reaches each.
 
 mod check;
+mod choices;
 mod overrides;
 mod presets;
 
+pub use choices::*;
 pub use overrides::Overrides;
 pub use presets::{Layout, PRESETS, Profile};
 use serde::{Deserialize, Serialize};
 
 use crate::divergence::Sides;
 use crate::net::Engine;
-
-/// An enumerated setting, spelled in kebab case.
-macro_rules! choice {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum $name { $($(#[$variant_doc])* $variant,)* }
-    };
-}
-
-choice! {
-    /// How a model is trained.
-    MethodName {
-        /// Algorithm 2.
-        Evia,
-        /// The evidence lower bound.
-        Vae,
-    }
-}
-
-choice! {
-    /// What the encoder gives.
-    EncoderKind {
-        /// A mean and a standard deviation for each latent.
-        Gaussian,
-        /// A single point, as published.
-        Point,
-    }
-}
-
-choice! {
-    /// The hidden layers' activation.
-    ActivationName {
-        /// x sigmoid(x).
-        Silu,
-        /// Slope 0.2 below zero.
-        LeakyRelu,
-    }
-}
-
-choice! {
-    /// p(z).
-    PriorName {
-        /// The standard normal.
-        Normal,
-        /// Gaussians on a circle.
-        Mixture,
-    }
-}
-
-choice! {
-    /// p(x | z).
-    LikelihoodName {
-        /// Gaussian, with a learned scale for each channel.
-        Gaussian,
-        /// Cross-entropy.
-        Bernoulli,
-        /// Cross-entropy and absolute error, Eq. 31.
-        Hybrid,
-        /// A logistic rounded to 256 levels.
-        Levels,
-        /// For tables: a Gaussian mixture for each number and a softmax for each category.
-        Columns,
-    }
-}
-
-choice! {
-    /// The transition kernel.
-    SamplerName {
-        /// Metropolis-adjusted, preconditioned and adapted.
-        Mala,
-        /// Unadjusted, at a fixed step size, as published.
-        Langevin,
-    }
-}
-
-choice! {
-    /// Where a row's chains start in training.
-    Start {
-        /// Where they stood at the row's last visit, as in Algorithm 2.
-        Buffer,
-        /// Around the encoder's answer, as in section B.1.
-        Encoder,
-    }
-}
-
-choice! {
-    /// What the critic learns to score low.
-    Negatives {
-        /// The Gibbs samples, Eq. 16.
-        Particles,
-        /// The encoder's answers, Eq. 32.
-        Encoder,
-    }
-}
-
-choice! {
-    /// How the learning rate changes.
-    Schedule {
-        /// A short ramp, then half a cosine.
-        Cosine,
-        /// It does not.
-        Constant,
-    }
-}
 
 /// The resolved settings of a run.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -142,14 +38,22 @@ pub struct Config {
 
     /// The number of latents, d.
     pub latent: usize,
+    /// How the networks are laid out.
+    pub network: NetworkName,
+    /// Whether the encoder's convolutions and the decoder's layers have batch normalisation.
+    pub batch_norm: bool,
     /// The channels after each of the encoder's convolutions.
     pub channels: Vec<usize>,
-    /// The widths of the encoder's dense layers. The decoder is its mirror image.
+    /// The widths of the encoder's dense layers.
     pub hidden: Vec<usize>,
     /// The activation in all networks.
     pub activation: ActivationName,
+    /// The leaky ReLU's slope below zero.
+    pub leak: f64,
     /// What the encoder gives.
     pub encoder: EncoderKind,
+    /// The planar layers of a flow, M.
+    pub flow_layers: usize,
     /// p(x | z).
     pub likelihood: LikelihoodName,
     /// alpha of Eq. 31.
@@ -169,7 +73,9 @@ pub struct Config {
 
     /// The peak learning rate.
     pub learning_rate: f64,
-    /// How it changes.
+    /// How far the log deviations of a regression's weights can move over the whole schedule.
+    pub widening: f64,
+    /// How the learning rate changes.
     pub schedule: Schedule,
     /// Adam's decay rates.
     pub betas: [f64; 2],
@@ -183,12 +89,29 @@ pub struct Config {
     pub thinning: f64,
     /// The share of steps that train the plain autoencoder.
     pub warmup: f64,
-    /// The draws in the bound that the warm-up and `vae` follow: 1 for the ELBO.
-    pub bound_draws: usize,
     /// The weight of the plain autoencoder's loss after the warm-up: the first term of Eq. 19.
     pub autoencoder_weight: f64,
     /// The learning rate of B.1's adversarial step on the encoder, as a multiple of the usual. Zero skips it.
     pub adversarial_pace: f64,
+
+    /// The bound that training follows.
+    pub bound: BoundName,
+    /// The draws in one of its groups, K.
+    pub bound_draws: usize,
+    /// T of the Rényi bound and of GLBO.
+    pub bound_temperature: f64,
+    /// What stands in for GLBO's expectation.
+    pub estimator: EstimatorName,
+    /// The groups, if that is their mean.
+    pub groups: usize,
+    /// The weight of a new value, if it is a moving average.
+    pub smoothing: f64,
+    /// GLBO's score of the evidence.
+    pub phi: PhiName,
+    /// The log evidence from which a fixed saturating score measures gains.
+    pub lower: f64,
+    /// Whether the encoder's gradient is doubly reparameterised. A flow's never is.
+    pub doubly_reparameterised: bool,
 
     /// The Gibbs target's weight on w(z).
     pub critic_weight: f64,
@@ -223,6 +146,10 @@ pub struct Config {
     pub burn_in: usize,
     /// Their steps kept.
     pub kept_steps: usize,
+    /// The importance draws for a row's evidence.
+    pub evidence_draws: usize,
+    /// The steps of annealing for a row whose importance weights are poor. Zero never anneals.
+    pub annealing_steps: usize,
 
     /// The widths of the critic's hidden layers.
     pub critic_hidden: Vec<usize>,
@@ -242,6 +169,12 @@ impl Config {
     /// The number of steps that train the plain autoencoder.
     pub fn warmup_steps(&self) -> usize {
         (self.warmup * self.steps as f64).round() as usize
+    }
+
+    /// The draws for each row in a step of the bound.
+    pub fn draws_per_row(&self) -> usize {
+        let is_grouped = self.bound == BoundName::Glbo && self.estimator == EstimatorName::Groups;
+        self.bound_draws * if is_grouped { self.groups } else { 1 }
     }
 
     /// Whether the model has a critic.

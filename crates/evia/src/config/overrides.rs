@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Config, Layout, LikelihoodName, PRESETS, Profile};
+use super::{Config, PRESETS};
 use crate::{Error, Result};
 
 /// Settings that replace the defaults. Each is checked as it is added, and a later one replaces an earlier.
@@ -13,7 +13,7 @@ pub struct Overrides(Table);
 impl Overrides {
     /// Adds one setting.
     pub fn insert(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
-        let mut known = table(&any_config());
+        let mut known = table(&Config::any());
         let Some(example) = known.get(key).cloned() else {
             let nearest = known.keys().min_by_key(|name| strsim::damerau_levenshtein(name, key));
             let nearest = nearest.map_or("", String::as_str);
@@ -62,11 +62,13 @@ impl Overrides {
 
     /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
     pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
-        const OPEN: [&str; 12] = [
+        const OPEN: [&str; 14] = [
             "chains",
             "candidates",
             "burn_in",
             "kept_steps",
+            "evidence_draws",
+            "annealing_steps",
             "sampler",
             "step_size",
             "critic_weight",
@@ -76,12 +78,28 @@ impl Overrides {
             "hole_weight",
             "temperature",
         ];
-        match self.0.keys().find(|key| !OPEN.contains(&key.as_str())) {
+        match self.first_outside(&OPEN) {
             Some(key) => {
                 Err(Error::Setting(format!("`{key}` was fixed by training. These can change: {}", OPEN.join(", "))))
             }
             None => self.apply(trained),
         }
+    }
+
+    /// The first of these settings that is not among `keys`.
+    pub fn first_outside(&self, keys: &[&str]) -> Option<&str> {
+        self.0.keys().map(String::as_str).find(|key| !keys.contains(key))
+    }
+
+    /// Adds a setting, unless it is there already.
+    pub fn suggest(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        if self.0.contains_key(key) { Ok(()) } else { self.insert(key, value) }
+    }
+
+    /// Like [`Self::apply`] for a new run, where the method brings defaults of its own.
+    pub fn settle(&self, defaults: Config) -> Result<Config> {
+        let method = self.0.get("method").and_then(|name| name.clone().try_into().ok()).unwrap_or(defaults.method);
+        self.apply(&defaults.for_method(method))
     }
 
     /// `base` with these settings in place of its own.
@@ -92,11 +110,6 @@ impl Overrides {
         config.check()?;
         Ok(config)
     }
-}
-
-/// Names, types and ranges do not depend on the data, so any will do to check them.
-fn any_config() -> Config {
-    Config::suited_to(&Profile { rows: 1, layout: Layout::Image([1, 1, 2]), likelihood: LikelihoodName::Gaussian })
 }
 
 fn table(config: &Config) -> Table {

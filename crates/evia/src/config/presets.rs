@@ -5,7 +5,11 @@ use crate::density::Slot;
 use crate::net::Blueprint;
 
 /// The named presets, each the settings that it changes.
-pub const PRESETS: &[(&str, &str)] = &[("paper-mnist", include_str!("paper-mnist.toml"))];
+pub const PRESETS: &[(&str, &str)] = &[
+    ("paper-mnist", include_str!("paper-mnist.toml")),
+    ("paper-faces", include_str!("paper-faces.toml")),
+    ("paper-year", include_str!("paper-year.toml")),
+];
 
 /// The shape of one datum.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +53,54 @@ impl Config {
             Layout::Image(_) => Self::for_images(profile),
             Layout::Table(_) => Self::for_table(profile),
         }
+    }
+
+    /// The same defaults, with those that another method needs.
+    pub fn for_method(self, method: MethodName) -> Self {
+        let config = Self { method, bound: method.own_bound().unwrap_or(self.bound), ..self };
+        match method {
+            MethodName::Evia => config,
+            MethodName::Vae => Self { bound_draws: 1, ..config },
+            MethodName::Iwae | MethodName::Glbo => Self { bound_draws: 5, ..config },
+            MethodName::Renyi => Self { bound_draws: 5, bound_temperature: 2.0, ..config },
+            MethodName::Avb => {
+                let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
+                Self { encoder, bound, bound_draws: 1, critic_hidden, ..config }
+            }
+        }
+    }
+
+    /// The defaults for a regression on this many rows. The network and the batches are those of section K.6.
+    pub fn for_regression(rows: usize) -> Self {
+        let is_long = rows > 20_000;
+        Self {
+            steps: (250 * rows.isqrt()).clamp(2000, 30_000),
+            batch_size: if is_long { 1000 } else { 100 },
+            hidden: vec![if is_long { 100 } else { 50 }],
+            learning_rate: 0.02,
+            estimator: EstimatorName::Groups,
+            ..Self::any().for_method(MethodName::Iwae)
+        }
+    }
+
+    /// Names, types and ranges do not depend on the data, so any will do to check them.
+    pub(super) fn any() -> Self {
+        Self::suited_to(&Profile { rows: 1, layout: Layout::Image([1, 1, 2]), likelihood: LikelihoodName::Gaussian })
+    }
+
+    /// The settings for the posterior of the declared model, with chains long enough to show its shape.
+    pub fn for_evidence(&self) -> Self {
+        let (burn_in, kept_steps) = (self.burn_in.max(16 + self.latent / 2), self.kept_steps.max(8 + self.latent / 2));
+        Self {
+            hole_weight: 1.0,
+            tether: 0.0,
+            chains: self.chains.max(4),
+            candidates: self.candidates.max(8),
+            burn_in,
+            kept_steps,
+            ..self.clone()
+        }
+        .for_holes()
     }
 
     /// The settings for holes in images, whatever trained the model.
@@ -99,6 +151,7 @@ impl Config {
             start: if is_long { Start::Encoder } else { Start::Buffer },
             chains: if is_long { 2 } else { 4 },
             candidates: 8,
+            annealing_steps: 32,
             burn_in: if is_long { 4 } else { 16 },
             kept_steps: if is_long { 2 } else { 8 },
             ..Self::for_images(profile)
@@ -124,10 +177,14 @@ impl Config {
             engine: Engine::Fused,
 
             latent,
+            network: NetworkName::Mirror,
+            batch_norm: false,
             channels: (0..halvings).map(|level| (16 << level).min(128)).collect(),
             hidden: if halvings > 0 { vec![256] } else { vec![128, 128] },
             activation: ActivationName::Silu,
+            leak: 0.2,
             encoder: EncoderKind::Gaussian,
+            flow_layers: 16,
             likelihood: *likelihood,
             hybrid_weight: 0.5,
             components: 2,
@@ -138,6 +195,7 @@ impl Config {
             prior_sd: 0.35,
 
             learning_rate: 3e-3,
+            widening: 6.0,
             schedule: Schedule::Cosine,
             betas: [0.9, 0.99],
             weight_decay: 0.01,
@@ -145,9 +203,18 @@ impl Config {
             averaging: 0.0,
             thinning: 0.0,
             warmup: 0.25,
-            bound_draws: 1,
             autoencoder_weight: 1.0,
             adversarial_pace: 0.0,
+
+            bound: BoundName::Iwae,
+            bound_draws: 1,
+            bound_temperature: 100.0,
+            estimator: EstimatorName::Average,
+            groups: 2,
+            smoothing: 0.3,
+            phi: PhiName::Log,
+            lower: -90.0,
+            doubly_reparameterised: true,
 
             // A likelihood sharpens with the number of cells, and a critic of slope 1 could not move its particles.
             critic_weight: (layout.cells() as f64).sqrt().round(),
@@ -168,6 +235,8 @@ impl Config {
             candidates: 1,
             burn_in: 16 + latent * 3 / 2,
             kept_steps: 24,
+            evidence_draws: 256,
+            annealing_steps: 64,
 
             critic_hidden: vec![64, 64],
             critic_steps: 1,

@@ -7,6 +7,7 @@ mod npy;
 mod output;
 mod read;
 mod reading;
+mod results;
 mod schema;
 pub mod table;
 
@@ -15,4 +16,5 @@ pub(crate) use output::PARTIAL_PREFIX;
 pub use output::{Output, replace};
 pub use read::{Data, read, read_array};
 pub use reading::Reading;
+pub use results::Entry;
 pub use schema::{Dataset, Schema};

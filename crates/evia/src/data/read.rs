@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::images::{self, Images};
 use super::table::{self, Table};
@@ -35,6 +36,15 @@ impl Data {
             Self::Images(images) => &images.notes,
             Self::Table(table) => &table.notes,
         }
+    }
+
+    /// A hash of its values.
+    pub fn fingerprint(&self) -> u64 {
+        let parts: Vec<&[u8]> = match self {
+            Self::Images(images) => vec![images.array.values.bytes()],
+            Self::Table(table) => table.columns.iter().map(|column| bytemuck::cast_slice(&column.values)).collect(),
+        };
+        parts.into_iter().fold(self.count() as u64, |seed, part| xxh3_64_with_seed(part, seed))
     }
 
     /// The data in an array. `model` is the schema of the model that it is meant for, if there is one.

@@ -7,6 +7,7 @@ use super::table::{Fields, TableRows};
 use super::{Data, Reading};
 use crate::config::{Config, Layout, LikelihoodName, Overrides, Profile};
 use crate::density::Observed;
+use crate::tensor::values;
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
 
@@ -24,10 +25,10 @@ impl Schema {
     /// The schema and the settings for some data. No scaler sees the rows that validate its model.
     pub fn plan(data: &Data, reading: &Reading, overrides: &Overrides) -> Result<(Self, Config)> {
         let rows = data.count();
-        let settle = |layout, likelihood| overrides.apply(&Config::suited_to(&Profile { rows, layout, likelihood }));
+        let settle = |layout, likelihood| overrides.settle(Config::suited_to(&Profile { rows, layout, likelihood }));
         let (schema, config) = match data {
             Data::Images(images) => {
-                let splits = Split::all(rows, &settle(Layout::Image([1; 3]), LikelihoodName::Gaussian)?);
+                let splits = Split::all(rows, &settle(Layout::Image([8, 8, 1]), LikelihoodName::Gaussian)?);
                 let pixels = Pixels::fit(images, &splits[0].training)?;
                 let likelihood = pixels.likelihood(&images.array, &splits[0].training);
                 let config = settle(Layout::Image(pixels.shape()), likelihood)?;
@@ -76,9 +77,6 @@ impl Schema {
                  the data, or add --set likelihood=gaussian"
             )));
         }
-        if config.refits > 1 {
-            return Err(Error::Setting("`refits` is for tables. Leave it out".into()));
-        }
         Ok(())
     }
 
@@ -106,6 +104,37 @@ pub enum Dataset<'a> {
 }
 
 impl Dataset<'_> {
+    /// Rows in a refit's units with nothing clipped, and for each what turns its log density into the file's units.
+    pub fn exact(&self, likelihood: LikelihoodName, refit: usize, rows: &[usize]) -> (Observed, Vec<f64>) {
+        if let Self::Table(table) = self {
+            let (cells, shifts) = table.measure(refit, rows);
+            return (Observed::with_gaps(cells, table.cells.len()), shifts);
+        }
+        let shifts = rows.iter().map(|&row| self.known_cells(row) as f64 * self.log_slope(likelihood, refit, 0, 0.0));
+        (self.batch(refit, rows), shifts.collect())
+    }
+
+    /// What a cell with this value in a refit's units adds to a log density in the file's.
+    pub fn log_slope(&self, likelihood: LikelihoodName, refit: usize, cell: usize, value: f32) -> f64 {
+        match self {
+            Self::Table(table) => table.cells[cell].0.log_slope(refit, value),
+            Self::Images(images) if likelihood == LikelihoodName::Gaussian => {
+                let [low, high] = images.pixels.stored_span();
+                -(high - low).ln()
+            }
+            // The chance of a level has no units.
+            Self::Images(_) => 0.0,
+        }
+    }
+
+    /// The number of a row's cells that have a value.
+    pub fn known_cells(&self, row: usize) -> usize {
+        match self {
+            Self::Table(table) => (0..table.cells.len()).filter(|&cell| !table.value(row, cell).is_nan()).count(),
+            Self::Images(images) => values(images.batch(0, &[row]).known()).iter().filter(|&&it| it > 0.0).count(),
+        }
+    }
+
     fn rows(&self) -> &dyn Rows {
         match self {
             Self::Images(images) => images,

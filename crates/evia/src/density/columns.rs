@@ -12,6 +12,9 @@ use super::{HALF_LOG_TAU, Likelihood, Observed, Tile};
 use crate::random::{Generator, Noise};
 use crate::tensor::{Matrix, log_sum_exp, matrix, values};
 
+/// The most standard deviations that training and the encoder see. A wild value would swamp its row and its batch.
+pub const FARTHEST: f32 = 10.0;
+
 /// What one cell of a row holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Slot {
@@ -72,7 +75,9 @@ impl Columns {
         let cells = values(observed.values()).into_iter().zip(values(observed.known()));
         for ((value, known), &(slot, _)) in cells.zip(self.slots.iter().cycle()) {
             match slot {
-                Slot::Number => features[at..at + 2].copy_from_slice(&[gain * value, gain * known]),
+                Slot::Number => {
+                    features[at..at + 2].copy_from_slice(&[gain * value.clamp(-FARTHEST, FARTHEST), gain * known])
+                }
                 Slot::Levels(_) => features[at + value as usize] = gain * known,
             }
             at += feature_count(slot);
@@ -111,7 +116,7 @@ impl Columns {
     }
 
     /// The mean and variance of a number, or of a level's index.
-    fn moments(&self, output: &[f32], column: usize) -> [f32; 2] {
+    pub fn moments(&self, output: &[f32], column: usize) -> [f32; 2] {
         let (mut first, mut second) = (0.0, 0.0);
         for (part, chance) in self.chances(output, column).enumerate() {
             let is_number = self.slots[column].0 == Slot::Number;

@@ -40,6 +40,13 @@ impl Decoder {
         self.likelihood.variance(output, log_scales)
     }
 
+    /// The log density of each cell of `values`, for each row of `z`.
+    pub fn cell_densities(&self, z: Matrix, values: Matrix) -> Matrix {
+        let output = self.network.forward(z);
+        let log_scales = spread(self.scale_row(), &output);
+        self.likelihood.log_density(output, log_scales, values)
+    }
+
     /// Data with its noise, for each row of `z`.
     pub fn draw(&self, z: Matrix, noise: &mut Noise) -> Matrix {
         let output = self.network.forward(z);
@@ -56,7 +63,7 @@ impl Decoder {
             }
             None => Data::Plain(Box::new(observed.repeated(copies))),
         };
-        Conditioned { decoder: self, data }
+        Conditioned { decoder: self, observed: observed.clone(), copies, data }
     }
 
     /// Burn has no empty tensors, so a likelihood without scales gets a single zero.
@@ -93,6 +100,8 @@ enum Data<'a> {
 /// A frozen decoder with its data laid out, ready for many evaluations.
 pub struct Conditioned<'a> {
     decoder: &'a Decoder,
+    observed: Observed,
+    copies: usize,
     data: Data<'a>,
 }
 
@@ -110,7 +119,26 @@ impl Conditioned<'_> {
 
     /// Every gradient of the log likelihoods, summed with a column of `shares`.
     pub fn gradients(&self, z: Matrix, shares: Matrix) -> DecoderGradients {
+        if self.decoder.network.is_normalised() {
+            return self.gradients_by(z, &mut |_| shares.clone());
+        }
         self.pass(z, Some(shares), Wanted { input: true, weights: true })
+    }
+
+    /// The same, where `shares` chooses the shares from the log likelihoods.
+    pub fn gradients_by(&self, z: Matrix, shares: &mut dyn FnMut(Matrix) -> Matrix) -> DecoderGradients {
+        if !self.decoder.network.is_normalised() {
+            return self.gradients(z.clone(), shares(self.log_likelihood(z)));
+        }
+        // Batch statistics couple the tiles, so the network runs whole, and the likelihood behind an identity.
+        let (network, z) = (self.decoder.network.tracked(), z.autodiff().require_grad());
+        let output = network.forward(z.clone());
+        let head = Decoder { network: network.identity_after(), ..self.decoder.clone() };
+        let head = head.given(&self.observed, self.copies);
+        let found = head.gradients_by(output.clone().inner(), shares);
+        let mut gradients = (output * found.latents).sum().backward();
+        let latents = z.grad_remove(&mut gradients).expect("the output depends on the latents");
+        DecoderGradients { latents, weights: network.gradient(&mut gradients), ..found }
     }
 
     /// Where the gradient in the latents is not wanted, `z` stands in its place.

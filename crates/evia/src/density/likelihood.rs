@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use evia_kernels::{Lanes, each_lane, vectorized};
 
 use crate::random::Noise;
-use crate::tensor::{Matrix, matrix, repeat_rows};
+use crate::tensor::{Matrix, matrix, repeat_rows, select_rows};
 
 /// Rows of data, of which some cells may be unknown.
 #[derive(Clone, Debug)]
@@ -59,6 +59,11 @@ impl Observed {
     /// Each row `copies` times in succession.
     pub fn repeated(&self, copies: usize) -> Self {
         Self { values: repeat_rows(self.values(), copies), mask: self.mask().map(|mask| repeat_rows(mask, copies)) }
+    }
+
+    /// These rows, in this order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self { values: select_rows(self.values(), rows, 1), mask: self.mask().map(|mask| select_rows(mask, rows, 1)) }
     }
 
     /// The number of rows.

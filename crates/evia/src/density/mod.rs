@@ -9,7 +9,7 @@ mod likelihood;
 mod prior;
 
 pub use bernoulli::Bernoulli;
-pub use columns::{Columns, Slot};
+pub use columns::{Columns, FARTHEST, Slot};
 pub use decoder::{Conditioned, Decoder, DecoderGradients};
 pub use gaussian::Gaussian;
 pub use levels::Levels;

@@ -1,57 +1,73 @@
-//! The plain autoencoder's loss: the negative evidence bound, or the cost alone for a point encoder.
+//! The plain autoencoder's loss: a negative evidence bound, or the cost alone for a point encoder.
 
-use super::{Metrics, Optimisers, Step};
+use super::{Estimator, Metrics, Optimisers, Step};
 use crate::Result;
+use crate::bound::Factor;
+use crate::config::BoundName;
 use crate::density::DecoderGradients;
-use crate::model::{Guess, Model};
-use crate::posterior::Importance;
-use crate::tensor::{Matrix, matrix, mean};
+use crate::encoder::{Draws, Encoded, Family};
+use crate::model::Model;
+use crate::tensor::{Matrix, doubles, matrix, mean};
 
 /// A loss, as the two networks need it.
-pub(super) struct Loss {
+pub struct Loss {
     /// Terms whose sum has the loss's gradient in the encoder's weights.
     pub encoder: Matrix,
     /// The loss's gradients in the decoder.
     pub decoder: DecoderGradients,
-    /// The mean of -log p(x | z) over the rows.
+    /// The mean of -log p(x | z) over the draws.
     pub cost: f32,
 }
 
-/// `weight` times the mean loss of the batch, given the tracked encoder's `guess`.
-pub(super) fn loss(model: &Model, guess: &Guess, weight: f32, step: &Step) -> Loss {
-    let rows = step.rows.len();
+/// `weight` times the mean loss of the batch, given what the tracked encoder made of it.
+pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight: f32, step: &Step) -> Loss {
+    let (config, rows) = (step.config, step.rows.len());
     let per_row = -weight / rows as f32;
-    if model.encoder.point_spread.is_some() {
-        let likelihood = model.decoder.given(step.observed, 1);
-        let decoder = likelihood.gradients(guess.mean.clone().inner(), matrix(vec![per_row; rows], 1));
-        let (encoder, cost) = (guess.mean.clone() * decoder.latents.clone(), -mean(decoder.log_likelihood.clone()));
-        return Loss { encoder, decoder, cost };
+    if model.encoder.is_point() {
+        let (likelihood, point) = (model.decoder.given(step.observed, 1), encoded.base.mean.clone());
+        let decoder = likelihood.gradients(point.clone().inner(), matrix(vec![per_row; rows], 1));
+        return Loss { encoder: point * decoder.latents.clone(), cost: -mean(decoder.log_likelihood.clone()), decoder };
     }
-    let copies = step.config.bound_draws;
+    let copies = config.draws_per_row();
     let likelihood = model.decoder.given(step.observed, copies);
-    let draws = Importance::draw(guess, &model.prior, copies, &mut step.noise("bound", copies));
-    let z = draws.z.clone().inner();
-    let shares = match copies {
-        1 => matrix(vec![1.0; rows], 1),
-        _ => draws.weigh(likelihood.log_likelihood(z.clone())).1,
+    let Draws { z, log_density, slope } = encoded.draw(copies, &mut step.noise("bound", copies));
+    let (log_prior, prior_slope) = model.prior.evaluate(z.clone().inner());
+    let log_ratio = log_prior - log_density.clone().inner();
+
+    let shares = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.share as f32).collect(), 1);
+    let mut factors = Vec::new();
+    let mut weigh = |log_likelihood: Matrix| {
+        factors = estimator.factors(config, step.rows, &doubles(log_likelihood + log_ratio.clone()));
+        shares(&factors)
     };
-    let decoder = likelihood.gradients(z, shares.clone() * per_row);
-    // The doubly reparameterised gradient (Tucker et al., 2019): the path derivative, with each share squared.
-    let pull = (decoder.latents.clone() + draws.ratio_gradient * (shares.clone() * per_row)) * shares.clone();
-    let cost = -mean(decoder.log_likelihood.clone() * shares) * copies as f32;
-    Loss { encoder: draws.z * pull, decoder, cost }
+    let decoder = match config.bound {
+        // Its shares do not depend on the weights, which saves a pass.
+        BoundName::Elbo => likelihood.gradients(z.clone().inner(), weigh(log_ratio.zeros_like())),
+        _ => likelihood.gradients_by(z.clone().inner(), &mut weigh),
+    };
+    let (shares, paths) = (shares(&factors), matrix(factors.iter().map(|it| it.path as f32).collect(), 1));
+    let pull = decoder.latents.clone() + prior_slope * shares.clone();
+    let encoder = match slope.filter(|_| config.doubly_reparameterised) {
+        Some(slope) => z * ((pull - slope * shares) * paths),
+        None => (z * pull).sum_dim(1) - log_density * shares,
+    };
+    Loss { encoder, cost: -mean(decoder.log_likelihood.clone()), decoder }
 }
 
-/// One update of the encoder and the decoder on the loss that `build` makes from the encoder's guess.
+/// One update of the encoder and the decoder on the loss that `build` makes from the encoder's answer.
 pub(super) fn descend(
     model: &mut Model,
     optimisers: &mut Optimisers,
     step: &Step,
-    build: impl FnOnce(&Model, &Guess) -> Loss,
+    build: impl FnOnce(&Model, &Encoded) -> Loss,
 ) -> Result<Metrics> {
     let encoder = model.encoder.tracked();
-    let loss = build(model, &encoder.guess(step.observed));
-    let gradient = encoder.network.gradient(&mut loss.encoder.sum().backward());
+    let loss = build(model, &encoder.encode(step.observed));
+    let mut gradients = loss.encoder.sum().backward();
+    if let (Family::Implicit(tracked), Family::Implicit(own)) = (&encoder.family, &mut model.encoder.family) {
+        optimisers.warp(&mut own.warp, &tracked.warp.gradient(&mut gradients), step)?;
+    }
+    let gradient = encoder.network.gradient(&mut gradients);
     drop(encoder);
     optimisers.encoder(&mut model.encoder.network, &gradient, step)?;
     optimisers.decoder(&mut model.decoder, &loss.decoder, step)?;
@@ -59,6 +75,11 @@ pub(super) fn descend(
 }
 
 /// One update on the plain autoencoder's loss.
-pub(super) fn update(model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
-    descend(model, optimisers, step, |model, guess| loss(model, guess, 1.0, step))
+pub(super) fn update(
+    model: &mut Model,
+    optimisers: &mut Optimisers,
+    estimator: &mut Estimator,
+    step: &Step,
+) -> Result<Metrics> {
+    descend(model, optimisers, step, |model, encoded| loss(model, encoded, estimator, 1.0, step))
 }

@@ -2,30 +2,32 @@
 
 use super::autoencode::{self, Loss};
 use super::particles::Particles;
-use super::{Method, Metrics, Optimisers, Step};
+use super::{Estimator, Method, Metrics, Optimisers, Step};
 use crate::Result;
 use crate::config::{Config, Negatives, Start};
 use crate::density::Conditioned;
 use crate::divergence::GradientPenalty;
-use crate::model::{Guess, Model};
+use crate::encoder::{Encoded, Guess};
+use crate::model::Model;
 use crate::posterior::{Gibbs, sampler};
 use crate::sampler::{LogDensity, Tally, accept};
 use crate::tensor::{Matrix, Visitor, matrix, mean};
 
 pub(super) struct Evia {
     particles: Particles,
+    estimator: Estimator,
 }
 
 impl Method for Evia {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
         if step.warming {
-            return autoencode::update(model, optimisers, step);
+            return autoencode::update(model, optimisers, &mut self.estimator, step);
         }
         let mut sampled = None;
-        let mut metrics = autoencode::descend(model, optimisers, step, |model, guess| {
+        let mut metrics = autoencode::descend(model, optimisers, step, |model, encoded| {
             let likelihood = model.decoder.given(step.observed, step.config.particles);
-            let (z, _) = sampled.insert(self.sample(model, &guess.frozen(), &likelihood, step));
-            fit_to_particles(model, guess, &likelihood, z.clone(), step)
+            let (z, _) = sampled.insert(self.sample(model, &encoded.base.frozen(), &likelihood, step));
+            fit_to_particles(model, encoded, &mut self.estimator, &likelihood, z.clone(), step)
         })?;
         let (z, sampler_metrics) = sampled.expect("the loss was built");
         metrics.extend(sampler_metrics);
@@ -36,12 +38,13 @@ impl Method for Evia {
 
     fn visit(&mut self, visitor: &mut Visitor) {
         self.particles.visit(visitor);
+        self.estimator.visit(visitor);
     }
 }
 
 impl Evia {
     pub fn new(config: &Config, rows: usize) -> Self {
-        Self { particles: Particles::new(config, rows) }
+        Self { particles: Particles::new(config, rows), estimator: Estimator::new(config, rows) }
     }
 
     /// Lines 5 to 11. The anchor and all weights stay frozen.
@@ -82,19 +85,26 @@ impl Evia {
 }
 
 /// Eq. 19, with the particles detached.
-fn fit_to_particles(model: &Model, guess: &Guess, likelihood: &Conditioned, z: Matrix, step: &Step) -> Loss {
+fn fit_to_particles(
+    model: &Model,
+    encoded: &Encoded,
+    estimator: &mut Estimator,
+    likelihood: &Conditioned,
+    z: Matrix,
+    step: &Step,
+) -> Loss {
     let count = z.dims()[0];
     let mut decoder = likelihood.gradients(z.clone(), matrix(vec![-1.0 / count as f32; count], 1));
     let cost = -mean(decoder.log_likelihood.clone());
-    let repeated = guess.repeated(step.config.particles);
+    let repeated = encoded.base.repeated(step.config.particles);
     // Eq. 17, or its likelihood form, which fits the spread as well.
-    let misfit = match model.encoder.point_spread {
-        Some(_) => (repeated.mean - z).square(),
-        None => -repeated.log_density(repeated.offset(z)),
+    let misfit = match model.encoder.is_point() {
+        true => (repeated.mean - z).square(),
+        false => -repeated.log_density(repeated.offset(z)),
     };
     let mut encoder = misfit.sum().unsqueeze::<2>() / count as f32;
     if step.config.autoencoder_weight > 0.0 {
-        let plain = autoencode::loss(model, guess, step.config.autoencoder_weight as f32, step);
+        let plain = autoencode::loss(model, encoded, estimator, step.config.autoencoder_weight as f32, step);
         encoder = encoder + plain.encoder.sum().unsqueeze::<2>();
         for (sums, terms) in
             [(&mut decoder.weights, plain.decoder.weights), (&mut decoder.log_scales, plain.decoder.log_scales)]

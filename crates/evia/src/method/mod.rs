@@ -1,12 +1,16 @@
 //! One training step for each method, composed from the other modules' parts.
 
 mod autoencode;
+mod avb;
+mod estimator;
 mod evia;
 mod optimisers;
 mod particles;
-mod vae;
+mod variational;
 
-pub use optimisers::Optimisers;
+pub use autoencode::{Loss, loss};
+pub use estimator::Estimator;
+pub use optimisers::{Optimisers, scheduled};
 
 use crate::Result;
 use crate::config::{Config, MethodName};
@@ -48,13 +52,16 @@ pub trait Method: Send + Sync {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics>;
 
     /// Walks whatever the method carries between steps, for checkpoints.
-    fn visit(&mut self, _: &mut Visitor) {}
+    fn visit(&mut self, visitor: &mut Visitor);
 }
 
 /// The method that the settings name, for data of this many rows.
 pub fn method(config: &Config, rows: usize) -> Box<dyn Method> {
     match config.method {
         MethodName::Evia => Box::new(evia::Evia::new(config, rows)),
-        MethodName::Vae => Box::new(vae::Vae),
+        MethodName::Vae | MethodName::Iwae | MethodName::Renyi | MethodName::Glbo => {
+            Box::new(variational::Variational(Estimator::new(config, rows)))
+        }
+        MethodName::Avb => Box::new(avb::Avb(Estimator::new(config, rows))),
     }
 }

@@ -5,6 +5,7 @@ use std::f32::consts::PI;
 use super::Step;
 use crate::config::{Config, Schedule};
 use crate::density::{Decoder, DecoderGradients};
+use crate::encoder::Family;
 use crate::model::Model;
 use crate::net::{Adam, AdamSettings, Network};
 use crate::tensor::Visitor;
@@ -19,8 +20,10 @@ const LEAST_LOG_SCALE: f32 = -6.0;
 #[derive(Debug)]
 pub struct Optimisers {
     encoder: Adam,
+    warp: Adam,
     decoder: Adam,
     scales: Adam,
+    /// The critic, or an implicit encoder's density ratio.
     critic: Adam,
     /// The encoder again, for the adversarial step, whose gradient is far smaller than the cost's.
     adversary: Adam,
@@ -30,18 +33,28 @@ impl Optimisers {
     /// Fresh optimisers.
     pub fn new(model: &Model, config: &Config) -> Self {
         let encoder = model.encoder.network.weight_count();
+        let (warp, critic) = match &model.encoder.family {
+            Family::Implicit(implicit) => (implicit.warp.weight_count(), Some(&implicit.ratio)),
+            _ => (0, model.critic.as_ref()),
+        };
         Self {
             encoder: Adam::new(encoder),
+            warp: Adam::new(warp),
             adversary: Adam::new(if config.adversarial_pace > 0.0 { encoder } else { 0 }),
             decoder: Adam::new(model.decoder.network.weight_count()),
             scales: Adam::new(model.decoder.log_scales.len()),
-            critic: Adam::new(model.critic.as_ref().map_or(0, |critic| critic.network.weight_count())),
+            critic: Adam::new(critic.map_or(0, |critic| critic.network.weight_count())),
         }
     }
 
     /// Moves the encoder against a loss's gradient.
     pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         finite(network.update(|weights| self.encoder.step(weights, gradient, settings(step))), "encoder", step)
+    }
+
+    /// Moves an implicit encoder's warp against a loss's gradient.
+    pub fn warp(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
+        finite(network.update(|weights| self.warp.step(weights, gradient, settings(step))), "encoder", step)
     }
 
     /// Moves the decoder and its likelihood's scales against a loss's gradients.
@@ -72,6 +85,7 @@ impl Optimisers {
     /// Walks the state.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         self.encoder.visit("adam.encoder", visitor);
+        self.warp.visit("adam.warp", visitor);
         self.decoder.visit("adam.decoder", visitor);
         self.scales.visit("adam.likelihood", visitor);
         self.critic.visit("adam.critic", visitor);
@@ -80,8 +94,12 @@ impl Optimisers {
 }
 
 fn settings(step: &Step) -> AdamSettings {
-    let config = step.config;
-    let progress = (step.index as f32 + 0.5) / config.steps as f32;
+    scheduled(step.config, step.index)
+}
+
+/// Adam's settings for the step with this index.
+pub fn scheduled(config: &Config, index: usize) -> AdamSettings {
+    let progress = (index as f32 + 0.5) / config.steps as f32;
     let share = match config.schedule {
         Schedule::Constant => 1.0,
         Schedule::Cosine => (progress / 0.02).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),

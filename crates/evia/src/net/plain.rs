@@ -4,11 +4,31 @@ use burn::tensor::activation::{leaky_relu, sigmoid, silu};
 use burn::tensor::module::{conv_transpose2d, conv2d};
 use burn::tensor::ops::{ConvOptions, ConvTransposeOptions};
 
-use super::{Activation, Layer, Link};
-use crate::tensor::Matrix;
+use super::{Activation, Layer, Link, normalise};
+use crate::tensor::{Matrix, values};
 
 pub fn forward(layers: &[Layer], input: Matrix, weights: Matrix) -> Matrix {
     split(layers, weights).fold(input, |x, (layer, kernel, bias)| activate(layer, affine(layer, x, kernel, bias)))
+}
+
+/// A pass in which the first `normalised` layers use the batch's statistics, which are returned too.
+pub fn forward_normalised(layers: &[Layer], normalised: usize, input: Matrix, weights: Matrix) -> (Matrix, Vec<f32>) {
+    let (mut flow, mut statistics) = (input, Vec::new());
+    let first_gain = weights.dims()[1] - normalise::channels(&layers[..normalised]);
+    for (index, (layer, kernel, bias)) in split(layers, weights.clone()).enumerate() {
+        flow = affine(layer, flow, kernel, bias.clone());
+        if index < normalised {
+            let shape = flow.dims();
+            let gains = weights.clone().narrow(1, first_gain + statistics.len() / 2, layer.outputs);
+            let pixels = flow.reshape([shape[0] * shape[1] / layer.outputs, layer.outputs]);
+            let mean = pixels.clone().mean_dim(0);
+            let variance = (pixels.clone() - mean.clone()).square().mean_dim(0);
+            statistics.extend([&mean, &variance].into_iter().flat_map(|it| values(it.clone())));
+            flow = ((pixels - mean) / (variance + normalise::EPSILON).sqrt() * gains + bias).reshape(shape);
+        }
+        flow = activate(layer, flow);
+    }
+    (flow, statistics)
 }
 
 pub fn forward_with_slope(layers: &[Layer], input: Matrix, weights: Matrix) -> (Matrix, Matrix) {
@@ -61,6 +81,7 @@ fn activate(layer: &Layer, x: Matrix) -> Matrix {
         Activation::Identity => x,
         Activation::LeakyRelu(leak) => leaky_relu(x, leak.into()),
         Activation::Silu => silu(x),
+        Activation::UnitTanh => sigmoid(x * 2.0),
     }
 }
 
@@ -73,5 +94,6 @@ fn slope(layer: &Layer, x: Matrix) -> Option<Matrix> {
             let gate = sigmoid(x.clone());
             Some(gate.clone() * (x * (1.0 - gate) + 1.0))
         }
+        Activation::UnitTanh => Some((1.0 - x.tanh().square()) * 0.5),
     }
 }

@@ -5,12 +5,12 @@ use super::{Activation, Layer, Link, Window};
 /// Dense layers through `hidden`, with no activation on the last.
 pub fn perceptron(inputs: usize, hidden: &[usize], outputs: usize, activation: Activation) -> Vec<Layer> {
     let widths = [&[inputs], hidden, &[outputs]].concat();
-    finish(widths.windows(2).map(|pair| Layer::dense(pair[0], pair[1], activation)).collect())
+    finish(widths.windows(2).map(|pair| Layer::dense(pair[0], pair[1], activation)).collect(), Activation::Identity)
 }
 
-fn finish(mut layers: Vec<Layer>) -> Vec<Layer> {
+fn finish(mut layers: Vec<Layer>, activation: Activation) -> Vec<Layer> {
     if let Some(last) = layers.last_mut() {
-        last.activation = Activation::Identity;
+        last.activation = activation;
     }
     layers
 }
@@ -34,10 +34,14 @@ impl Blueprint<'_> {
 
     /// From `inputs` values for each pixel to `outputs` values in all.
     pub fn encoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
+        self.narrowing(inputs, outputs, halving)
+    }
+
+    fn narrowing(&self, inputs: usize, outputs: usize, window: impl Fn([usize; 2]) -> Window) -> Vec<Layer> {
         let mut layers = Vec::new();
         let (mut grid, mut inputs) = (self.grid, inputs);
         for &outputs in self.channels {
-            let window = halving(grid);
+            let window = window(grid);
             layers.push(Layer { link: Link::Conv(window), inputs, outputs, activation: self.activation });
             (grid, inputs) = (window.coarse(), outputs);
         }
@@ -47,11 +51,36 @@ impl Blueprint<'_> {
 
     /// From `inputs` values in all to `outputs` values for each pixel.
     pub fn decoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
+        self.mirrored(self.encoder(outputs, inputs), Activation::Identity)
+    }
+
+    fn mirrored(&self, layers: Vec<Layer>, last: Activation) -> Vec<Layer> {
         let mirror = |layer: Layer| {
             let link = if let Link::Conv(window) = layer.link { Link::ConvTranspose(window) } else { Link::Dense };
             Layer { link, inputs: layer.outputs, outputs: layer.inputs, activation: self.activation }
         };
-        finish(self.encoder(outputs, inputs).into_iter().rev().map(mirror).collect())
+        finish(layers.into_iter().rev().map(mirror).collect(), last)
+    }
+
+    /// The encoder of Table SM 1 of the bounds paper, which halves the image however small it has become.
+    pub fn strided_encoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
+        let window = |fine: [usize; 2]| Window {
+            fine,
+            kernel: fine.map(|it| 3 + usize::from(it > 1)),
+            stride: [2; 2],
+            padding: [1; 2],
+        };
+        self.narrowing(inputs, outputs, window)
+    }
+
+    /// Its decoder: two dense layers, then a 5x5 transposed convolution for all but one of the encoder's.
+    pub fn strided_decoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
+        let (last, others) = self.channels.split_last().expect("a convolution");
+        let channels = &[others.get(1..).unwrap_or_default(), &[*last]].concat();
+        let hidden = &self.hidden.iter().map(|width| 2 * width).collect::<Vec<_>>();
+        let window = |fine| Window { fine, kernel: [5; 2], stride: [2; 2], padding: [2; 2] };
+        let layers = Blueprint { channels, hidden, ..*self }.narrowing(outputs, inputs, window);
+        self.mirrored(layers, Activation::UnitTanh)
     }
 }
 

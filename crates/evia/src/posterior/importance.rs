@@ -1,31 +1,34 @@
-//! Draws from the encoder's guess, weighed against the declared model.
+//! Draws from a proposal, weighed against the declared model.
 
 use crate::density::Prior;
-use crate::model::Guess;
+use crate::encoder::{Draws, Guess};
 use crate::random::Noise;
 use crate::tensor::{Matrix, log_sum_exp};
 
 /// Some successive draws for each row.
 #[derive(Debug)]
 pub struct Importance {
-    /// The draws. They are differentiable if the guess was.
+    /// The draws.
     pub z: Matrix,
     /// log p(z) - log q(z), as a column.
     pub log_ratio: Matrix,
-    /// Its gradient in z, with q's own parameters held still.
-    pub ratio_gradient: Matrix,
     copies: usize,
 }
 
 impl Importance {
+    /// `copies` successive draws for each row.
+    pub fn new(Draws { z, log_density, .. }: Draws, prior: &Prior, copies: usize) -> Self {
+        Self { log_ratio: prior.evaluate(z.clone()).0 - log_density, z, copies }
+    }
+
     /// Draws `copies` points for each row of `guess`. `noise` has a stream for each.
     pub fn draw(guess: &Guess, prior: &Prior, copies: usize, noise: &mut Noise) -> Self {
-        let offset = noise.normal(prior.dimensions());
-        let guess = guess.repeated(copies);
-        let (z, frozen) = (guess.place(offset.clone()), guess.frozen());
-        let (log_prior, prior_gradient) = prior.evaluate(z.clone().inner());
-        let log_ratio = log_prior - frozen.log_density(offset.clone());
-        Self { z, log_ratio, ratio_gradient: prior_gradient + offset / frozen.sd(), copies }
+        let (guess, offset) = (guess.repeated(copies), noise.normal(prior.dimensions()));
+        Self::new(
+            Draws { z: guess.place(offset.clone()), log_density: guess.log_density(offset), slope: None },
+            prior,
+            copies,
+        )
     }
 
     /// Each row's importance-weighted bound on log p(x), and each draw's share of its row's weight, as columns.

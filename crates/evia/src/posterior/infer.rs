@@ -10,7 +10,7 @@ use crate::density::Observed;
 use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::sampler::{LogDensity, Mixing, State, StepSizes, Tally, Whitened};
-use crate::tensor::{Matrix, matrix, median, sum_copies, values};
+use crate::tensor::{Matrix, matrix, mean_copies, median, values};
 
 /// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
 const REFITS: [f32; 3] = [0.2, 0.45, 0.75];
@@ -73,6 +73,21 @@ fn typical(all: &[Mixing]) -> Option<Mixing> {
 ///
 /// Returns where they stood after each kept step, as `[rows * chains, latents]`.
 pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[Key]) -> (Vec<Matrix>, Health) {
+    with_chains(model, config, observed, keys, |target, kept, tally| {
+        let kept: Vec<Matrix> = kept.iter().map(|state| target.position(state)).collect();
+        let mixing = mixing(&kept, config.chains);
+        (kept, Health { tally, mixing })
+    })
+}
+
+/// Runs the same chains, and hands `finish` their kept states in the variables that they ended with.
+pub(super) fn with_chains<T>(
+    model: &Model,
+    config: &Config,
+    observed: &Observed,
+    keys: &[Key],
+    finish: impl FnOnce(&Whitened, Vec<State>, Tally) -> T,
+) -> T {
     let (chains, sampler) = (config.chains, sampler(config));
     let noise = &mut Noise::new(keys.iter().copied(), chains);
     let (guess, position) = start(model, observed, keys, chains, config.candidates);
@@ -82,7 +97,7 @@ pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[K
 
     let adaptive = sampler.ideal_acceptance().is_some();
     let scale = if adaptive { guess.sd() } else { guess.mean.ones_like() };
-    let (mut target, mut state) = Whitened::new(&gibbs, position, sum_copies(scale, chains) / chains as f32);
+    let (mut target, mut state) = Whitened::new(&gibbs, position, mean_copies(scale, chains));
     let mut sizes = StepSizes { logs: matrix(vec![config.step_size.ln() as f32; keys.len()], 1), chains };
     let mut advance = |state: State, target: &dyn LogDensity, sizes: &StepSizes| {
         sampler.step(state, target, sizes.for_chains(), noise)
@@ -111,10 +126,9 @@ pub fn run_chains(model: &Model, config: &Config, observed: &Observed, keys: &[K
         let transition;
         (state, transition) = advance(state, &target, &sizes);
         tally.record(&transition);
-        kept.push(target.position(&state));
+        kept.push(state.clone());
     }
-    let mixing = mixing(&kept, chains);
-    (kept, Health { tally, mixing })
+    finish(&target, kept, tally)
 }
 
 fn mixing(kept: &[Matrix], chains: usize) -> Vec<Mixing> {

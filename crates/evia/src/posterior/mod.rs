@@ -1,10 +1,13 @@
 //! The distribution of the latents given a row, and ways to draw from it.
 
+mod evidence;
 mod gibbs;
 mod importance;
 mod infer;
+mod proposal;
 mod start;
 
+pub use evidence::{Evidence, ROUND, evidence};
 pub use gibbs::{Gibbs, GibbsWeights};
 pub use importance::Importance;
 pub use infer::{Health, HealthSummary, run_chains};

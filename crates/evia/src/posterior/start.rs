@@ -4,7 +4,8 @@ use rand::RngExt;
 
 use super::Importance;
 use crate::density::Observed;
-use crate::model::{Guess, Model};
+use crate::encoder::Guess;
+use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::tensor::{Matrix, matrix, repeat_rows, values};
 

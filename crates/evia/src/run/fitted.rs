@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunFile, format};
+use super::{Calibration, RunFile, format};
+use crate::Result;
 use crate::config::Config;
-use crate::data::Schema;
+use crate::data::{Data, Schema};
 use crate::model::Model;
 use crate::random::Key;
 use crate::tensor::visit_numbered;
 use crate::train::Trainer;
-use crate::{Error, Result};
 
 /// The content of `model.safetensors`.
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Fitted {
     pub step: usize,
     /// The networks of each refit.
     pub models: Vec<Model>,
+    /// What turns evidence into p-values, once a run with a normalised likelihood has finished.
+    pub calibration: Option<Calibration>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -31,23 +33,26 @@ struct Header {
     config: Config,
     schema: Schema,
     step: usize,
+    calibration: Option<Calibration>,
 }
 
 impl Fitted {
     /// A trainer's models as they stand.
     pub fn of(trainer: &Trainer, schema: &Schema) -> Self {
         let step = trainer.progress.step;
-        Self { config: trainer.config.clone(), schema: schema.clone(), step, models: trainer.models() }
+        Self {
+            config: trainer.config.clone(),
+            schema: schema.clone(),
+            step,
+            models: trainer.models(),
+            calibration: None,
+        }
     }
 
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = if path.is_dir() { RunFile::Model.within(path) } else { path.to_owned() };
-        if path.is_dir() && !file.exists() {
-            let problem = "it holds no model. Train into it, or finish its run with `evia train --resume`";
-            return Err(Error::file(path, problem));
-        }
-        let (Header { config, schema, step }, stored) = format::read(&file, "model")?;
+        let file = RunFile::model_at(path)?;
+        let (Header { config, schema, step, calibration }, stored) = format::read(&file, "model")?;
         let build = || {
             config.check()?;
             schema.check(&config)?;
@@ -55,7 +60,12 @@ impl Fitted {
         };
         let mut models = build().map_err(|error| format::damaged(&file, error))?;
         stored.fill(|visitor| visit_numbered(&mut models, Model::visit, visitor))?;
-        Ok(Self { config, schema, step, models })
+        Ok(Self { config, schema, step, models, calibration })
+    }
+
+    /// Whether `data` is known to be what it was trained on.
+    pub fn was_trained_on(&self, data: &Data) -> bool {
+        self.calibration.as_ref().is_some_and(|it| it.training_data == data.fingerprint())
     }
 
     /// The number of learned values.
@@ -65,7 +75,12 @@ impl Fitted {
 
     /// Writes a model file.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let header = Header { config: self.config.clone(), schema: self.schema.clone(), step: self.step };
+        let header = Header {
+            config: self.config.clone(),
+            schema: self.schema.clone(),
+            step: self.step,
+            calibration: self.calibration.clone(),
+        };
         format::write(path, "model", header, |visitor| visit_numbered(&mut self.models.clone(), Model::visit, visitor))
     }
 }

@@ -42,6 +42,16 @@ impl RunFile {
         Self::SelfCheck,
     ];
 
+    /// The model file that a run folder holds, or that `path` is.
+    pub(super) fn model_at(path: &Path) -> Result<PathBuf> {
+        let file = if path.is_dir() { Self::Model.within(path) } else { path.to_owned() };
+        if path.is_dir() && !file.exists() {
+            let problem = "it holds no model. Train into it, or finish its run with `evia train --resume`";
+            return Err(Error::file(path, problem));
+        }
+        Ok(file)
+    }
+
     /// Its path in a run folder.
     pub fn within(self, folder: &Path) -> PathBuf {
         folder.join(match self {

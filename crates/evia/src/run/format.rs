@@ -74,7 +74,9 @@ pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)>
         return Err(Error::file(path, problem));
     }
     if envelope.kind != kind {
-        return Err(foreign());
+        let problem =
+            format!("it is another kind of file: an evia {}, where this command takes a {kind}", envelope.kind);
+        return Err(Error::file(path, problem + ". Only `evia regress` takes a regression"));
     }
     let header = serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))?;
     Ok((header, Stored { path: path.to_owned(), bytes }))

@@ -1,11 +1,15 @@
 //! The run folder, and the files of models and checkpoints.
 
+mod calibration;
 mod checkpoint;
 mod fitted;
 mod folder;
 mod format;
+mod regressor;
 
+pub use calibration::Calibration;
 pub use checkpoint::{Checkpoint, Source};
 pub use fitted::Fitted;
 pub use folder::{RunFile, RunFolder};
 pub use format::FORMAT_VERSION;
+pub use regressor::Regressor;

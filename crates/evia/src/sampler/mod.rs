@@ -12,7 +12,7 @@ pub use diagnostics::{Mixing, Tally};
 pub use langevin::Langevin;
 pub use mala::Mala;
 pub use metropolis::accept;
-pub use whiten::Whitened;
+pub use whiten::{Ellipsoids, Whitened};
 
 use crate::random::Noise;
 use crate::tensor::Matrix;

@@ -8,7 +8,40 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{LogDensity, State};
-use crate::tensor::{Matrix, matrix, values};
+use crate::tensor::{Matrix, doubles, matrix, repeat_rows, select_rows, values};
+
+/// The map z = centre + u B for each row of data.
+#[derive(Debug)]
+pub struct Ellipsoids {
+    /// Where u = 0 goes.
+    pub centres: Matrix,
+    /// `[rows, latents, latents]`.
+    bases: Tensor<3>,
+    /// log |det B|.
+    pub log_volumes: Vec<f64>,
+}
+
+impl Ellipsoids {
+    /// Maps equally many successive points for each row.
+    pub fn place(&self, points: Matrix) -> Matrix {
+        repeat_rows(self.centres.clone(), points.dims()[0] / self.log_volumes.len())
+            + per_row(points, self.bases.clone())
+    }
+
+    /// Those of these rows.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let latents = self.centres.dims()[1];
+        Self {
+            centres: select_rows(self.centres.clone(), rows, 1),
+            bases: select_rows(self.bases.clone().flatten::<2>(0, 1), rows, latents).reshape([
+                rows.len(),
+                latents,
+                latents,
+            ]),
+            log_volumes: rows.iter().map(|&row| self.log_volumes[row]).collect(),
+        }
+    }
+}
 
 /// A target seen through z = origin + u B, with a matrix B for each row of data.
 pub struct Whitened<'a> {
@@ -29,6 +62,48 @@ impl<'a> Whitened<'a> {
         (whitened, state)
     }
 
+    /// The target seen through `shapes`, by `chains` successive chains to a row.
+    pub fn over(target: &'a dyn LogDensity, shapes: &Ellipsoids, chains: usize) -> Self {
+        Self { target, origin: repeat_rows(shapes.centres.clone(), chains), basis: shapes.bases.clone() }
+    }
+
+    /// The Gaussians that fit each row's chains at these states. On a Gaussian target, a few more states than latents
+    /// give it all but exactly.
+    pub fn ellipsoids(&self, states: &[State]) -> Ellipsoids {
+        let [rows, latents, _] = self.basis.dims();
+        let gather = |of: &dyn Fn(&State) -> Matrix| {
+            doubles(Matrix::cat(states.iter().map(|it| by_row(of(it), rows).flatten::<2>(1, 2)).collect(), 1))
+        };
+        let (points, slopes) = (gather(&|it| self.position(it)), gather(&|it| it.gradient.clone()));
+        let (mut centres, mut bases, mut log_volumes) = (Vec::new(), Vec::new(), Vec::new());
+        let each = points.chunks(points.len() / rows).zip(slopes.chunks(points.len() / rows));
+        for (basis, (points, slopes)) in
+            doubles(self.basis.clone().flatten::<2>(1, 2)).chunks(latents * latents).zip(each)
+        {
+            let centred = |all: &[f64]| {
+                let all = DMatrix::from_row_slice(all.len() / latents, latents, all);
+                let mean = all.row_mean();
+                (DMatrix::from_fn(all.nrows(), latents, |row, at| all[(row, at)] - mean[at]), mean)
+            };
+            let ((points, mean), (slopes, slope)) = (centred(points), centred(slopes));
+            let basis = DMatrix::from_row_slice(latents, latents, basis);
+            let round = basis.clone().try_inverse().map(|inverse| points * inverse);
+            let factor = round.and_then(|points| balance(points.tr_mul(&points), slopes.tr_mul(&slopes)));
+            let factor = factor.unwrap_or_else(|| DMatrix::identity(latents, latents));
+            // The mean gradient is zero at the true mean. Far from it, a Newton step would overshoot.
+            let (pull, basis) = (slope * factor.transpose(), factor * basis);
+            let pull = &pull * ((latents as f64).sqrt() / pull.norm()).min(1.0);
+            centres.extend((mean + pull * &basis).iter().map(|&it| it as f32));
+            log_volumes.push(basis.clone().lu().u().diagonal().iter().map(|it| it.abs().ln()).sum());
+            bases.extend(basis.transpose().iter().map(|&it| it as f32));
+        }
+        Ellipsoids {
+            centres: matrix(centres, latents),
+            bases: matrix(bases, latents).reshape([rows, latents, latents]),
+            log_volumes,
+        }
+    }
+
     /// The points of the target that the chains stand on.
     pub fn position(&self, state: &State) -> Matrix {
         self.origin.clone() + per_row(state.position.clone(), self.basis.clone())
@@ -45,7 +120,8 @@ impl<'a> Whitened<'a> {
         let (mut factors, changes) = (products(|it| it.position.clone()), products(|it| it.gradient.clone()));
         factors.par_chunks_mut(latents * latents).zip(changes.par_chunks(latents * latents)).for_each(
             |(slot, changes)| {
-                let basis = balance(slot, changes, latents).unwrap_or_else(|| DMatrix::identity(latents, latents));
+                let [moves, changes] = [&*slot, changes].map(|it| DMatrix::from_row_slice(latents, latents, it).cast());
+                let basis = balance(moves, changes).unwrap_or_else(|| DMatrix::identity(latents, latents));
                 slot.copy_from_slice(basis.transpose().cast::<f32>().as_slice());
             },
         );
@@ -79,9 +155,9 @@ fn per_row(chains: Matrix, matrices: Tensor<3>) -> Matrix {
 
 /// A matrix B for which B'B is the covariance S that solves S G S = Z, given the sums of outer products Z of some
 /// moves and G of the changes in the gradient. There is none if no chain moved.
-fn balance(moves: &[f32], changes: &[f32], size: usize) -> Option<DMatrix<f64>> {
+fn balance(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let size = moves.nrows();
     let [moves, changes] = [moves, changes].map(|products| {
-        let products = DMatrix::from_row_slice(size, size, products).cast::<f64>();
         // The ridge keeps the present basis in directions that no move explored.
         DMatrix::identity(size, size) * (0.01 * products.trace() / size as f64) + products
     });
@@ -89,5 +165,5 @@ fn balance(moves: &[f32], changes: &[f32], size: usize) -> Option<DMatrix<f64>> 
     let eigen = (factor.transpose() * moves * &factor).try_symmetric_eigen(1e-7, 100 * size)?;
     let roots = DMatrix::from_diagonal(&eigen.eigenvalues.map(|value| value.sqrt().sqrt()));
     let basis = factor.tr_solve_lower_triangular(&(eigen.eigenvectors * roots))?.transpose();
-    basis.iter().all(|entry| entry.is_finite()).then_some(basis)
+    (basis.iter().all(|entry| entry.is_finite()) && basis.norm() > 0.0).then_some(basis)
 }

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::impute;
+use super::{Purpose, impute, score};
 use crate::config::Config;
 use crate::data::{Dataset, Schema};
 use crate::run::Fitted;
-use crate::train::Trainer;
+use crate::train::{Rows, Trainer};
 use crate::{Error, Result};
 
 /// The share of the time that is planned. The rest absorbs checkpoints and a machine's changes of pace.
@@ -14,13 +14,14 @@ const PLANNED: f64 = 0.92;
 
 /// The steps that end by `deadline`, from timing some of each phase on a model that is then thrown away.
 ///
-/// With `draws`, a table's gaps are filled afterwards, and drawn that many times.
+/// They leave room for the `purpose`, and for calibrating a model that `is_kept`.
 pub(super) fn steps_until(
     deadline: Instant,
     config: &Config,
     schema: &Schema,
     data: &Dataset,
-    draws: Option<usize>,
+    purpose: Purpose,
+    is_kept: bool,
 ) -> Result<usize> {
     let left = || deadline.saturating_duration_since(Instant::now());
     let trial = left().mul_f64(0.025).min(Duration::from_secs(5));
@@ -39,12 +40,19 @@ pub(super) fn steps_until(
     let start = Instant::now();
     trainer.validate();
     let validation = start.elapsed().as_secs_f64();
-    let filling = match (data, draws) {
-        (Dataset::Table(rows), Some(draws)) => impute::seconds(&Fitted::of(&trainer, schema), rows.table, draws)?,
+    let fitted = &Fitted::of(&trainer, schema);
+    let scored = if purpose == Purpose::Score { 1.5 * data.count() as f64 } else { 0.0 };
+    let held_out: usize = trainer.splits().iter().map(|split| split.validation.len()).sum::<usize>().min(data.count());
+    let calibrated = score::calibration_rows(fitted, (left().as_secs_f64() / per_step) as usize).min(held_out);
+    let weighed = scored + if is_kept { calibrated as f64 } else { 0.0 };
+    let weighing = if weighed > 0.0 { weighed * score::seconds_for_a_row(fitted, data) } else { 0.0 };
+    let filling = match (data, purpose) {
+        (Dataset::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,
         _ => 0.0,
     };
     // The closing pictures or the self-check cost about as much as a few validations.
-    let seconds = PLANNED * left().as_secs_f64() - 3.0 * validation - filling;
+    let seconds =
+        PLANNED * left().as_secs_f64() - 3.0 * validation - filling - weighing.min(0.6 * left().as_secs_f64());
     let steps = Trainer::steps_within(seconds, per_step, validation);
     if steps == 0 {
         return Err(Error::Setting(format!(

@@ -1,9 +1,7 @@
 //! What one refit expects of a table's cells, and what the refits expect together.
 
-use rayon::prelude::*;
-
+use super::chunk_rows;
 use super::infer::thinned;
-use super::{Watcher, chunk_rows};
 use crate::config::Config;
 use crate::data::table::{Domain, Field};
 use crate::density::{Columns, Observed};
@@ -23,7 +21,7 @@ pub(super) struct Forecast<'a> {
     pub health: Health,
 }
 
-fn columns(model: &Model) -> &Columns {
+pub(super) fn columns(model: &Model) -> &Columns {
     model.encoder.columns.as_ref().expect("a model of a table")
 }
 
@@ -83,19 +81,7 @@ impl Belief {
     }
 }
 
-/// Runs `work` on chunks of `items` on all threads, and hands `consume` the results in order.
-pub(super) fn in_chunks<I: Sync, T: Send>(
-    items: &[I],
-    (fitted, config): (&Fitted, &Config),
-    watcher: &mut dyn Watcher,
-    status: &str,
-    work: impl Fn(&[I]) -> T + Sync,
-    mut consume: impl FnMut(T),
-) {
-    let size = chunk_rows(config.chains * (columns(&fitted.models[0]).outputs() + config.candidates * config.latent));
-    let wave = 8 * size * rayon::current_num_threads();
-    for (index, items_now) in items.chunks(wave).enumerate() {
-        watcher.progress((index * wave) as f64 / items.len() as f64, status);
-        items_now.par_chunks(size).map(&work).collect::<Vec<T>>().into_iter().for_each(&mut consume);
-    }
+/// How many rows to forecast at once.
+pub(super) fn forecast_rows(fitted: &Fitted, config: &Config) -> usize {
+    chunk_rows(config.chains * (columns(&fitted.models[0]).outputs() + config.candidates * config.latent))
 }

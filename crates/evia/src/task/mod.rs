@@ -1,24 +1,31 @@
 //! Whole jobs, as the command line runs them.
 
 mod budget;
+mod compare;
 mod forecast;
 mod hide;
 mod impute;
 mod infer;
 mod inpaint;
 mod pictures;
+mod regress;
 mod sample;
+mod score;
 mod selfcheck;
 mod session;
 mod train;
 
+pub use compare::{Comparison, Difference, Entrant, Standing, compare};
 pub use impute::{imputations, impute, reconstruct_table};
 pub use infer::{encode, reconstruct_images};
 pub use inpaint::{Inpainted, inpaint};
-pub use sample::{sample_images, sample_table};
+use rayon::prelude::*;
+pub use regress::{Accuracy, NewRows, Prediction, RegressionPlan, accuracy, predict};
+pub use sample::{interpolate_images, sample_images, sample_table};
+pub use score::{Culprit, RowScore, Scores, evidences, score};
 pub use selfcheck::ColumnCheck;
 pub use session::Trained;
-pub use train::{TrainRequest, resume, train, train_to_fill};
+pub use train::{Purpose, TrainRequest, resume, train, train_for};
 
 use crate::{Error, Result};
 
@@ -52,6 +59,22 @@ fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
 /// How many rows to take at once, when each becomes `values_per_row` values.
 fn chunk_rows(values_per_row: usize) -> usize {
     ((1 << 19) / values_per_row).clamp(4, 256)
+}
+
+/// Runs `work` on chunks of `size` of the `items` on all threads, and hands `consume` the results in order.
+fn in_chunks<I: Sync, T: Send>(
+    items: &[I],
+    size: usize,
+    watcher: &mut dyn Watcher,
+    status: &str,
+    work: impl Fn(&[I]) -> T + Sync,
+    mut consume: impl FnMut(T),
+) {
+    let wave = 8 * size * rayon::current_num_threads();
+    for (index, items_now) in items.chunks(wave).enumerate() {
+        watcher.progress((index * wave) as f64 / items.len() as f64, status);
+        items_now.par_chunks(size).map(&work).collect::<Vec<T>>().into_iter().for_each(&mut consume);
+    }
 }
 
 fn needs(kind: &str) -> Error {

@@ -1,4 +1,4 @@
-//! New data from the prior.
+//! New data: from the prior, or from between two images.
 
 use super::{check_size, chunk_rows, needs};
 use crate::Result;
@@ -6,7 +6,8 @@ use crate::data::Array;
 use crate::data::table::Table;
 use crate::random::{Key, Noise};
 use crate::run::Fitted;
-use crate::tensor::values;
+use crate::tensor::{matrix, values};
+use crate::train::Rows;
 
 fn noise(seed: u64, rows: &[usize]) -> Noise {
     Noise::new(rows.iter().map(|&row| Key::new(seed).with("sample").at(row)), 1)
@@ -22,6 +23,19 @@ pub fn sample_images(fitted: &Fitted, count: usize, seed: u64) -> Result<Array> 
         pixels.decode(&values(model.decoder.mean(model.prior.draw(&mut noise(seed, rows)))), &mut array);
     }
     Ok(array)
+}
+
+/// For each pair of images, `count` that lie evenly on the line between their latents.
+pub fn interpolate_images(fitted: &Fitted, array: &Array, pairs: &[[usize; 2]], count: usize) -> Result<Array> {
+    let (data, model) = (fitted.schema.pixels().ok_or_else(|| needs("images"))?.rows(array)?, &fitted.models[0]);
+    let shares = (0..count).map(|step| step as f32 / (count - 1).max(1) as f32);
+    let shares = matrix(shares.flat_map(|share| [1.0 - share, share]).collect(), 2);
+    let mut images = data.pixels.empty_array();
+    for pair in pairs {
+        let ends = model.encoder.guess(&data.batch(0, pair)).mean;
+        data.pixels.decode(&values(model.decoder.mean(shares.clone().matmul(ends))), &mut images);
+    }
+    Ok(images)
 }
 
 /// Draws `count` rows of the modelled columns, with their noise. The refits take turns.

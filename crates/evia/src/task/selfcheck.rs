@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::Watcher;
-use super::forecast::{Belief, Forecast, in_chunks};
+use super::forecast::{Belief, Forecast, forecast_rows};
 use super::hide::{Case, cases, interpolate};
+use super::{Watcher, in_chunks};
 use crate::data::table::{Field, Kind, TableRows, tally};
 use crate::density::Observed;
 use crate::random::Key;
@@ -49,16 +49,12 @@ struct Outcome {
 }
 
 pub(super) fn run(fitted: &Fitted, data: &TableRows, splits: &[&Split], watcher: &mut dyn Watcher) -> Vec<ColumnCheck> {
-    // A bit for each refit that holds the row out.
-    let mut held_out = vec![0u64; data.count()];
-    for (refit, split) in splits.iter().enumerate() {
-        split.validation.iter().for_each(|&row| held_out[row] |= 1 << refit);
-    }
+    let held_out = Split::held_out(splits, data.count());
     let key = Key::new(fitted.config.seed).with("self-check");
     let cases = cases(data, &Vec::from_iter((0..data.count()).filter(|&row| held_out[row] != 0)), key);
     let mut outcomes: Vec<Vec<Outcome>> = data.cells.iter().map(|_| Vec::new()).collect();
     let work = |cases: &[Case]| try_cases(fitted, data, cases, &held_out, key);
-    in_chunks(&cases, (fitted, &fitted.config), watcher, "checking on hidden cells", work, |found| {
+    in_chunks(&cases, forecast_rows(fitted, &fitted.config), watcher, "checking on hidden cells", work, |found| {
         found.into_iter().for_each(|(cell, outcome)| outcomes[cell].push(outcome));
     });
     let tested = outcomes.iter().enumerate().filter(|(_, outcomes)| !outcomes.is_empty());

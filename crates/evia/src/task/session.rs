@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{ColumnCheck, Watcher, pictures, selfcheck};
+use super::{ColumnCheck, Watcher, pictures, score, selfcheck};
 use crate::Result;
 use crate::config::MethodName;
 use crate::data::table::as_plain_text;
@@ -42,7 +42,12 @@ impl Session<'_> {
             watcher.progress(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
-        let (fitted, mut self_check) = (self.save(&mut trainer)?, Vec::new());
+        let (mut fitted, mut self_check) = (self.save(&mut trainer)?, Vec::new());
+        if let Some((folder, source)) = self.folder.as_ref().filter(|_| trainer.is_done()) {
+            let rows = score::calibration_rows(&fitted, fitted.step);
+            fitted.calibration = score::calibrate(&fitted, (self.data, source.fingerprint), rows, watcher);
+            fitted.save(&folder.file(RunFile::Model))?;
+        }
         match (self.data, &self.folder) {
             (Dataset::Images(images), Some((folder, _))) => {
                 pictures::draw(folder, &fitted, images, trainer.splits()[0])?
@@ -83,7 +88,7 @@ fn write_check(folder: &RunFolder, checks: &[ColumnCheck]) -> Result<()> {
 /// Counts a step by its passes through the networks, so that the quick warm-up does not flatter the time left.
 fn share_done(trainer: &Trainer) -> f64 {
     let config = &trainer.config;
-    let plain = 3 + 3 * config.bound_draws;
+    let plain = 3 + 3 * config.draws_per_row();
     let sampled = if config.method == MethodName::Evia { config.particles * (2 * config.sampler_steps + 7) } else { 0 };
     let work = |step: usize| step * plain + step.saturating_sub(config.warmup_steps()) * sampled;
     work(trainer.progress.step) as f64 / work(config.steps) as f64

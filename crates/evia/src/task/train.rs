@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::score::require_evidence;
 use super::session::Session;
 use super::{Trained, Watcher, budget};
 use crate::config::Overrides;
@@ -28,7 +28,8 @@ pub struct TrainRequest {
 }
 
 impl TrainRequest {
-    fn deadline(&self, began: Instant) -> Option<Instant> {
+    /// When a job that `began` then must end.
+    pub fn deadline(&self, began: Instant) -> Option<Instant> {
         self.minutes.map(|minutes| began + Duration::from_secs_f64(60.0 * minutes))
     }
 }
@@ -38,17 +39,28 @@ pub fn train(request: &TrainRequest, out: &Path, force: bool, watcher: &mut dyn 
     start(request, &RunFolder::for_new_run(out, force)?, watcher)
 }
 
-/// Trains a model to fill the gaps in `data`, which was read for `request` after the job `began`.
+/// What a model is wanted for, straight after its training.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// Nothing yet.
+    Keep,
+    /// To fill the data's gaps, and to draw them this many times.
+    Fill(usize),
+    /// To score the data's own rows.
+    Score,
+}
+
+/// Trains a model on `data`, which was read for `request` after the job `began`.
 ///
-/// A time limit leaves room for the fills and for this many `draws` of them. The run is kept if there is a `folder`.
-pub fn train_to_fill(
+/// A time limit leaves room for the `purpose`. The run is kept if there is a `folder`.
+pub fn train_for(
     request: &TrainRequest,
     (data, began): (&Data, Instant),
-    draws: usize,
+    purpose: Purpose,
     folder: Option<&RunFolder>,
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
-    fit(request, data, request.deadline(began), Some(draws), folder, watcher)
+    fit(request, data, request.deadline(began), purpose, folder, watcher)
 }
 
 /// Carries on the run in `out`, to the same bytes as if it had never stopped.
@@ -82,7 +94,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         source.path = absolute(&request.data)?;
     }
     let data = data::read(&source.path, &source.reading, None)?;
-    if fingerprint(&data) != source.fingerprint {
+    if data.fingerprint() != source.fingerprint {
         let problem = "it is not the data that this run began on. Give that data as DATA, or start a new run";
         return Err(Error::file(&source.path, problem));
     }
@@ -103,7 +115,7 @@ fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) 
     folder.write_text(RunFile::Request, &stored)?;
     let attempt = data::read(&request.data, &request.reading, None).and_then(|data| {
         watcher.note(&report::describe(&data));
-        fit(request, &data, deadline, None, Some(folder), watcher)
+        fit(request, &data, deadline, Purpose::Keep, Some(folder), watcher)
     });
     attempt.map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
 }
@@ -112,22 +124,32 @@ fn fit(
     request: &TrainRequest,
     data: &Data,
     deadline: Option<Instant>,
-    draws: Option<usize>,
+    purpose: Purpose,
     folder: Option<&RunFolder>,
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
-    let (schema, mut config) = Schema::plan(data, &request.reading, &request.overrides)?;
+    let mut overrides = request.overrides.clone();
+    if purpose == Purpose::Score && matches!(data, Data::Images(_)) {
+        overrides.suggest("refits", 2)?;
+    }
+    let (schema, mut config) = Schema::plan(data, &request.reading, &overrides)?;
     let dataset = schema.dataset(data)?;
+    if purpose == Purpose::Score {
+        require_evidence(&config, &dataset)?;
+        if config.refits == 1 {
+            return Err(Error::Setting("no model may score a row that it has seen. Set `refits` to 2 or more".into()));
+        }
+    }
     if let Some(deadline) = deadline {
         watcher.progress(0.0, "timing a few steps");
-        config.steps = budget::steps_until(deadline, &config, &schema, &dataset, draws)?;
+        config.steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, folder.is_some())?;
     }
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
     watcher.note(&plan(&trainer));
     let mut session = Session { folder: None, schema: &schema, data: &dataset };
     if let Some(folder) = folder {
         let (path, reading) = (absolute(&request.data)?, request.reading.clone());
-        let source = Source { path, reading, fingerprint: fingerprint(data) };
+        let source = Source { path, reading, fingerprint: data.fingerprint() };
         folder.clear()?;
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, &source)?;
         folder.remove(RunFile::Request)?;
@@ -147,12 +169,4 @@ fn plan(trainer: &Trainer) -> String {
 
 fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::io("read", path))
-}
-
-fn fingerprint(data: &Data) -> u64 {
-    let parts: Vec<&[u8]> = match data {
-        Data::Images(images) => vec![images.array.values.bytes()],
-        Data::Table(table) => table.columns.iter().map(|column| bytemuck::cast_slice(&column.values)).collect(),
-    };
-    parts.into_iter().fold(data.count() as u64, |seed, part| xxh3_64_with_seed(part, seed))
 }

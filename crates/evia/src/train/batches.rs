@@ -15,7 +15,7 @@ pub trait Rows: Sync {
 }
 
 /// Shuffled passes over some rows. The rows left over differ from pass to pass.
-pub(super) struct Batches {
+pub(crate) struct Batches {
     size: usize,
     key: Key,
     shuffled: Option<(usize, Vec<usize>)>,

@@ -6,6 +6,7 @@ mod refit;
 mod split;
 mod validate;
 
+pub(crate) use batches::Batches;
 pub use batches::Rows;
 pub use history::{History, Record};
 use rayon::prelude::*;

@@ -1,7 +1,6 @@
 //! One of a run's models, with all that it carries from step to step.
 
-use super::batches::Batches;
-use super::{Fit, Rows, Split};
+use super::{Batches, Fit, Rows, Split};
 use crate::Result;
 use crate::config::{Config, Layout};
 use crate::method::{Method, Metrics, Optimisers, Step, method};

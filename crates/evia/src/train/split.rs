@@ -1,5 +1,7 @@
 //! Which rows each refit learns from, and which it never sees.
 
+use std::borrow::Borrow;
+
 use rand::seq::SliceRandom;
 
 use crate::config::Config;
@@ -45,6 +47,20 @@ impl Split {
             split.training.shuffle(generator);
         }
         splits
+    }
+
+    /// For each of `rows`, a bit for each refit that holds it out.
+    pub fn held_out(splits: &[impl Borrow<Self>], rows: usize) -> Vec<u64> {
+        let mut bits = vec![0; rows];
+        for (refit, split) in splits.iter().enumerate() {
+            split.borrow().validation.iter().for_each(|&row| bits[row] |= 1 << refit);
+        }
+        bits
+    }
+
+    /// The number of refits that hold out any one row, if one does.
+    pub fn judges(config: &Config) -> usize {
+        COUNTS.into_iter().cycle().take(config.refits).filter(|&count| count == 0).count().max(1)
     }
 
     /// A few training rows, on which a blow-up shows without being mistaken for overfitting.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::density::Observed;
+use crate::encoder::Family;
 use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
@@ -33,12 +34,17 @@ impl Fit {
             let observed = batch(rows);
             // A short row is cheap, and its posterior is far from the encoder's guess, so it gets more draws.
             let copies = if observed.values().dims()[1] <= 100 { 32 } else { 8 };
-            let guess = model.encoder.guess(&observed);
-            let bound = if model.encoder.point_spread.is_some() {
+            let encoded = model.encoder.encode(&observed);
+            let guess = encoded.guess();
+            let bound = if model.encoder.is_point() {
                 model.decoder.given(&observed, 1).log_likelihood(guess.mean.clone())
             } else {
                 let noise = &mut Noise::new(rows.iter().map(|&row| key.with("validation").at(row)), copies);
-                let draws = Importance::draw(&guess, &model.prior, copies, noise);
+                // An implicit encoder's density is only an estimate, and would give no bound.
+                let draws = match model.encoder.family {
+                    Family::Flow(_) => Importance::new(encoded.draw(copies, noise), &model.prior, copies),
+                    _ => Importance::draw(&guess, &model.prior, copies, noise),
+                };
                 draws.weigh(model.decoder.given(&observed, copies).log_likelihood(draws.z.clone())).0
             };
             let known = observed.known();

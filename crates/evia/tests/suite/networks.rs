@@ -29,7 +29,12 @@ fn assert_engines_agree(layers: &[Layer], rows: usize) {
 }
 
 fn activations() -> impl Strategy<Value = Activation> {
-    prop_oneof![Just(Activation::Identity), Just(Activation::LeakyRelu(0.2)), Just(Activation::Silu)]
+    prop_oneof![
+        Just(Activation::Identity),
+        Just(Activation::LeakyRelu(0.2)),
+        Just(Activation::Silu),
+        Just(Activation::UnitTanh)
+    ]
 }
 
 fn windows() -> impl Strategy<Value = Window> {
@@ -84,6 +89,36 @@ fn bytes_do_not_depend_on_threads_or_on_the_other_rows() {
 
     let last_row = network(&layers, Engine::Fused).forward(normal(100, 70, 5).narrow(0, 69, 1));
     assert_eq!(values(last_row), alone[0][69 * 1200..]);
+}
+
+fn normalised(engine: Engine) -> Network {
+    let plan = Blueprint { grid: [9, 12], channels: &[5, 7], hidden: &[6], activation: Activation::Silu };
+    let mut network = Network::random(plan.strided_decoder(4, 3), 1.0, evia::random::Key::new(0), engine).normalised(3);
+    let nudges = values(normal(1, 1, network.weight_count()) * 0.2);
+    network.update(|weights| weights.iter_mut().zip(nudges).for_each(|(weight, nudge)| *weight += nudge));
+    network
+}
+
+#[test]
+fn batch_normalisation_matches_burn() {
+    let [fused, plain] = [Engine::Fused, Engine::Burn].map(|engine| {
+        let (network, input) = (normalised(engine).tracked(), normal(2, 70, 4).autodiff().require_grad());
+        let output = network.forward(input.clone());
+        let mut gradients = (output.clone() * normal(3, 70, output.dims()[1])).sum().backward();
+        [values(output), values(input.grad(&gradients).unwrap()), network.gradient(&mut gradients)]
+    });
+    fused.iter().zip(&plain).for_each(|(fused, plain)| assert_close(fused, plain, 1e-4));
+}
+
+#[test]
+fn running_statistics_converge_on_a_batch_and_then_leave_rows_independent() {
+    let (mut network, input) = (normalised(Engine::Fused), normal(2, 40, 4) + 1.0);
+    let in_training = values(network.tracked().forward(input.clone()));
+    for _ in 0..150 {
+        network.tracked().forward(input.clone());
+        network.update(|_| ());
+    }
+    assert_close(&values(network.forward(input.narrow(0, 0, 1))), &in_training[..9 * 12 * 3], 1e-3);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
+use evia::model::Model;
 use evia::random::{Key, Noise};
 use evia::tensor::{Matrix, values};
 
@@ -49,4 +51,26 @@ pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T
 pub fn property_cases(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+/// The defaults for a thousand rows, with a preset and `key=value` settings.
+pub fn config(layout: &Layout, preset: Option<&str>, settings: &str) -> Config {
+    let mut overrides = Overrides::default();
+    preset.into_iter().for_each(|name| overrides.add_preset(name).unwrap());
+    settings.split_whitespace().for_each(|setting| overrides.assign(setting).unwrap());
+    let profile = Profile { rows: 1000, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
+    overrides.settle(Config::suited_to(&profile)).unwrap()
+}
+
+#[track_caller]
+pub fn assert_near(found: f64, expected: f64, allowed: f64) {
+    assert!((found - expected).abs() <= allowed, "{found} is not within {allowed} of {expected}");
+}
+
+/// A model of `cells` values whose decoder is one linear layer with these weights, and whose noise has this deviation.
+pub fn linear_model(config: &Config, cells: usize, weights: &[f32], noise: f32) -> Model {
+    let mut model = Model::new(config, &Layout::Image([1, 1, cells]), Key::new(0)).unwrap();
+    model.decoder.network.update(|own| own.copy_from_slice(weights));
+    model.decoder.log_scales.fill(noise.ln());
+    model
 }

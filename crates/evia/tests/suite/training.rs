@@ -1,6 +1,6 @@
 //! Whole training runs on small data.
 
-use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
+use evia::config::{Config, Layout};
 use evia::density::Observed;
 use evia::model::Model;
 use evia::posterior::{Importance, run_chains};
@@ -31,14 +31,6 @@ impl Rows for InMemory {
     }
 }
 
-fn config(layout: &Layout, preset: Option<&str>, settings: &str) -> Config {
-    let mut overrides = Overrides::default();
-    preset.into_iter().for_each(|name| overrides.add_preset(name).unwrap());
-    settings.split_whitespace().for_each(|setting| overrides.assign(setting).unwrap());
-    let profile = Profile { rows: 1000, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
-    overrides.apply(&Config::suited_to(&profile)).unwrap()
-}
-
 fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Trainer<'a> {
     let mut trainer = Trainer::new(config, layout, data).unwrap();
     while !trainer.is_done() {
@@ -52,11 +44,11 @@ fn linear_gaussian(seed: u64, rows: usize) -> Matrix {
     normal(seed, rows, 1) * matrix(vec![1.0, -0.5, 0.8, 0.6], 4) + normal(seed + 1, rows, 4) * 0.3
 }
 
-fn evidence(model: &Model, data: Matrix) -> f32 {
+fn evidence(model: &Model, data: Matrix) -> Matrix {
     let observed = Observed::complete(data);
     let draws =
         Importance::draw(&model.encoder.guess(&observed), &model.prior, 64, &mut noise(9, observed.rows() * 64));
-    mean(draws.weigh(model.decoder.given(&observed, 64).log_likelihood(draws.z.clone())).0)
+    draws.weigh(model.decoder.given(&observed, 64).log_likelihood(draws.z.clone())).0
 }
 
 #[test]
@@ -66,15 +58,34 @@ fn every_recipe_reaches_the_true_evidence_of_linear_gaussian_data() {
     let truth = -0.5 * (4.0 * (std::f32::consts::TAU.ln() + 1.0) + 2.34f32.ln() + 3.0 * 0.09f32.ln());
     for recipe in [
         "method=vae",
-        "method=vae bound_draws=4",
+        "method=iwae",
+        "method=renyi",
+        "method=glbo bound_temperature=4",
+        "method=glbo estimator=groups",
+        "method=glbo estimator=double-average",
+        "method=iwae encoder=flow flow_layers=3",
+        "method=avb critic_hidden=16",
+        "method=avb bound=glbo bound_draws=3 critic_hidden=16",
         "",
         "warmup=0 autoencoder_weight=0",
         "start=encoder negatives=encoder",
     ] {
         let config = config(&layout, None, &format!("steps=700 latent=2 hidden=32 learning_rate=0.01 {recipe}"));
-        let found = evidence(&trained(config, &layout, &data).models()[0], linear_gaussian(5, 6000));
+        let found = mean(evidence(&trained(config, &layout, &data).models()[0], linear_gaussian(5, 6000)));
         assert!((found - truth).abs() < 0.08, "`{recipe}` reached {found}, not {truth}");
     }
+}
+
+#[test]
+fn a_saturating_phi_narrows_the_spread_of_evidence_at_a_small_cost() {
+    let (layout, data) = (Layout::Image([1, 1, 4]), InMemory::new(linear_gaussian(0, 4000)));
+    let [plain, saturated] = ["log", "saturating"].map(|phi| {
+        let config =
+            config(&layout, None, &format!("steps=700 latent=2 hidden=32 learning_rate=0.01 method=glbo phi={phi}"));
+        let found = evidence(&trained(config, &layout, &data).models()[0], linear_gaussian(5, 6000));
+        [mean(found.clone()), mean((found.clone() - mean(found)).square()).sqrt()]
+    });
+    assert!(saturated[1] < 0.85 * plain[1] && saturated[0] > plain[0] - 0.25, "{saturated:?} against {plain:?}");
 }
 
 #[test]
@@ -119,20 +130,34 @@ fn the_paper_preset_has_the_published_networks_and_learns() {
 }
 
 #[test]
+fn the_faces_preset_has_the_layers_of_table_sm_1() {
+    let layout = Layout::Image([64, 64, 3]);
+    let model = Model::new(&config(&layout, Some("paper-faces"), ""), &layout, Key::new(0)).unwrap();
+    let [encoder, decoder] = [&model.encoder.network, &model.decoder.network].map(|network| {
+        assert!(network.is_normalised());
+        network.layers().iter().map(|it| (it.window().kernel[0], it.grids().1[0], it.outputs)).collect::<Vec<_>>()
+    });
+    assert_eq!(encoder, [(4, 32, 32), (4, 16, 64), (4, 8, 128), (4, 4, 256), (4, 2, 512), (1, 1, 512), (1, 1, 128)]);
+    assert_eq!(decoder, [(1, 1, 1024), (1, 1, 8192), (5, 8, 256), (5, 16, 128), (5, 32, 64), (5, 64, 3)]);
+}
+
+#[test]
 fn both_engines_train_alike() {
     let (layout, data) = (Layout::Image([9, 7, 2]), InMemory::new(normal(0, 100, 126) * 0.3));
-    let [fused, plain] = ["fused", "burn"].map(|engine| {
-        let config = config(&layout, None, &format!("steps=8 batch_size=16 hidden=16 engine={engine}"));
-        values(trained(config, &layout, &data).models()[0].decoder.mean(normal(1, 4, 4)))
-    });
-    assert_close(&fused, &plain, 1e-3);
+    for recipe in ["", "method=iwae network=strided batch_norm=true channels=3,4"] {
+        let [fused, plain] = ["fused", "burn"].map(|engine| {
+            let config = config(&layout, None, &format!("steps=8 batch_size=16 hidden=16 engine={engine} {recipe}"));
+            values(trained(config, &layout, &data).models()[0].decoder.mean(normal(1, 4, 4)))
+        });
+        assert_close(&fused, &plain, 1e-3);
+    }
 }
 
 #[test]
 fn any_number_of_rows_trains_with_any_method() {
     let layout = Layout::Image([1, 1, 4]);
     for rows in [1, 2, 50, 129] {
-        for method in ["evia", "vae"] {
+        for method in ["evia", "vae", "iwae", "renyi", "glbo", "avb"] {
             let data = InMemory::new(linear_gaussian(0, rows));
             let config =
                 config(&layout, None, &format!("steps=60 batch_size=128 validation=0 hidden=16 method={method}"));

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::number::Notation;
+use crate::data::Entry;
 
 /// What a column holds. The first five kinds are modelled, and the others carried through.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -84,6 +85,11 @@ impl Column {
     pub(super) fn new(name: String, kind: Kind, gaps: Vec<bool>, values: Vec<f64>) -> Self {
         let notation = Notation::default();
         Self { name, kind, gaps, values, labels: Vec::new(), codes: Vec::new(), declared: false, notation }
+    }
+
+    /// One of its values, for a table of results.
+    pub fn entry(&self, value: f64) -> Entry {
+        self.labels.get(value as usize).map_or(Entry::Number(value), |label| Entry::Text(label.clone()))
     }
 
     /// The number of missing cells.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::column::tally;
 use super::scaler::bulk;
 use super::{Column, Kind, Scaler};
-use crate::density::Slot;
+use crate::density::{FARTHEST, Slot};
 
 /// Numbers with at most this many different values are modelled as a choice among them.
 const MOST_STEPS: usize = 12;
@@ -39,22 +39,25 @@ pub struct Field {
     pub decimals: i32,
     /// The numbers that were taken for codes for missing.
     pub codes: Vec<f64>,
+    /// The number of cells that had a value.
+    pub known: usize,
 }
 
 impl Field {
-    /// The field of a column, with no scalers yet.
-    pub(super) fn of(column: &Column) -> Self {
+    /// The field of a column, with no scalers yet. Unless it `may_step`, a quantity that varies is always scaled.
+    pub(super) fn of(column: &Column, may_step: bool) -> Self {
+        let known = column.values.iter().filter(|value| !value.is_nan()).count();
         let (name, kind, codes) = (column.name.clone(), column.kind, column.codes.clone());
-        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes };
+        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes, known };
         if !kind.is_modelled() {
             return field;
         }
         if !column.labels.is_empty() {
             return Self { domain: Domain::Labels(column.labels.clone()), ..field };
         }
-        let all = tally(column.values.iter().copied());
-        let known: usize = all.iter().map(|(_, count)| count).sum();
-        let is_stepped = all.len() == 1 || !column.declared && all.len() <= MOST_STEPS && known >= 8 * all.len();
+        let mut all = tally(column.values.iter().copied());
+        let is_stepped =
+            all.len() == 1 || may_step && !column.declared && all.len() <= MOST_STEPS && known >= 8 * all.len();
         let (usual, spread) = bulk(all.clone());
         let decimals = if kind == Kind::Integer { 0 } else { decimals(&usual, spread) };
         if kind.is_quantity() && (!is_stepped || usual.len() < all.len()) {
@@ -64,6 +67,9 @@ impl Field {
                 decimals,
                 ..field
             };
+        }
+        if kind.is_quantity() {
+            drop_slips(&mut all);
         }
         let bounds = [all[0].0, all[all.len() - 1].0];
         Self { domain: Domain::Steps(all.iter().map(|it| it.0).collect()), bounds, decimals, ..field }
@@ -82,12 +88,8 @@ impl Field {
     /// A value in the units of a refit, or NaN if it is unknown, wild or a category that the model has not seen.
     pub fn encode(&self, refit: usize, value: f64) -> f32 {
         match &self.domain {
-            Domain::Scaled(scalers) => {
-                // A value that is absurdly far out says nothing of the rest of its row.
-                let [low, high] = self.bounds;
-                let is_wild = (value - value.clamp(low, high)).abs() > 1000.0 * (high - low);
-                if is_wild { f32::NAN } else { scalers[refit].encode(value) }
-            }
+            Domain::Scaled(_) if self.is_wild(value) => f32::NAN,
+            Domain::Scaled(scalers) => (scalers[refit].standardise(value) as f32).clamp(-FARTHEST, FARTHEST),
             Domain::Labels(labels) if value < labels.len() as f64 => value as f32,
             Domain::Steps(steps) if !value.is_nan() => {
                 let distances = steps.iter().map(|step| (step - value).abs()).enumerate();
@@ -96,6 +98,43 @@ impl Field {
             }
             _ => f32::NAN,
         }
+    }
+
+    /// Whether a value is so far out that it says nothing of the rest of its row.
+    pub fn is_wild(&self, value: f64) -> bool {
+        let [low, high] = self.bounds;
+        (value - value.clamp(low, high)).abs() > 1000.0 * (high - low)
+    }
+
+    /// Like [`Self::encode`] for scoring, where a far value must count, with what it adds to the log density.
+    pub fn measure(&self, refit: usize, value: f64) -> (f32, f64) {
+        let Domain::Scaled(scalers) = &self.domain else { return (self.encode(refit, value), -self.novelty(value)) };
+        let standard = scalers[refit].standardise(value).clamp(-1e30, 1e30);
+        // Single precision gives out further on, so from there the density falls as a power.
+        let near = standard.clamp(-100.0, 100.0);
+        let tail = 20.0 * (standard.abs() / 100.0).max(1.0).ln();
+        (near as f32, if value.is_nan() { 0.0 } else { scalers[refit].log_slope(standard) - tail })
+    }
+
+    /// The log of the model's units for one of the file's, at this value in a refit's.
+    pub fn log_slope(&self, refit: usize, cell: f32) -> f64 {
+        if let Domain::Scaled(scalers) = &self.domain { scalers[refit].log_slope(cell.into()) } else { 0.0 }
+    }
+
+    /// The nats charged for a level that training never had: the rule of succession's, and more for a distant number.
+    pub fn novelty(&self, value: f64) -> f64 {
+        let distance = match &self.domain {
+            Domain::Labels(labels) if value >= labels.len() as f64 => 0.0,
+            Domain::Steps(steps)
+                if !value.is_nan() && !steps.iter().any(|it| (it - value).abs() <= 1e-6 * it.abs()) =>
+            {
+                let [low, high] = self.bounds;
+                let range = if high > low { high - low } else { high.abs().max(1.0) };
+                if self.kind.is_quantity() { ((value - value.clamp(low, high)).abs() / range).min(1e30) } else { 0.0 }
+            }
+            _ => return 0.0,
+        };
+        (self.known as f64 + 1.0).ln() + 10.0 * distance.ln_1p()
     }
 
     /// The expected value, where a refit's cell is normal with this mean and deviation, or else is this level.
@@ -116,6 +155,18 @@ impl Field {
     /// The valid number nearest to `value`.
     pub fn round(&self, value: f64) -> f64 {
         round(value, self.decimals).clamp(self.bounds[0], self.bounds[1]) + 0.0
+    }
+}
+
+/// Drops an end that comes once, far from all the other steps, as a slip of the keyboard does.
+fn drop_slips(steps: &mut Vec<(f64, usize)>) {
+    if let [first, second, .., last] = steps[..] {
+        let before = steps[steps.len() - 2];
+        if last.1 == 1 && last.0 - before.0 > 3.0 * (before.0 - first.0) {
+            steps.pop();
+        } else if first.1 == 1 && second.0 - first.0 > 3.0 * (last.0 - second.0) {
+            steps.remove(0);
+        }
     }
 }
 

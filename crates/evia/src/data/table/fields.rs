@@ -30,7 +30,7 @@ pub struct Fields {
 
 impl Fields {
     pub(in crate::data) fn of(table: &Table, reading: &Reading) -> Result<Self> {
-        let fields = table.columns.par_iter().map(Field::of).collect();
+        let fields = table.columns.par_iter().map(|column| Field::of(column, true)).collect();
         let fields = Self { fields, named: table.named, na: reading.na.clone() };
         if fields.slots().is_empty() {
             return Err(Error::Data(format!(
@@ -64,12 +64,16 @@ impl Fields {
         self.fields.iter().filter_map(Field::slot).collect()
     }
 
-    pub(in crate::data) fn check(&self, config: &Config) -> Result<()> {
+    pub(super) fn are_sound(&self, refits: usize) -> bool {
         let is_sound = |field: &Field| match &field.domain {
-            Domain::Scaled(scalers) => scalers.len() == config.refits && field.bounds[0] <= field.bounds[1],
+            Domain::Scaled(scalers) => scalers.len() == refits && field.bounds[0] <= field.bounds[1],
             _ => field.slot() != Some(Slot::Levels(0)) && field.bounds[0] <= field.bounds[1],
         };
-        if self.slots().is_empty() || !self.fields.iter().all(is_sound) {
+        !self.slots().is_empty() && self.fields.iter().all(is_sound)
+    }
+
+    pub(in crate::data) fn check(&self, config: &Config) -> Result<()> {
+        if !self.are_sound(config.refits) {
             return Err(Error::Data("the columns do not fit the settings".into()));
         }
         if !config.channels.is_empty() {
@@ -155,6 +159,19 @@ impl TableRows<'_> {
         let cells =
             |row: usize| self.cells.iter().zip(0..).map(move |(it, cell)| it.0.encode(refit, self.value(row, cell)));
         rows.iter().copied().flat_map(cells).collect()
+    }
+
+    /// The same by [`Field::measure`], with each row's sum of what its cells add to the log density.
+    pub fn measure(&self, refit: usize, rows: &[usize]) -> (Vec<f32>, Vec<f64>) {
+        let (mut cells, mut shifts) = (Vec::new(), vec![0.0; rows.len()]);
+        for (&row, sum) in rows.iter().zip(&mut shifts) {
+            for (cell, (field, _)) in self.cells.iter().enumerate() {
+                let (value, shift) = field.measure(refit, self.value(row, cell));
+                cells.push(value);
+                *sum += shift;
+            }
+        }
+        (cells, shifts)
     }
 }
 

@@ -8,6 +8,7 @@
 mod cells;
 mod codes;
 mod column;
+mod design;
 mod dialect;
 mod field;
 mod fields;
@@ -25,10 +26,12 @@ mod write;
 
 pub(crate) use column::tally;
 pub use column::{Column, Kind};
+pub use design::Design;
 pub use field::{Domain, Field};
 pub use fields::{Fields, TableRows};
 pub use scaler::Scaler;
 pub(crate) use words::{as_plain_text, some_of};
+pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
 
 use self::dialect::Dialect;

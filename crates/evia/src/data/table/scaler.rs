@@ -4,9 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::column::tally;
 
-/// The most standard deviations that the model sees. A wild value would otherwise swamp its row and its batch.
-const FARTHEST: f64 = 10.0;
-
 /// y = (bend((x - origin) / unit) - mean) / sd, where the bend is asinh or nothing.
 ///
 /// With its origin at one end of the values, asinh is a logarithm that accepts zero. With its origin in their middle,
@@ -53,6 +50,12 @@ impl Scaler {
         best.map_or(straight, |(_, scaler)| scaler).standardised(&tally)
     }
 
+    /// The scaler that only standardises.
+    pub(super) fn straight(values: impl IntoIterator<Item = f64>) -> Self {
+        let (tally, unit) = bulk(tally(values));
+        Self { origin: tally[tally.len() / 2].0, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&tally)
+    }
+
     fn standardised(self, tally: &[(f64, usize)]) -> Self {
         let bent: Vec<_> = tally.iter().map(|&(value, count)| (self.bend(value), count as f64)).collect();
         let total: f64 = bent.iter().map(|(_, count)| count).sum();
@@ -67,8 +70,15 @@ impl Scaler {
     }
 
     /// A number in the model's units. NaN stays NaN.
-    pub fn encode(&self, value: f64) -> f32 {
-        ((self.bend(value) - self.mean) / self.sd).clamp(-FARTHEST, FARTHEST) as f32
+    pub fn standardise(&self, value: f64) -> f64 {
+        (self.bend(value) - self.mean) / self.sd
+    }
+
+    /// The log of the derivative of [`Self::standardise`], where it gives this value.
+    pub fn log_slope(&self, standard: f64) -> f64 {
+        let bent = if self.bent { (self.mean + self.sd * standard).abs() } else { 0.0 };
+        // log cosh, which must not overflow.
+        -self.sd.ln() - self.unit.ln() - (bent + (0.5 + 0.5 * (-2.0 * bent).exp()).ln())
     }
 
     /// The expected number, where the model's value is normal with this mean and standard deviation.

@@ -47,12 +47,7 @@ impl<'a> Survey<'a> {
             }
         }
         for (wanted, kind) in &reading.kinds {
-            let by_number = wanted.parse::<usize>().ok().filter(|number| (1..=names.len()).contains(number));
-            let place = names.iter().position(|name| name == wanted);
-            let place = place.or_else(|| names.iter().position(|name| name_key(name) == name_key(wanted)));
-            let place = place.or(by_number.map(|number| number - 1)).ok_or_else(|| {
-                format!("it has no column `{wanted}`. Give a number from 1, or one of {}", some_of(&names))
-            })?;
+            let place = find_column(&names, wanted)?;
             if model.is_some() && kind.is_modelled() && roles[place].kind != Some(*kind) {
                 return Err(format!("the kind of `{wanted}` was fixed by training. Leave out --kind"));
             }
@@ -136,6 +131,16 @@ impl<'a> Survey<'a> {
             _ => Some(false),
         }
     }
+}
+
+/// The place of the column that a user names, or numbers from 1.
+pub(super) fn find_column(names: &[String], wanted: &str) -> Problem<usize> {
+    let by_number = wanted.parse::<usize>().ok().filter(|number| (1..=names.len()).contains(number));
+    let place = names.iter().position(|name| name == wanted);
+    let place = place.or_else(|| names.iter().position(|name| name_key(name) == name_key(wanted)));
+    place
+        .or(by_number.map(|number| number - 1))
+        .ok_or_else(|| format!("it has no column `{wanted}`. Give a number from 1, or one of {}", some_of(names)))
 }
 
 fn from_cells(

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::splice::TextWriter;
 use super::words::some_of;
 use super::{Column, Origin, Table, workbook};
-use crate::data::{Array, Dtype, Output, Values, replace};
+use crate::data::{Array, Dtype, Entry, Output, Values, replace};
 use crate::{Error, Result};
 
 /// New values for some cells: for each column either nothing, or a value for each row with NaN where the cell stays.
@@ -82,6 +82,15 @@ impl Table {
             "npy" | "npz" => output.write_array(&self.numbers(versions, true)),
             "xlsx" => replace(output.path(), |out| workbook::write_stacked(self, versions, out)),
             extension => replace(output.path(), |out| TextWriter::new(self, extension).stacked(versions, out)),
+        }
+    }
+
+    /// A cell as the file had it, for a table of results.
+    pub fn entry(&self, row: usize, column: usize) -> Entry {
+        match self.cell(row, column, &Fills::default()) {
+            Cell::Number(value) => Entry::Number(value),
+            Cell::Label(text) => Entry::Text(text.into()),
+            Cell::Written(text) => Entry::Text(text.into()),
         }
     }
 

@@ -5,6 +5,7 @@ mod write;
 use std::io::Cursor;
 
 use calamine::{Data, DataType, Reader, SheetType, SheetVisible, Xlsx};
+pub(in crate::data) use write::save;
 pub(super) use write::{write_stacked, write_whole};
 
 use super::check_width;
@@ -13,7 +14,7 @@ use super::words::some_of;
 use crate::data::read::Problem;
 
 /// The most rows in a sheet.
-pub(super) const MOST_ROWS: usize = 1 << 20;
+pub(in crate::data) const MOST_ROWS: usize = 1 << 20;
 /// The most cells in the rectangle that a sheet's values span.
 const MOST_CELLS: usize = 100_000_000;
 

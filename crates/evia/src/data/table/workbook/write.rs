@@ -11,7 +11,7 @@ use crate::data::table::{Fills, Origin, Table};
 
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-fn save(
+pub fn save(
     out: &mut (impl Write + Send),
     build: impl FnOnce(&mut rust_xlsxwriter::Workbook) -> Outcome,
 ) -> io::Result<()> {

@@ -1,0 +1,100 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use evia::data::{self, Data, Entry, Output};
+use evia::run::Regressor;
+use evia::task::{self, NewRows, Prediction, Watcher};
+use evia::{Error, Result, report};
+use serde_json::json;
+
+use crate::console::Console;
+use crate::fitting::Fitting;
+use crate::options::{Destination, Global};
+
+#[derive(Args)]
+pub struct Regress {
+    /// The table to learn from. Rows without the target are left out
+    #[arg(required_unless_present_all = ["model", "predict"])]
+    data: Option<PathBuf>,
+    /// The column to predict, by name or by number from 1
+    #[arg(long, value_name = "COL", required_unless_present = "model")]
+    target: Option<String>,
+    /// The rows to predict [default: DATA]
+    #[arg(long, value_name = "NEW")]
+    predict: Option<PathBuf>,
+    #[command(flatten)]
+    to: Destination,
+    #[command(flatten)]
+    fitting: Fitting,
+}
+
+impl Regress {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let began = Instant::now();
+        let (data, new) = (self.data.as_ref().or(self.predict.as_ref()), self.predict.as_ref().or(self.data.as_ref()));
+        let (data, new) = data.zip(new).expect("one of them is required");
+        let (request, inputs) = (self.fitting.request(data, global)?, [self.fitting.inputs(data), vec![new]].concat());
+        let output = Output::new(&self.to.out, &["csv", "tsv", "xlsx", "npy", "npz"], &inputs, self.to.force)?;
+        let (regressor, new) = match &self.fitting.model {
+            Some(run) => {
+                let regressor = Regressor::load(run)?;
+                if let Some(key) = request.overrides.first_outside(&["seed"]) {
+                    return Err(Error::Setting(format!("`{key}` was fixed by training. Leave out --set")));
+                }
+                if self.target.as_ref().is_some_and(|target| !regressor.design.predicts(target)) {
+                    let own = &regressor.design.target().name;
+                    return Err(Error::Setting(format!("this model predicts `{own}`. Leave out --target")));
+                }
+                let new = NewRows::read(new, &request.reading, &regressor.design)?;
+                output.require_room(new.table.rows())?;
+                (regressor, new)
+            }
+            None => {
+                let (folder, read) = (self.fitting.folder(self.to.force)?, data::read(data, &request.reading, None)?);
+                console.note(&report::describe(&read));
+                let Data::Table(table) = read else {
+                    return Err(Error::Data("the data holds images. Give a table".into()));
+                };
+                let plan =
+                    task::RegressionPlan::new(&table, &request.reading, self.target.as_deref().unwrap_or_default())?;
+                // A fault in the new rows shows before the wait.
+                let new = NewRows::read(new, &request.reading, &plan.design)?;
+                output.require_room(new.table.rows())?;
+                let regressor = plan.fit(&request.overrides, request.deadline(began), console)?;
+                folder.map_or(Ok(()), |folder| regressor.save(&folder))?;
+                (regressor, new)
+            }
+        };
+        new.table.notes.iter().for_each(|note| console.note(&format!("note: among the rows to predict, {note}")));
+        let predictions = task::predict(&regressor, &new, global.seed(), console)?;
+
+        let width = 4 + usize::from(new.has_target);
+        let names = ["mean", "sd", "q05", "q95", "log_density"].map(str::to_owned);
+        // Far from zero, an estimate's leading digits say nothing of its spread.
+        let line = |it: &Prediction| {
+            let unit = 10f64.powi(4 - it.sd.log10().floor() as i32);
+            let tidy = |value: f64| {
+                Entry::Number(if (1.0..1e300).contains(&unit) { (value * unit).round() / unit } else { value })
+            };
+            [tidy(it.mean), tidy(it.sd), tidy(it.interval[0]), tidy(it.interval[1]), Entry::estimate(it.log_density)]
+                [..width]
+                .to_vec()
+        };
+        output.write_results(&names[..width], predictions.iter().map(line))?;
+        let accuracy = task::accuracy(&predictions);
+        if let Some(it) = &accuracy {
+            let rows =
+                if inputs.first() == inputs.last() && self.fitting.model.is_none() { "training rows" } else { "rows" };
+            console.note(&format!(
+                "on {} {rows} with a target: error {}, mean log density {:.3}, 90% intervals held {:.0}%",
+                it.rows,
+                Entry::estimate(it.rmse),
+                it.log_density,
+                100.0 * it.coverage
+            ));
+        }
+        console.result(json!({"rows": predictions.len(), "steps": regressor.config.steps, "accuracy": accuracy}), "");
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use evia::data::table::Kind;
+use evia::data::{self, Data, Entry, Output};
+use evia::task::{self, Culprit, Purpose, RowScore, Scores, Watcher};
+use evia::{Result, report};
+use serde_json::json;
+
+use crate::console::Console;
+use crate::fitting::Fitting;
+use crate::options::{Destination, Global};
+
+const COLUMNS: [&str; 10] = [
+    "log_evidence",
+    "stderr",
+    "upper",
+    "ess",
+    "n_observed",
+    "p_value",
+    "q_value",
+    "top_column",
+    "observed",
+    "expected",
+];
+
+#[derive(Args)]
+pub struct Score {
+    /// A table or images. Without --model, each row is scored by models trained on other rows of it
+    data: PathBuf,
+    #[command(flatten)]
+    to: Destination,
+    #[command(flatten)]
+    fitting: Fitting,
+}
+
+impl Score {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let (began, saved, request) =
+            (Instant::now(), self.fitting.saved()?, self.fitting.request(&self.data, global)?);
+        let output =
+            Output::new(&self.to.out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), self.to.force)?;
+        let data = data::read(&self.data, &request.reading, saved.as_ref().map(|fitted| &fitted.schema))?;
+        output.require_room(data.count())?;
+        console.note(&report::describe(&data));
+        let (mut facts, is_own) = (json!({"rows": data.count(), "notes": data.notes()}), saved.is_none());
+        let fitted = match saved {
+            None => {
+                self.fitting.train((&request, Purpose::Score), (&data, began), self.to.force, console, &mut facts)?
+            }
+            saved => saved,
+        };
+        let Some(fitted) = fitted else { return Ok(()) };
+        if !is_own && fitted.was_trained_on(&data) {
+            console.warn("warning", "these rows trained the model, which finds them too normal. Leave out --model to score each with models that never saw it");
+        }
+        let scores = task::score(&fitted, &data, is_own, global.seed(), console)?;
+        write(&output, &data, &scores)?;
+
+        match scores.least_p {
+            Some(least) => console.note(&format!("the smallest possible p-value is {least:.2e}")),
+            None => console.warn("warning", "there are no p-values, since the model has no calibration. Finish its run with `evia train --resume`, or train with more rows held out"),
+        }
+        let poor = scores.rows.iter().filter(|row| row.evidence.ess < 3.0).count();
+        if 10 * poor > data.count() {
+            console.note(&format!("{poor} rows have an `ess` under 3, so their evidence may be too low. Raise `annealing_steps` with --set"));
+        }
+        console.note(&oddest(&scores));
+        let mean = scores.rows.iter().map(|row| row.evidence.log_evidence).sum::<f64>() / data.count() as f64;
+        (facts["mean_log_evidence"], facts["least_p_value"]) = (mean.into(), scores.least_p.into());
+        console.result(facts, "");
+        Ok(())
+    }
+}
+
+/// A column's name, and its entry for a row.
+type Identifier<'a> = (String, Box<dyn Fn(usize) -> Entry + 'a>);
+
+fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
+    let mut identifiers: Vec<Identifier> = Vec::new();
+    match data {
+        Data::Table(table) => {
+            for (place, column) in table.columns.iter().enumerate().filter(|(_, it)| it.kind == Kind::Identifier) {
+                let is_taken = column.name == "row" || COLUMNS.contains(&column.name.as_str());
+                let name = if is_taken { format!("{}.input", column.name) } else { column.name.clone() };
+                identifiers.push((name, Box::new(move |row| table.entry(row, place))));
+            }
+        }
+        Data::Images(images) if images.files.is_empty() => {}
+        Data::Images(images) => {
+            identifiers.push(("file".into(), Box::new(|row| Entry::Text(images.files[row].display().to_string()))));
+        }
+    }
+    let names = ["row"].into_iter().chain(identifiers.iter().map(|it| it.0.as_str())).chain(COLUMNS);
+    let line = |(row, score): (usize, &RowScore)| {
+        let RowScore { evidence, observed, p_value, q_value, culprit } = score.clone();
+        let mut line = vec![Entry::Number((row + 1) as f64)];
+        line.extend(identifiers.iter().map(|(_, entry)| entry(row)));
+        let figures =
+            [evidence.log_evidence, evidence.stderr, evidence.upper, evidence.ess, observed as f64, p_value, q_value];
+        line.extend(figures.map(Entry::estimate));
+        line.extend(match culprit {
+            Some(Culprit { column, observed, expected }) => [Entry::Text(column), observed, expected],
+            None => [f64::NAN; 3].map(Entry::Number),
+        });
+        line
+    };
+    output.write_results(&names.map(str::to_owned).collect::<Vec<_>>(), scores.rows.iter().enumerate().map(line))
+}
+
+fn oddest(scores: &Scores) -> String {
+    let mut rows: Vec<_> =
+        (1..).zip(&scores.rows).filter_map(|(row, it)| Some((row, it, it.culprit.as_ref()?))).collect();
+    rows.sort_by(|a, b| {
+        a.1.p_value.total_cmp(&b.1.p_value).then(a.1.evidence.log_evidence.total_cmp(&b.1.evidence.log_evidence))
+    });
+    rows.iter().take(5).fold(
+        "the most unusual rows:".into(),
+        |text, (row, score, Culprit { column, observed, expected })| {
+            let line = format!(
+                "  row {row}, p = {:.2e}: {column} is {observed}, where {expected} was expected",
+                score.p_value
+            );
+            text + "\n" + &line.replace(char::is_control, " ")
+        },
+    )
+}

@@ -1,0 +1,63 @@
+//! The papers' experiments, a file for each.
+
+mod faces;
+mod lab;
+mod mnist;
+mod toy;
+mod trial;
+mod uci;
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use evia::Result;
+
+use self::lab::Lab;
+use crate::console::Console;
+use crate::options::Global;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Experiment {
+    /// Lower and upper bounds against K and T, beside the truth
+    BoundsToy,
+    /// Bayesian regression on the UCI sets. --data has NAME/data.csv and NAME/test_rows.txt for each
+    Uci,
+    /// The bounds on binarised MNIST. --data has its gzipped IDX files
+    MnistBounds,
+    /// The bounds on photographs. --data is a folder of them
+    FacesBounds,
+}
+
+#[derive(Args)]
+pub struct Reproduce {
+    /// The experiment
+    name: Experiment,
+    /// The folder for its tables and figures. Run the same command again to carry on after a stop
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// The folder of its data
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Use the paper's scale, which takes days on a small machine
+    #[arg(long)]
+    full: bool,
+    /// Run only the parts whose names begin with one of these. The tables show all parts that are done
+    #[arg(long, value_name = "PART,...", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Give every model this many steps, for a trial
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+}
+
+impl Reproduce {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let mut lab = Lab::open(&self, global.seed(), console)?;
+        match self.name {
+            Experiment::BoundsToy => toy::run(&mut lab),
+            Experiment::Uci => uci::run(&mut lab),
+            Experiment::MnistBounds => mnist::run(&mut lab),
+            Experiment::FacesBounds => faces::run(&mut lab),
+        }?;
+        lab.close()
+    }
+}

@@ -1,0 +1,57 @@
+//! The experiments, at a few steps on small data.
+
+use crate::support::*;
+
+#[test]
+fn the_toys_bounds_enclose_the_truth() {
+    let scratch = Scratch::new();
+    let first = &scratch.json("reproduce bounds-toy --out toy")["draws"][0];
+    for (name, exact) in
+        [("ELBO", -1.83051), ("CLBO (T = 2)", -1.63903), ("log p(x)", -1.51551), ("chi-squared", -1.36399)]
+    {
+        assert!((first[name].as_f64().unwrap() - exact).abs() < 4e-3, "{first}");
+    }
+    assert!(String::from_utf8(scratch.bytes("toy/temperature.svg")).unwrap().contains("CLBO"));
+    scratch.refuse("reproduce bounds-toy --out toy --seed 1", 1, "other flags");
+    scratch.refuse("reproduce bounds-toy --out .", 1, "other files");
+    scratch.refuse("reproduce uci --out uci", 2, "--data");
+}
+
+#[test]
+fn uci_runs_in_parts_that_are_kept() {
+    let scratch = Scratch::new();
+    std::fs::create_dir_all(scratch.path("sets/yacht")).unwrap();
+    let lines = normals(0, 200, 2).into_iter().map(|z| format!("{},{}\n", z[0], 30.0 * z[0] + 5.0 * z[1]));
+    scratch.write("sets/yacht/data.csv", "x,target\n".to_owned() + &lines.collect::<String>());
+    let split = |first: usize| (first..200).step_by(4).map(|row| format!("{row} ")).collect::<String>();
+    scratch.write("sets/yacht/test_rows.txt", split(0) + "\n" + &split(1));
+    let line = "reproduce uci --data sets --out uci --steps 500";
+    let first = scratch.json(&format!("{line} --only yacht-iwae"))["table-sm2"].clone();
+    assert!(
+        (4.0..6.5).contains(&first[0]["rmse"].as_f64().unwrap()) && first[0]["matches"] == "no" && first[1].is_null()
+    );
+    let (_, notes) = scratch.run(line);
+    assert!(notes.contains("yacht-glbo") && !notes.contains("yacht-iwae"));
+    assert_eq!(scratch.rows("uci/table-sm2.csv").len(), 3);
+}
+
+#[test]
+fn the_experiments_on_images_leave_their_tables_and_figures() {
+    let scratch = Scratch::new();
+    let pixels: Vec<u8> = normals(0, 40, 36).concat().into_iter().map(|it| (128.0 + 40.0 * it) as u8).collect();
+    std::fs::create_dir(scratch.path("mnist")).unwrap();
+    for part in ["train", "t10k"] {
+        let header = [0, 0, 8, 3, 0, 0, 0, 40, 0, 0, 0, 6, 0, 0, 0, 6];
+        scratch.write(&format!("mnist/{part}-images-idx3-ubyte.gz"), [&header[..], &pixels].concat());
+    }
+    let found = scratch.json("reproduce mnist-bounds --data mnist --out digits --steps 20");
+    assert_eq!(["bounds", "temperature", "saturating"].map(|it| found[it].as_array().unwrap().len()), [8, 8, 3]);
+    // The pixels are fair coins.
+    assert!((found["convolutional"][0]["test nll"].as_f64().unwrap() - 36.0 * 2f64.ln()).abs() < 1.5);
+
+    scratch.save("faces.npy", &[40, 6, 6], pixels);
+    scratch.run("reproduce faces-bounds --data faces.npy --out faces --steps 2 --only glbo");
+    for figure in ["digits/saturating.svg", "digits/avb-glbo-samples.png", "faces/glbo-interpolations.png"] {
+        assert!(scratch.path(figure).exists(), "{figure}");
+    }
+}

@@ -1,0 +1,82 @@
+//! The gradients of the lower bounds, as a factor for each draw.
+
+use super::{Saturating, groups, log_mean_exp, soft_mean};
+
+/// What one draw contributes to a bound's gradient.
+#[derive(Clone, Copy, Debug)]
+pub struct Factor {
+    /// The bound's derivative in the draw's log weight.
+    pub share: f64,
+    /// The part of that share which the doubly reparameterised gradient gives to the path through z.
+    ///
+    /// Dropping q's score from the gradient leaves share - d share / d log w as the factor (Tucker et al., 2019).
+    pub path: f64,
+}
+
+/// The phi of a GLBO.
+#[derive(Clone, Copy, Debug)]
+pub enum Phi {
+    /// The logarithm, which makes it CLBO.
+    Log,
+    /// A saturating score.
+    Saturating(Saturating),
+}
+
+impl Phi {
+    /// phi, and its first and second derivatives in the log evidence.
+    pub fn at(self, log_evidence: f64) -> [f64; 3] {
+        match self {
+            Self::Log => [log_evidence, 1.0, 0.0],
+            Self::Saturating(phi) => phi.at(log_evidence),
+        }
+    }
+}
+
+/// A lower bound to climb.
+#[derive(Clone, Copy, Debug)]
+pub enum Objective {
+    /// [`super::elbo`].
+    Elbo,
+    /// [`super::renyi`] at this temperature. At 1 it is IWAE.
+    Renyi(f64),
+    /// [`super::generalized`] with this phi and psi(s) = exp(s / T), estimated from several groups.
+    Glbo(Phi, f64),
+}
+
+impl Objective {
+    /// The factor of each of one datum's draws, which come in groups of `draws`.
+    pub fn factors(self, log_weights: &[f64], draws: usize) -> Vec<Factor> {
+        let count = log_weights.len() as f64;
+        let groups = groups(log_weights, draws);
+        match self {
+            Self::Elbo => vec![Factor { share: 1.0 / count, path: 1.0 }; log_weights.len()],
+            Self::Renyi(temperature) => {
+                let of_group = |group: &[f64]| {
+                    let centre = soft_mean(group, temperature);
+                    let factor = |log_weight: &f64| {
+                        let share = ((log_weight - centre) / temperature).exp() / count;
+                        Factor { share, path: 1.0 - (1.0 - share * count / draws as f64) / temperature }
+                    };
+                    group.iter().map(factor).collect::<Vec<_>>()
+                };
+                groups.flat_map(of_group).collect()
+            }
+            Self::Glbo(phi, temperature) => {
+                let scores: Vec<_> = groups.map(|group| (group, phi.at(log_mean_exp(group)))).collect();
+                let centre = soft_mean(&scores.iter().map(|(_, it)| it[0]).collect::<Vec<_>>(), temperature);
+                let of_group = |&(group, [score, slope, curve]): &(&[f64], [f64; 3])| {
+                    let own = ((score - centre) / temperature).exp() / scores.len() as f64;
+                    through_mean(group, own * slope, curve / slope + slope * (1.0 - own) / temperature)
+                };
+                scores.iter().flat_map(of_group).collect()
+            }
+        }
+    }
+}
+
+/// The factors of a group under some g(log W), given g' as `slope` and g'' / g' as `bend`.
+pub(super) fn through_mean(group: &[f64], slope: f64, bend: f64) -> Vec<Factor> {
+    let total = log_mean_exp(group) + (group.len() as f64).ln();
+    let parts = group.iter().map(|log_weight| (log_weight - total).exp());
+    parts.map(|part| Factor { share: slope * part, path: (1.0 - bend) * part }).collect()
+}

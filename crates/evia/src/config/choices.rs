@@ -1,0 +1,182 @@
+//! The settings that are a choice among names.
+
+use serde::{Deserialize, Serialize};
+
+/// An enumerated setting, spelled in kebab case.
+macro_rules! choice {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+    };
+}
+
+choice! {
+    /// How a model is trained.
+    MethodName {
+        /// Algorithm 2.
+        Evia,
+        /// The evidence lower bound.
+        Vae,
+        /// The importance-weighted bound.
+        Iwae,
+        /// The Rényi bound.
+        Renyi,
+        /// The generalized evidence bound.
+        Glbo,
+        /// Adversarial variational Bayes, under any of the bounds.
+        Avb,
+    }
+}
+
+impl MethodName {
+    /// The bound that it is named for, if any.
+    pub fn own_bound(self) -> Option<BoundName> {
+        match self {
+            Self::Vae => Some(BoundName::Elbo),
+            Self::Iwae => Some(BoundName::Iwae),
+            Self::Renyi => Some(BoundName::Renyi),
+            Self::Glbo => Some(BoundName::Glbo),
+            Self::Evia | Self::Avb => None,
+        }
+    }
+}
+
+choice! {
+    /// A lower bound on the evidence.
+    BoundName {
+        /// The mean log weight.
+        Elbo,
+        /// The log of the mean weight.
+        Iwae,
+        /// The same for tempered weights.
+        Renyi,
+        /// A tempered expectation of phi of the mean weight.
+        Glbo,
+    }
+}
+
+choice! {
+    /// What stands in for GLBO's expectation.
+    EstimatorName {
+        /// The mean over several groups of draws.
+        Groups,
+        /// A moving average for each row.
+        Average,
+        /// The same, taken of a moving average of the mean weight.
+        DoubleAverage,
+    }
+}
+
+choice! {
+    /// GLBO's score of the evidence.
+    PhiName {
+        /// The logarithm.
+        Log,
+        /// A saturating score that follows the rows' evidence as it improves.
+        Saturating,
+        /// A saturating score from `lower`.
+        Fixed,
+    }
+}
+
+choice! {
+    /// How the networks are laid out.
+    NetworkName {
+        /// The decoder is the encoder's mirror image.
+        Mirror,
+        /// As in Table SM 1 of the bounds paper.
+        Strided,
+    }
+}
+
+choice! {
+    /// What the encoder gives.
+    EncoderKind {
+        /// A mean and a standard deviation for each latent.
+        Gaussian,
+        /// A single point, as published.
+        Point,
+        /// A Gaussian through planar layers.
+        Flow,
+        /// A network of noise, for `avb`.
+        Implicit,
+    }
+}
+
+choice! {
+    /// The hidden layers' activation.
+    ActivationName {
+        /// x sigmoid(x).
+        Silu,
+        /// The slope `leak` below zero.
+        LeakyRelu,
+    }
+}
+
+choice! {
+    /// p(z).
+    PriorName {
+        /// The standard normal.
+        Normal,
+        /// Gaussians on a circle.
+        Mixture,
+    }
+}
+
+choice! {
+    /// p(x | z).
+    LikelihoodName {
+        /// Gaussian, with a learned scale for each channel.
+        Gaussian,
+        /// Cross-entropy.
+        Bernoulli,
+        /// Cross-entropy and absolute error, Eq. 31.
+        Hybrid,
+        /// A logistic rounded to 256 levels.
+        Levels,
+        /// For tables: a Gaussian mixture for each number and a softmax for each category.
+        Columns,
+    }
+}
+
+choice! {
+    /// The transition kernel.
+    SamplerName {
+        /// Metropolis-adjusted, preconditioned and adapted.
+        Mala,
+        /// Unadjusted, at a fixed step size, as published.
+        Langevin,
+    }
+}
+
+choice! {
+    /// Where a row's chains start in training.
+    Start {
+        /// Where they stood at the row's last visit, as in Algorithm 2.
+        Buffer,
+        /// Around the encoder's answer, as in section B.1.
+        Encoder,
+    }
+}
+
+choice! {
+    /// What the critic learns to score low.
+    Negatives {
+        /// The Gibbs samples, Eq. 16.
+        Particles,
+        /// The encoder's answers, Eq. 32.
+        Encoder,
+    }
+}
+
+choice! {
+    /// How the learning rate changes.
+    Schedule {
+        /// A short ramp, then half a cosine.
+        Cosine,
+        /// It does not.
+        Constant,
+    }
+}

@@ -1,0 +1,173 @@
+//! q_phi(z | x): a point, a Gaussian, a planar flow, or an implicit distribution.
+//!
+//! The network gives a mean and a scale for each latent. A flow or an implicit encoder warps standard normal noise
+//! before it is placed by those.
+
+mod flow;
+mod guess;
+mod implicit;
+
+use std::sync::Arc;
+
+pub use flow::Planar;
+pub use guess::Guess;
+pub use implicit::Implicit;
+
+use crate::density::{Columns, Observed};
+use crate::net::Network;
+use crate::random::{Key, Noise};
+use crate::tensor::{Matrix, repeat_rows};
+
+/// The draws whose mean and variance stand for those of a warped distribution.
+const MOMENT_DRAWS: usize = 32;
+
+/// The kind of distribution that an encoder gives.
+#[derive(Clone, Debug)]
+pub enum Family {
+    /// A point. This fixed spread stands in for its deviation.
+    Point(f32),
+    /// A diagonal Gaussian.
+    Gaussian,
+    /// This many planar layers, whose parameters the network gives for each row.
+    Flow(usize),
+    /// A network of the noise, whose density has to be learned.
+    Implicit(Box<Implicit>),
+}
+
+impl Family {
+    /// The number of outputs that it takes from the encoder's network.
+    pub fn outputs(&self, latent: usize) -> usize {
+        match self {
+            Self::Point(_) => latent,
+            Self::Gaussian => 2 * latent,
+            Self::Flow(layers) => 2 * latent + layers * (2 * latent + 1),
+            Self::Implicit(_) => 2 * latent + Implicit::CONTEXT,
+        }
+    }
+}
+
+/// From data to a distribution of the latents.
+#[derive(Clone, Debug)]
+pub struct Encoder {
+    /// From data to means, then log deviations, then whatever else the family takes.
+    pub network: Network,
+    /// What it gives.
+    pub family: Family,
+    /// The number of latents.
+    pub latent: usize,
+    /// Whether the means pass through tanh.
+    pub bounded: bool,
+    /// For a table, what turns a row with its gaps into the network's input.
+    pub columns: Option<Arc<Columns>>,
+}
+
+impl Encoder {
+    /// The same encoder, with its weights as leaves for one backward pass.
+    pub fn tracked(&self) -> Self {
+        let mut tracked = Self { network: self.network.tracked(), ..self.clone() };
+        if let Family::Implicit(implicit) = &mut tracked.family {
+            implicit.warp = implicit.warp.tracked();
+        }
+        tracked
+    }
+
+    /// Whether it gives points.
+    pub fn is_point(&self) -> bool {
+        matches!(self.family, Family::Point(_))
+    }
+
+    /// The distribution of each row.
+    pub fn encode(&self, observed: &Observed) -> Encoded<'_> {
+        let input = self.columns.as_ref().map_or_else(|| observed.values(), |columns| columns.features(observed));
+        let (output, latent) = (self.network.forward(input), self.latent);
+        let mean = output.clone().narrow(1, 0, latent);
+        let log_sd = match self.family {
+            Family::Point(spread) => mean.clone().inner().full_like(spread.ln()),
+            // A soft bound keeps the deviation finite without ever cutting off its gradient.
+            _ => (output.clone().narrow(1, latent, latent) / 8.0).tanh() * 8.0 - 1.0,
+        };
+        let base = Guess { mean: if self.bounded { mean.tanh() } else { mean }, log_sd };
+        Encoded { base, family: &self.family, output }
+    }
+
+    /// A Gaussian like each row's distribution.
+    pub fn guess(&self, observed: &Observed) -> Guess {
+        self.encode(observed).guess()
+    }
+
+    /// A draw for each row, or a point encoder's point.
+    pub fn answer(&self, observed: &Observed, noise: &mut Noise) -> Matrix {
+        let encoded = self.encode(observed);
+        if self.is_point() { encoded.base.mean } else { encoded.draw(1, noise).z }
+    }
+}
+
+/// Draws from q, with its density there.
+#[derive(Debug)]
+pub struct Draws {
+    /// The draws. They are differentiable if the encoder was tracked.
+    pub z: Matrix,
+    /// log q(z), as a column. It is differentiable too, unless it is an implicit encoder's estimate.
+    pub log_density: Matrix,
+    /// Its gradient in z with q's own parameters held still. A flow has none.
+    pub slope: Option<Matrix>,
+}
+
+/// An encoder's distributions for a batch.
+pub struct Encoded<'a> {
+    /// What places the noise.
+    pub base: Guess,
+    family: &'a Family,
+    output: Matrix,
+}
+
+impl Encoded<'_> {
+    /// The outputs after the means and scales.
+    fn rest(&self) -> Matrix {
+        let taken = 2 * self.base.mean.dims()[1];
+        self.output.clone().narrow(1, taken, self.output.dims()[1] - taken)
+    }
+
+    /// `copies` successive draws for each row. `noise` has a stream for each.
+    pub fn draw(&self, copies: usize, noise: &mut Noise) -> Draws {
+        let (base, latent) = (self.base.repeated(copies), self.base.mean.dims()[1]);
+        let offset = noise.normal(latent);
+        match self.family {
+            Family::Point(_) | Family::Gaussian => base.draws(offset),
+            Family::Flow(layers) => {
+                let (warped, log_stretch) = Planar::amortised(self.rest(), *layers).apply(offset.clone());
+                Draws { z: base.place(warped), log_density: base.log_density(offset) - log_stretch, slope: None }
+            }
+            Family::Implicit(implicit) => {
+                let context = repeat_rows(self.rest(), copies);
+                let z = base.place(implicit.apply(offset, context.clone()));
+                implicit.estimate_density(z, &self.guess().repeated(copies), context)
+            }
+        }
+    }
+
+    /// The base itself, or a frozen Gaussian with the warped distribution's mean and variance.
+    pub fn guess(&self) -> Guess {
+        let [rows, latent] = self.base.mean.dims();
+        // The same draws serve every row, with their own error in mean and variance taken out.
+        let offsets = || {
+            let draws = Noise::new([Key::new(0).with("moments")], MOMENT_DRAWS).normal(latent);
+            Guess::matching(draws.clone(), MOMENT_DRAWS).offset(draws).repeat_dim(0, rows)
+        };
+        let warped = match self.family {
+            Family::Point(_) | Family::Gaussian => return self.base.clone(),
+            Family::Flow(layers) => Planar::amortised(self.rest().inner(), *layers).apply(offsets()).0,
+            Family::Implicit(implicit) => implicit.apply(offsets(), repeat_rows(self.rest().inner(), MOMENT_DRAWS)),
+        };
+        let (base, moments) = (self.base.frozen(), Guess::matching(warped.inner(), MOMENT_DRAWS));
+        Guess { mean: base.place(moments.mean), log_sd: base.log_sd + moments.log_sd }
+    }
+
+    /// The gradient of the loss of an implicit encoder's density ratio, on `copies` fresh draws for each row.
+    pub fn ratio_gradient(&self, copies: usize, noise: &mut Noise) -> Option<(Vec<f32>, f32)> {
+        let Family::Implicit(implicit) = self.family else { return None };
+        let (context, latent) = (repeat_rows(self.rest(), copies), self.base.mean.dims()[1]);
+        let z = self.base.repeated(copies).place(implicit.apply(noise.normal(latent), context.clone()));
+        Some(implicit.ratio_gradient(self.guess().repeated(copies).offset(z), noise.normal(latent), context))
+    }
+}

@@ -1,0 +1,208 @@
+//! ReLU layers with a standard normal prior on every weight, an independent Gaussian posterior, and Gaussian noise.
+
+use std::sync::Arc;
+
+use evia_kernels::math::exp;
+use evia_kernels::{Chain, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::config::Config;
+use crate::density::HALF_LOG_TAU;
+use crate::method::{Estimator, scheduled};
+use crate::net::{Activation, Adam, AdamSettings, Engine, Network, perceptron};
+use crate::random::{Generator, Key};
+use crate::tensor::Visitor;
+use crate::train::Batches;
+use crate::{Error, Result};
+
+/// A posterior that starts wide drowns the signal, and most units are switched off before they learn.
+const FIRST_LOG_SD: f32 = -5.0;
+/// A draw with less of the gradient than this is not worth its backward pass.
+const NEGLIGIBLE: f64 = 1e-6;
+
+/// Standardised inputs, one row after another, and their targets.
+#[derive(Debug, Default)]
+pub struct Examples {
+    /// The inputs.
+    pub inputs: Vec<f32>,
+    /// A target for each row.
+    pub targets: Vec<f32>,
+}
+
+/// q(theta), with the noise.
+#[derive(Clone, Debug)]
+pub struct BayesianNetwork {
+    chain: Arc<Chain>,
+    /// Each weight's mean, then each one's log deviation, then the noise's.
+    parameters: Vec<f32>,
+}
+
+/// One draw of the weights.
+struct Draw {
+    packed: Packed,
+    weights: Vec<f32>,
+    /// log p(theta) - log q(theta).
+    log_ratio: f64,
+}
+
+impl BayesianNetwork {
+    /// An untrained network for rows of this many inputs.
+    pub fn new(inputs: usize, config: &Config) -> Result<Self> {
+        let layers = perceptron(inputs, &config.hidden, 1, Activation::LeakyRelu(0.0));
+        crate::model::check_size(&[&layers], 2 * config.draws_per_row())?;
+        let mut start = Network::random(layers.clone(), 0.3, Key::new(config.seed).with("weights"), Engine::Fused);
+        let means = start.update(|weights| weights.to_vec());
+        let log_sds = vec![FIRST_LOG_SD; means.len()];
+        Ok(Self { chain: Chain::new(layers), parameters: [means, log_sds, vec![-1.0]].concat() })
+    }
+
+    /// The standard deviation of the noise.
+    pub fn noise(&self) -> f32 {
+        self.parameters[self.parameters.len() - 1].exp()
+    }
+
+    /// The weights' means and log deviations.
+    fn moments(&self) -> (&[f32], &[f32]) {
+        self.parameters[..self.parameters.len() - 1].split_at(self.chain.weight_count())
+    }
+
+    /// The weights that lie `offsets` deviations from their means.
+    fn draw(&self, mut offsets: Vec<f32>) -> Draw {
+        let (means, log_sds) = self.moments();
+        let mut terms = vec![0.0; offsets.len()];
+        vectorized(
+            #[inline(always)]
+            || {
+                for ((offset, term), (mean, &log_sd)) in
+                    offsets.iter_mut().zip(&mut terms).zip(means.iter().zip(log_sds))
+                {
+                    let weight = mean + exp(log_sd) * *offset;
+                    (*term, *offset) = (log_sd + 0.5 * (*offset * *offset - weight * weight), weight);
+                }
+            },
+        );
+        Draw { packed: self.chain.pack(&offsets), weights: offsets, log_ratio: terms.into_iter().map(f64::from).sum() }
+    }
+
+    fn offsets(&self, generator: &mut Generator) -> Vec<f32> {
+        (0..self.chain.weight_count()).map(|_| generator.sample(StandardNormal)).collect()
+    }
+
+    /// Twice `pairs` networks from the posterior. Each pair lies opposite about the mean, which steadies their average.
+    pub fn sample(&self, pairs: usize, key: Key) -> impl Iterator<Item = Packed> {
+        let offsets = (0..pairs).map(move |pair| self.offsets(&mut key.at(pair).generator()));
+        offsets.flat_map(|one| [one.iter().map(|it| -it).collect(), one]).map(|offsets| self.draw(offsets).packed)
+    }
+
+    /// The log weights of some draws on a batch that stands for `rows` examples, and the gradient of their sum under
+    /// the shares that `weigh` gives them.
+    pub fn gradient(
+        &self,
+        batch: &Examples,
+        rows: usize,
+        (draws, key): (usize, Key),
+        weigh: impl FnOnce(&[f64]) -> Vec<f64>,
+    ) -> Vec<f32> {
+        let (generator, targets) = (&mut key.generator(), Tiles::new(&batch.targets, 1, 1));
+        let (count, noise) = (batch.targets.len() as f32, self.noise());
+        let (scale, precision) = (rows as f32 / count, noise.powi(-2));
+        // The mean squared residual in units of the noise, and the gradient of the log likelihood.
+        let pass = |draw: &Draw, weights: bool| {
+            let (tiles, found) =
+                draw.packed.evaluate(&batch.inputs, Wanted { input: false, weights }, |tile, output, seed| {
+                    let residuals: Lanes;
+                    [residuals, seed[0]] = each_lane!(|lane| {
+                        let residual = targets.tile(tile)[0][lane] - output[0][lane];
+                        [residual, residual * precision * scale]
+                    });
+                    residuals.0
+                });
+            let squares = tiles.as_flattened()[..batch.targets.len()].iter().map(|it| it * it).sum::<f32>();
+            (squares * precision / count, found.weights)
+        };
+        let draws: Vec<Draw> = (0..draws).map(|_| self.draw(self.offsets(generator))).collect();
+        let log_weight = |draw: &Draw| {
+            draw.log_ratio - rows as f64 * f64::from(0.5 * pass(draw, false).0 + noise.ln() + HALF_LOG_TAU)
+        };
+        let shares = weigh(&draws.iter().map(log_weight).collect::<Vec<_>>());
+
+        let mut gradient = vec![0.0; self.parameters.len()];
+        let least = NEGLIGIBLE * shares.iter().sum::<f64>();
+        for (draw, share) in draws.iter().zip(shares).filter(|(_, share)| *share > least || share.is_nan()) {
+            let ((misfit, slopes), share) = (pass(draw, true), share as f32);
+            let (of_means, rest) = gradient.split_at_mut(slopes.len());
+            rest[slopes.len()] += share * rows as f32 * (misfit - 1.0);
+            let terms = slopes.iter().zip(&draw.weights).zip(self.moments().0);
+            for ((of_mean, of_log_sd), ((slope, weight), mean)) in of_means.iter_mut().zip(rest).zip(terms) {
+                *of_mean += share * (slope - weight);
+                *of_log_sd += share * ((slope - weight) * (weight - mean) + 1.0);
+            }
+        }
+        gradient
+    }
+
+    /// Walks the learned values.
+    pub fn visit(&mut self, visitor: &mut Visitor) {
+        let (means, rest) = self.parameters.split_at_mut(self.chain.weight_count());
+        let (log_sds, log_noise) = rest.split_at_mut(means.len());
+        for (name, values) in [("weights.mean", means), ("weights.log_sd", log_sds), ("noise.log_sd", log_noise)] {
+            visitor(name, &[values.len()], values);
+        }
+    }
+}
+
+/// A network in training. The whole data set is the bound's one datum.
+pub struct Learner<'a> {
+    /// The network so far.
+    pub network: BayesianNetwork,
+    config: &'a Config,
+    examples: &'a Examples,
+    rows: Vec<usize>,
+    batches: Batches,
+    estimator: Estimator,
+    /// For the means, the deviations and the noise.
+    adams: [Adam; 3],
+}
+
+impl<'a> Learner<'a> {
+    /// A learner at step 0.
+    pub fn new(examples: &'a Examples, config: &'a Config) -> Result<Self> {
+        let network = BayesianNetwork::new(examples.inputs.len() / examples.targets.len(), config)?;
+        Ok(Self {
+            rows: (0..examples.targets.len()).collect(),
+            batches: Batches::new(config.batch_size, Key::new(config.seed).with("batches")),
+            estimator: Estimator::new(config, 1),
+            adams: [network.chain.weight_count(), network.chain.weight_count(), 1].map(Adam::new),
+            network,
+            config,
+            examples,
+        })
+    }
+
+    /// Takes the step with this index.
+    pub fn learn(&mut self, index: usize) -> Result<()> {
+        let (config, width, mut batch) = (self.config, self.network.chain.input_width(), Examples::default());
+        for row in self.batches.at(index, &self.rows) {
+            batch.inputs.extend(&self.examples.inputs[row * width..][..width]);
+            batch.targets.push(self.examples.targets[row]);
+        }
+        let draws = (config.draws_per_row(), Key::new(config.seed).with("step").at(index));
+        let weigh =
+            |log_weights: &[f64]| self.estimator.factors(config, &[0], log_weights).iter().map(|it| it.share).collect();
+        let mut gradient = self.network.gradient(&batch, self.rows.len(), draws, weigh);
+        gradient.iter_mut().for_each(|slope| *slope /= -(self.rows.len() as f32));
+        // The prior does the work of a weight decay.
+        let usual = AdamSettings { weight_decay: 0.0, ..scheduled(config, index) };
+        // Deviations that widen as fast as the means learn switch most units off. A schedule's mean rate is half its peak.
+        let pace = 2.0 * config.widening / (config.learning_rate * config.steps as f64);
+        let slow = AdamSettings { rate: usual.rate * pace.min(1.0) as f32, ..usual };
+        let count = self.network.chain.weight_count();
+        let parts = self.network.parameters.chunks_mut(count).zip(gradient.chunks(count));
+        let mut updates = parts.zip(&mut self.adams).zip([usual, slow, usual]);
+        match updates.all(|(((values, gradient), adam), settings)| adam.step(values, gradient, settings)) {
+            true => Ok(()),
+            false => Err(Error::Diverged { step: index + 1, cause: "the gradient is not finite".into() }),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Line charts, as SVG.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use plotters::prelude::*;
+
+use crate::Result;
+use crate::data::replace;
+
+/// Okabe and Ito's colours, which the colour-blind can tell apart.
+const COLOURS: [RGBColor; 8] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+    RGBColor(140, 140, 140),
+];
+
+/// A name, and the points of its line.
+pub type Series = (String, Vec<(f64, f64)>);
+
+/// Some lines on one pair of axes, with their legend beside them.
+#[derive(Debug)]
+pub struct Chart<'a> {
+    /// What it shows.
+    pub title: &'a str,
+    /// The names of the horizontal and vertical axes.
+    pub axes: [&'a str; 2],
+    /// The lines. Points that are not finite are left out.
+    pub series: Vec<Series>,
+}
+
+impl Chart<'_> {
+    /// Writes it as an SVG file.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        replace(path, |file| file.write_all(self.svg().map_err(io::Error::other)?.as_bytes()))
+    }
+
+    fn svg(&self) -> std::result::Result<String, DrawingAreaErrorKind<io::Error>> {
+        let finite =
+            |series: &Series| series.1.iter().copied().filter(|(x, y)| (x + y).is_finite()).collect::<Vec<_>>();
+        let (across, up): (Vec<f64>, Vec<f64>) = self.series.iter().flat_map(finite).unzip();
+        let mut text = String::new();
+        let page = SVGBackend::with_string(&mut text, (760, 400)).into_drawing_area();
+        page.fill(&WHITE)?;
+        let (left, legend) = page.split_horizontally(590);
+        let mut chart = ChartBuilder::on(&left)
+            .caption(self.title, ("sans-serif", 19))
+            .margin(12)
+            .x_label_area_size(42)
+            .y_label_area_size(66)
+            .build_cartesian_2d(span(&across, 0.0), span(&up, 0.04))?;
+        let mut mesh = chart.configure_mesh();
+        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style(("sans-serif", 14));
+        mesh.x_desc(self.axes[0]).y_desc(self.axes[1]).x_labels(8).y_labels(8).draw()?;
+        for ((series, colour), top) in self.series.iter().zip(COLOURS.iter().cycle()).zip((56..).step_by(22)) {
+            chart.draw_series(LineSeries::new(finite(series), colour.stroke_width(2)))?;
+            legend.draw(&PathElement::new([(0, top), (20, top)], colour.stroke_width(3)))?;
+            legend.draw(&Text::new(series.0.as_str(), (26, top - 6), ("sans-serif", 15)))?;
+        }
+        page.present()?;
+        drop(chart);
+        drop((left, legend, page));
+        Ok(text)
+    }
+}
+
+/// The range of some values, widened at each end by a `margin` of itself.
+fn span(values: &[f64], margin: f64) -> Range<f64> {
+    let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
+    let room = if high > low { margin * (high - low) } else { 0.5 };
+    low - room..high + room
+}

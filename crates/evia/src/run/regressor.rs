@@ -1,0 +1,88 @@
+//! A trained regression, and its file.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{RunFile, RunFolder, format};
+use crate::Result;
+use crate::config::Config;
+use crate::data::table::Design;
+use crate::regression::{BayesianNetwork, InputModel};
+use crate::tensor::Visitor;
+
+/// The content of a regression's `model.safetensors`. It holds none of the training rows.
+#[derive(Clone, Debug)]
+pub struct Regressor {
+    /// The settings, of which only [`Self::SETTINGS`] apply.
+    pub config: Config,
+    /// The form of its table.
+    pub design: Design,
+    /// The posterior over networks.
+    pub network: BayesianNetwork,
+    /// What stands in for unknown inputs.
+    pub inputs: InputModel,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Header {
+    config: Config,
+    design: Design,
+}
+
+const KIND: &str = "regression";
+
+impl Regressor {
+    /// The settings that a regression has.
+    pub const SETTINGS: [&str; 15] = [
+        "method",
+        "seed",
+        "steps",
+        "batch_size",
+        "hidden",
+        "learning_rate",
+        "widening",
+        "schedule",
+        "betas",
+        "gradient_clip",
+        "bound_draws",
+        "bound_temperature",
+        "estimator",
+        "groups",
+        "smoothing",
+    ];
+
+    /// Opens a run folder, or a model file on its own.
+    pub fn load(path: &Path) -> Result<Self> {
+        let file = RunFile::model_at(path)?;
+        let (Header { config, design }, stored) = format::read(&file, KIND)?;
+        if !design.is_sound() {
+            return Err(format::damaged(&file, "its columns do not agree"));
+        }
+        let network = config.check().and_then(|()| BayesianNetwork::new(design.width(), &config));
+        let network = network.map_err(|error| format::damaged(&file, error))?;
+        let mut regressor = Self { inputs: InputModel::new(design.width()), config, design, network };
+        stored.fill(|visitor| regressor.visit(visitor))?;
+        Ok(regressor)
+    }
+
+    /// Writes the model and its settings in place of whatever run the folder held.
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        folder.clear()?;
+        let header = Header { config: self.config.clone(), design: self.design.clone() };
+        format::write(&folder.file(RunFile::Model), KIND, header, |visitor| self.clone().visit(visitor))?;
+        folder.write_text(RunFile::Config, &self.settings().to_string())
+    }
+
+    /// The values of [`Self::SETTINGS`].
+    pub fn settings(&self) -> toml::Table {
+        let mut settings = toml::Table::try_from(&self.config).expect("checked settings are valid TOML");
+        settings.retain(|key, _| Self::SETTINGS.contains(&key));
+        settings
+    }
+
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.network.visit(visitor);
+        self.inputs.visit(visitor);
+    }
+}

@@ -1,0 +1,133 @@
+//! Evidence for each row, and how unusual that is.
+
+mod culprit;
+mod surprise;
+mod weigh;
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+pub use culprit::Culprit;
+pub(super) use weigh::{Panel, Weighed, require_evidence};
+
+use super::Watcher;
+use crate::data::{Data, Dataset};
+use crate::posterior::Evidence;
+use crate::run::{Calibration, Fitted};
+use crate::train::{Rows, Split};
+use crate::{Error, Result};
+
+/// The most held-out rows that calibrate a saved model, and the most patterns of gaps among them.
+const CALIBRATION: [usize; 2] = [2000, 300];
+
+/// What is known of one row.
+#[derive(Clone, Debug)]
+pub struct RowScore {
+    /// Of its observed cells, in the file's units.
+    pub evidence: Evidence,
+    /// The number of those.
+    pub observed: usize,
+    /// The share of ordinary rows with the same gaps that are as unusual. NaN if the model has no calibration.
+    pub p_value: f64,
+    /// The least false discovery rate at which it would be flagged (Benjamini and Hochberg).
+    pub q_value: f64,
+    /// Its most surprising cell.
+    pub culprit: Option<Culprit>,
+}
+
+/// The scores of some data.
+#[derive(Debug)]
+pub struct Scores {
+    /// For each row.
+    pub rows: Vec<RowScore>,
+    /// The smallest p-value that any row could get, if the model has a calibration.
+    pub least_p: Option<f64>,
+}
+
+/// Scores every row. If the data `is_own`, it is the training data, and each row is judged by refits that never saw it.
+pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
+    let dataset = fitted.schema.dataset(data)?;
+    let (panel, all) = (Panel::new(fitted, &dataset, is_own, seed)?, Vec::from_iter(0..data.count()));
+    if !panel.is_full() {
+        return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
+    }
+    let judges = Split::judges(&fitted.config);
+    let found = panel.weigh(&all, watcher, |rows, weighed| {
+        let culprits = culprit::find(&panel, rows, &weighed);
+        weighed.iter().zip(culprits).map(|(it, culprit)| (it.evidence, it.as_if_held_out(judges), culprit)).collect()
+    });
+    let usual = surprise::usual(&panel, &all, watcher);
+    let surprises: Vec<f32> = found.iter().zip(usual).map(|(it, usual)| usual.surprise(it.1)).collect();
+
+    let own = is_own.then(|| Calibration::new(surprises.iter().copied(), 0));
+    let calibration = own.as_ref().or(fitted.calibration.as_ref());
+    let p_value = |&surprise: &f32| calibration.map_or(f64::NAN, |it| it.p_value(surprise, is_own));
+    let p_values: Vec<f64> = surprises.iter().map(p_value).collect();
+    let rows =
+        found.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, _, culprit), q_value))| {
+            RowScore { evidence, observed: dataset.known_cells(row), p_value: p_values[row], q_value, culprit }
+        });
+    Ok(Scores { rows: rows.collect(), least_p: calibration.map(|it| it.p_value(f32::INFINITY, is_own)) })
+}
+
+/// The evidence alone, for these rows of new data.
+pub fn evidences(
+    fitted: &Fitted,
+    data: &Data,
+    rows: &[usize],
+    seed: u64,
+    watcher: &mut dyn Watcher,
+) -> Result<Vec<Evidence>> {
+    let dataset = fitted.schema.dataset(data)?;
+    Ok(Panel::new(fitted, &dataset, false, seed)?
+        .weigh(rows, watcher, |_, all| all.iter().map(|it| it.evidence).collect()))
+}
+
+fn q_values(p_values: &[f64]) -> Vec<f64> {
+    let (mut order, mut q_values) = (Vec::from_iter(0..p_values.len()), p_values.to_vec());
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut least = 1f64;
+    for (rank, &row) in order.iter().enumerate().rev().filter(|(_, row)| !p_values[**row].is_nan()) {
+        least = least.min(p_values[row] * p_values.len() as f64 / (rank + 1) as f64);
+        q_values[row] = least;
+    }
+    q_values
+}
+
+/// The held-out rows that are worth the time, beside a training of this many steps.
+pub(super) fn calibration_rows(fitted: &Fitted, steps: usize) -> usize {
+    let rows = match fitted.schema.fields() {
+        Some(fields) => 50 * CALIBRATION[0] / fields.slots().len(),
+        None => steps * fitted.config.batch_size / 1000,
+    };
+    rows.clamp(4, CALIBRATION[0])
+}
+
+/// A calibration from up to `most` held-out rows of the training data, unless the model has no evidence.
+pub(super) fn calibrate(
+    fitted: &Fitted,
+    (data, fingerprint): (&Dataset, u64),
+    most: usize,
+    watcher: &mut dyn Watcher,
+) -> Option<Calibration> {
+    let panel = Panel::new(fitted, data, true, fitted.config.seed).ok()?;
+    let mut rows: Vec<usize> = (0..data.count()).filter(|&row| panel.judges(row).next().is_some()).collect();
+    rand::seq::SliceRandom::shuffle(&mut rows[..], &mut panel.key.generator());
+    let mut patterns = HashSet::new();
+    let has_room = |&row: &usize| {
+        patterns.insert(surprise::pattern(&panel, row));
+        patterns.len() <= CALIBRATION[1]
+    };
+    let rows: Vec<usize> = rows.into_iter().take(most).take_while(has_room).collect();
+    let evidences = panel.weigh(&rows, watcher, |_, all| all.iter().map(|it| it.evidence.log_evidence).collect());
+    let surprises =
+        surprise::usual(&panel, &rows, watcher).into_iter().zip(evidences).map(|(usual, it)| usual.surprise(it));
+    (!rows.is_empty()).then(|| Calibration::new(surprises, fingerprint))
+}
+
+/// The seconds to weigh a row of the training data, from timing a few.
+pub(super) fn seconds_for_a_row(fitted: &Fitted, data: &Dataset) -> f64 {
+    let (start, rows) = (Instant::now(), if fitted.schema.fields().is_some() { 64 } else { 4 }.min(data.count()));
+    calibrate(fitted, (data, 0), rows, &mut ());
+    start.elapsed().as_secs_f64() / rows as f64
+}

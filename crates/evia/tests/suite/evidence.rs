@@ -1,0 +1,82 @@
+//! Evidence against probabilistic PCA's closed form, and against quadrature.
+
+use evia::bound::{chi_squared, clbo, elbo, log_mean_exp};
+use evia::config::{Config, Layout};
+use evia::density::Observed;
+use evia::encoder::Guess;
+use evia::model::Model;
+use evia::posterior::{Evidence, Importance, evidence};
+use evia::random::Key;
+use evia::tensor::{doubles, matrix, repeat_rows};
+
+use crate::support::*;
+
+const X: [f32; 3] = [1.0, -0.5, 0.25];
+const TRUTH: f64 = -3.07035;
+
+fn settings(extra: &str) -> Config {
+    config(&Layout::Image([1, 1, 3]), None, &format!("latent=2 hidden=[] {extra}"))
+}
+
+fn pca() -> Model {
+    linear_model(&settings(""), 3, &[1.0, -0.5, 0.25, 0.5, 1.0, 0.75, 0.1, -0.2, 0.3], 0.5)
+}
+
+fn keys(rows: std::ops::Range<usize>) -> Vec<Key> {
+    rows.map(|row| Key::new(0).at(row)).collect()
+}
+
+#[test]
+fn bounds_under_a_diagonal_proposal() {
+    let (model, draws) = (pca(), 400_000);
+    let guess = Guess { mean: matrix(vec![0.5, 0.0], 2), log_sd: matrix(vec![0.5f32.ln(), 0.4f32.ln()], 2) };
+    let drawn = Importance::draw(&guess, &model.prior, draws, &mut noise(0, draws));
+    let likelihood = model.decoder.given(&Observed::complete(matrix(X.to_vec(), 3)), draws);
+    let w = doubles(likelihood.log_likelihood(drawn.z) + drawn.log_ratio);
+    let found = [elbo(&w), clbo(&w, 1, 10.0), clbo(&w, 1, 2.0), log_mean_exp(&w), chi_squared(&w, 1)];
+    found.into_iter().zip([-3.23931, -3.21569, -3.13928, TRUTH, -2.97891]).for_each(|(a, b)| assert_near(a, b, 3e-3));
+}
+
+#[test]
+fn evidence_is_exact_with_honest_errors_and_does_not_depend_on_the_batch() {
+    let (model, rows) = (pca(), 210);
+    let of = |first: usize, count: usize| {
+        let observed = Observed::complete(repeat_rows(matrix(X.to_vec(), 3), count));
+        evidence(&model, &settings(""), &observed, &keys(first..first + count)).0
+    };
+    let all = of(0, rows);
+    let mean = |of: fn(&Evidence) -> f64| all.iter().map(of).sum::<f64>() / rows as f64;
+    assert_near(mean(|it| it.log_evidence), TRUTH, 0.004);
+    assert_near(mean(|it| ((it.log_evidence - TRUTH) / it.stderr).powi(2)), 1.0, 0.3);
+    assert!(mean(|it| it.ess) > 220.0 && mean(|it| it.upper) > TRUTH);
+    for (first, count) in [(3, 1), (20, 7)] {
+        of(first, count).iter().zip(&all[first..]).for_each(|(a, b)| assert_near(a.log_evidence, b.log_evidence, 1e-4));
+    }
+}
+
+#[test]
+fn a_gap_is_integrated_out() {
+    let found = evidence(&pca(), &settings(""), &Observed::with_gaps(vec![1.0, f32::NAN, f32::NAN], 3), &keys(0..1)).0;
+    // The first cell alone is N(0.1, 1.5).
+    assert_near(found[0].log_evidence, -0.5 * (0.81 / 1.5 + (1.5 * std::f64::consts::TAU).ln()), 0.06);
+}
+
+#[test]
+fn annealing_rescues_a_posterior_that_is_a_thin_ring() {
+    let (layout, rows) = (Layout::Image([1; 3]), 60);
+    let settings = |steps: usize| config(&layout, None, &format!("latent=2 hidden=4 annealing_steps={steps}"));
+    // silu(a) + silu(-a) is a smooth |a|, and the one cell is the sum of that over both latents.
+    let weights = [1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0];
+    let (model, observed) = (linear_model(&settings(0), 1, &weights, 0.01), Observed::complete(matrix(vec![0.8], 1)));
+
+    let axis = || (-400..400).map(|step| step as f32 * 0.004);
+    let grid = matrix(axis().flat_map(|x| axis().flat_map(move |y| [x, y])).collect(), 2);
+    let joint = model.decoder.given(&observed, 640_000).log_likelihood(grid.clone()) + model.prior.evaluate(grid).0;
+    let truth = log_mean_exp(&doubles(joint)) + 2.0 * 3.2f64.ln();
+
+    let [plain, annealed] = [0, 256].map(|steps| {
+        let found = evidence(&model, &settings(steps), &observed.repeated(rows), &keys(0..rows)).0;
+        (found.iter().map(|it| (it.log_evidence - truth).powi(2)).sum::<f64>() / rows as f64).sqrt()
+    });
+    assert!(annealed < 0.7 * plain && annealed < 0.5, "errors of {plain} without annealing and {annealed} with it");
+}
