@@ -22,11 +22,11 @@ pub fn doubles(matrix: Matrix) -> Vec<f64> {
     values(matrix).into_iter().map(f64::from).collect()
 }
 
-/// These rows, in this order, where each stands for a run of `copies`.
-pub fn select_rows(matrix: Matrix, rows: &[usize], copies: usize) -> Matrix {
+/// These rows, in this order.
+pub fn select_rows(matrix: Matrix, rows: &[usize]) -> Matrix {
     let width = matrix.dims()[1];
-    let (all, run) = (values(matrix), copies * width);
-    self::matrix(rows.iter().flat_map(|row| &all[row * run..][..run]).copied().collect(), width)
+    let all = values(matrix);
+    self::matrix(rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect(), width)
 }
 
 /// The mean of each run of `copies` rows.

@@ -60,7 +60,7 @@ impl Score {
 
         match scores.least_p {
             Some(least) => console.note(&format!("the smallest possible p-value is {least:.2e}")),
-            None => console.warn("warning", "there are no p-values, since the model has no calibration. Finish its run with `evia train --resume`, or train with more rows held out"),
+            None => console.warn("warning", "there are no p-values, since the model has no calibration. Finish its run with `evia train --resume`, or train for longer with rows held out"),
         }
         let poor = scores.rows.iter().filter(|row| row.evidence.ess < 3.0).count();
         if 10 * poor > data.count() {

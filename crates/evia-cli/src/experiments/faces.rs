@@ -7,12 +7,12 @@ use super::lab::Lab;
 use super::trial::{BOUNDS, Corpus, convergence, tabulate};
 
 const NARROWED: &str =
-    "channels=8,16,32,64,128 hidden=128 latent=32 batch_size=16 steps=1500 checkpoint_every=250 learning_rate=0.002";
+    "channels=8,16,32,64,128 hidden=128 latent=32 batch_size=16 steps=1200 checkpoint_every=250 learning_rate=0.002";
 
 pub fn run(lab: &mut Lab) -> Result<()> {
     let corpus = Corpus::new(lab, || split(lab))?;
     let settings = format!("preset:paper-faces {}", lab.scale(NARROWED, "steps=100000"));
-    let trials = corpus.trials(lab, &settings, &BOUNDS, lab.scale(50, 2000))?;
+    let trials = corpus.trials(lab, &settings, &BOUNDS, lab.scale(34, 2000))?;
     tabulate(lab, "bounds", "Five draws, on the network of Table SM 1.", &trials.iter().collect::<Vec<_>>())?;
     convergence(lab, "convergence", &trials)?;
     trials.iter().filter(|it| it.name == "glbo").try_for_each(|trial| corpus.pictures(lab, trial))

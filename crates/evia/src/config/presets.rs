@@ -89,13 +89,15 @@ impl Config {
     }
 
     /// The settings for the posterior of the declared model, with chains long enough to show its shape.
+    ///
+    /// Their starts are not resampled. That could put them all in one mode, and the others would never be missed.
     pub fn for_evidence(&self) -> Self {
         let (burn_in, kept_steps) = (self.burn_in.max(16 + self.latent / 2), self.kept_steps.max(8 + self.latent / 2));
         Self {
             hole_weight: 1.0,
             tether: 0.0,
             chains: self.chains.max(4),
-            candidates: self.candidates.max(8),
+            candidates: 1,
             burn_in,
             kept_steps,
             ..self.clone()

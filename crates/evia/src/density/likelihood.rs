@@ -63,7 +63,7 @@ impl Observed {
 
     /// These rows, in this order.
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self { values: select_rows(self.values(), rows, 1), mask: self.mask().map(|mask| select_rows(mask, rows, 1)) }
+        Self { values: select_rows(self.values(), rows), mask: self.mask().map(|mask| select_rows(mask, rows)) }
     }
 
     /// The number of rows.

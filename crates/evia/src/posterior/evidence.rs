@@ -58,7 +58,7 @@ impl Evidence {
 /// The encoder only starts the chains, so the estimate holds whatever trained it.
 pub fn evidence(model: &Model, config: &Config, observed: &Observed, keys: &[Key]) -> (Vec<Evidence>, Matrix) {
     let config = &config.for_evidence();
-    let shapes = with_chains(model, config, observed, keys, |target, kept, _| target.ellipsoids(&kept));
+    let shapes = with_chains(model, config, observed, keys, |target, kept, _| target.ellipsoids(&kept, false));
     let (student, likelihood) = (Student::new(config.latent), model.decoder.given(observed, ROUND));
     let noise = &mut Noise::new(keys.iter().map(|key| key.with("evidence")), ROUND);
     let rounds = (0..config.evidence_draws.div_ceil(ROUND)).map(|_| {
@@ -71,11 +71,22 @@ pub fn evidence(model: &Model, config: &Config, observed: &Observed, keys: &[Key
 
     let poor: Vec<usize> = (0..keys.len()).filter(|&row| found[row].ess < ANNEALED as f64).collect();
     if config.annealing_steps > 0 && !poor.is_empty() {
-        let noise = &mut Noise::new(poor.iter().map(|&row| keys[row].with("annealing")), ANNEALED);
-        let annealed = anneal(model, &observed.select(&poor), &shapes.select(&poor), config.annealing_steps, noise);
+        // The chains may not have arrived, so they run again for longer.
+        let (observed, keys) =
+            (&observed.select(&poor), &Vec::from_iter(poor.iter().map(|&row| keys[row].with("again"))));
+        let longer = &Config { burn_in: config.burn_in + config.annealing_steps, ..config.clone() };
+        let wider = with_chains(model, longer, observed, keys, |target, kept, _| target.ellipsoids(&kept, true));
+        let noise = &mut Noise::new(keys.iter().map(|key| key.with("annealing")), ANNEALED);
+        let annealed = anneal(model, observed, &wider, config.annealing_steps, noise);
         poor.into_iter().zip(annealed).for_each(|(row, better)| found[row] = better);
     }
     (found, shapes.centres)
+}
+
+/// The work of [`evidence`] on a row that anneals, in gradients of the decoder.
+pub fn most_gradients(config: &Config) -> usize {
+    let Config { chains, burn_in, kept_steps, evidence_draws, annealing_steps, .. } = config.for_evidence();
+    2 * chains * (burn_in + kept_steps) + evidence_draws / 2 + (chains + ANNEALED) * annealing_steps
 }
 
 /// From each row's log weights in the round variables.
@@ -105,7 +116,7 @@ fn anneal(model: &Model, observed: &Observed, shapes: &Ellipsoids, steps: usize,
         (State { log_density: base.log_density + rise.clone(), gradient, ..state }, rise)
     };
     // Short steps come first, where the proposal's tails still have to be left.
-    let heat = |step: usize| (step as f32 / steps as f32).powf(1.5);
+    let heat = |step: usize| (step as f32 / steps as f32).powf(2.5);
 
     let (mut state, mut log_weights) = toward(joint.at(student.draw(noise)), heat(1));
     let first_size = 0.6 / (latents as f32).cbrt();

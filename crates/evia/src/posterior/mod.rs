@@ -7,7 +7,7 @@ mod infer;
 mod proposal;
 mod start;
 
-pub use evidence::{Evidence, ROUND, evidence};
+pub use evidence::{Evidence, ROUND, evidence, most_gradients};
 pub use gibbs::{Gibbs, GibbsWeights};
 pub use importance::Importance;
 pub use infer::{Health, HealthSummary, run_chains};

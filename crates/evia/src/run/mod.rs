@@ -7,7 +7,7 @@ mod folder;
 mod format;
 mod regressor;
 
-pub use calibration::Calibration;
+pub use calibration::{Calibration, Surprise};
 pub use checkpoint::{Checkpoint, Source};
 pub use fitted::Fitted;
 pub use folder::{RunFile, RunFolder};

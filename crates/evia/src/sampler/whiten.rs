@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{LogDensity, State};
-use crate::tensor::{Matrix, doubles, matrix, repeat_rows, select_rows, values};
+use crate::tensor::{Matrix, doubles, matrix, repeat_rows, values};
 
 /// The map z = centre + u B for each row of data.
 #[derive(Debug)]
@@ -26,20 +26,6 @@ impl Ellipsoids {
     pub fn place(&self, points: Matrix) -> Matrix {
         repeat_rows(self.centres.clone(), points.dims()[0] / self.log_volumes.len())
             + per_row(points, self.bases.clone())
-    }
-
-    /// Those of these rows.
-    pub fn select(&self, rows: &[usize]) -> Self {
-        let latents = self.centres.dims()[1];
-        Self {
-            centres: select_rows(self.centres.clone(), rows, 1),
-            bases: select_rows(self.bases.clone().flatten::<2>(0, 1), rows, latents).reshape([
-                rows.len(),
-                latents,
-                latents,
-            ]),
-            log_volumes: rows.iter().map(|&row| self.log_volumes[row]).collect(),
-        }
     }
 }
 
@@ -69,7 +55,9 @@ impl<'a> Whitened<'a> {
 
     /// The Gaussians that fit each row's chains at these states. On a Gaussian target, a few more states than latents
     /// give it all but exactly.
-    pub fn ellipsoids(&self, states: &[State]) -> Ellipsoids {
+    ///
+    /// On a curved target, or one with several modes, that fit is too narrow. `covering` widens it to reach the states.
+    pub fn ellipsoids(&self, states: &[State], covering: bool) -> Ellipsoids {
         let [rows, latents, _] = self.basis.dims();
         let gather = |of: &dyn Fn(&State) -> Matrix| {
             doubles(Matrix::cat(states.iter().map(|it| by_row(of(it), rows).flatten::<2>(1, 2)).collect(), 1))
@@ -88,11 +76,14 @@ impl<'a> Whitened<'a> {
             let ((points, mean), (slopes, slope)) = (centred(points), centred(slopes));
             let basis = DMatrix::from_row_slice(latents, latents, basis);
             let round = basis.clone().try_inverse().map(|inverse| points * inverse);
-            let factor = round.and_then(|points| balance(points.tr_mul(&points), slopes.tr_mul(&slopes)));
+            let factor = round.and_then(|points| {
+                let factor = balance(points.tr_mul(&points), slopes.tr_mul(&slopes))?;
+                if covering { Some(widening(points * factor.clone().try_inverse()?)? * factor) } else { Some(factor) }
+            });
             let factor = factor.unwrap_or_else(|| DMatrix::identity(latents, latents));
             // The mean gradient is zero at the true mean. Far from it, a Newton step would overshoot.
             let (pull, basis) = (slope * factor.transpose(), factor * basis);
-            let pull = &pull * ((latents as f64).sqrt() / pull.norm()).min(1.0);
+            let pull = &pull * if covering { 0.0 } else { ((latents as f64).sqrt() / pull.norm()).min(1.0) };
             centres.extend((mean + pull * &basis).iter().map(|&it| it as f32));
             log_volumes.push(basis.clone().lu().u().diagonal().iter().map(|it| it.abs().ln()).sum());
             bases.extend(basis.transpose().iter().map(|&it| it as f32));
@@ -140,6 +131,13 @@ impl LogDensity for Whitened<'_> {
         let gradient = per_row(inner.gradient, self.basis.clone().swap_dims(1, 2));
         State { position, log_density: inner.log_density, gradient }
     }
+}
+
+/// The stretch of a round Gaussian along whatever axes some centred points clearly overflow.
+fn widening(points: DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let eigen = (points.tr_mul(&points) / points.nrows() as f64).try_symmetric_eigen(1e-7, 100 * points.ncols())?;
+    let stretches = DMatrix::from_diagonal(&eigen.eigenvalues.map(|variance| (variance / 2.0).max(1.0).sqrt()));
+    Some(stretches * eigen.eigenvectors.transpose())
 }
 
 fn by_row(chains: Matrix, rows: usize) -> Tensor<3> {

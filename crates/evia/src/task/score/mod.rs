@@ -1,6 +1,7 @@
 //! Evidence for each row, and how unusual that is.
 
 mod culprit;
+mod outline;
 mod surprise;
 mod weigh;
 
@@ -12,7 +13,8 @@ pub(super) use weigh::{Panel, Weighed, require_evidence};
 
 use super::Watcher;
 use crate::data::{Data, Dataset};
-use crate::posterior::Evidence;
+use crate::posterior::{Evidence, ROUND, most_gradients};
+use crate::random::{Key, Noise};
 use crate::run::{Calibration, Fitted};
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
@@ -51,23 +53,21 @@ pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mu
     if !panel.is_full() {
         return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
     }
-    let judges = Split::judges(&fitted.config);
-    let found = panel.weigh(&all, watcher, |rows, weighed| {
+    let found: Vec<_> = panel.weigh(&all, watcher, |rows, weighed| {
         let culprits = culprit::find(&panel, rows, &weighed);
-        weighed.iter().zip(culprits).map(|(it, culprit)| (it.evidence, it.as_if_held_out(judges), culprit)).collect()
+        weighed.iter().zip(culprits).map(|(it, culprit)| ((it.evidence, culprit), it.each())).collect()
     });
-    let usual = surprise::usual(&panel, &all, watcher);
-    let surprises: Vec<f32> = found.iter().zip(usual).map(|(it, usual)| usual.surprise(it.1)).collect();
+    let (found, evidences): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let surprises = surprise::surprises(&panel, &all, &evidences, watcher);
 
-    let own = is_own.then(|| Calibration::new(surprises.iter().copied(), 0));
+    let own = is_own.then(|| Calibration::new(&surprises, 0));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());
-    let p_value = |&surprise: &f32| calibration.map_or(f64::NAN, |it| it.p_value(surprise, is_own));
-    let p_values: Vec<f64> = surprises.iter().map(p_value).collect();
-    let rows =
-        found.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, _, culprit), q_value))| {
-            RowScore { evidence, observed: dataset.known_cells(row), p_value: p_values[row], q_value, culprit }
-        });
-    Ok(Scores { rows: rows.collect(), least_p: calibration.map(|it| it.p_value(f32::INFINITY, is_own)) })
+    let p_value = |surprise| calibration.map_or(f64::NAN, |it| it.p_value(surprise, is_own));
+    let p_values: Vec<f64> = surprises.into_iter().map(p_value).collect();
+    let rows = found.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, culprit), q_value))| {
+        RowScore { evidence, observed: dataset.known_cells(row), p_value: p_values[row], q_value, culprit }
+    });
+    Ok(Scores { rows: rows.collect(), least_p: calibration.map(|it| it.least_p_value(is_own)) })
 }
 
 /// The evidence alone, for these rows of new data.
@@ -98,9 +98,9 @@ fn q_values(p_values: &[f64]) -> Vec<f64> {
 pub(super) fn calibration_rows(fitted: &Fitted, steps: usize) -> usize {
     let rows = match fitted.schema.fields() {
         Some(fields) => 50 * CALIBRATION[0] / fields.slots().len(),
-        None => steps * fitted.config.batch_size / 1000,
+        None => (steps * fitted.config.batch_size / 1000).max(20_000 / fitted.schema.layout().cells()),
     };
-    rows.clamp(4, CALIBRATION[0])
+    rows.min(CALIBRATION[0])
 }
 
 /// A calibration from up to `most` held-out rows of the training data, unless the model has no evidence.
@@ -119,15 +119,23 @@ pub(super) fn calibrate(
         patterns.len() <= CALIBRATION[1]
     };
     let rows: Vec<usize> = rows.into_iter().take(most).take_while(has_room).collect();
-    let evidences = panel.weigh(&rows, watcher, |_, all| all.iter().map(|it| it.evidence.log_evidence).collect());
-    let surprises =
-        surprise::usual(&panel, &rows, watcher).into_iter().zip(evidences).map(|(usual, it)| usual.surprise(it));
-    (!rows.is_empty()).then(|| Calibration::new(surprises, fingerprint))
+    if rows.is_empty() {
+        return None;
+    }
+    let evidences = panel.weigh(&rows, watcher, |_, all| all.iter().map(Weighed::each).collect());
+
+    Some(Calibration::new(&surprise::surprises(&panel, &rows, &evidences, watcher), fingerprint))
 }
 
-/// The seconds to weigh a row of the training data, from timing a few.
+/// The seconds to weigh a row of the training data at most, from timing the decoder's gradient.
 pub(super) fn seconds_for_a_row(fitted: &Fitted, data: &Dataset) -> f64 {
-    let (start, rows) = (Instant::now(), if fitted.schema.fields().is_some() { 64 } else { 4 }.min(data.count()));
-    calibrate(fitted, (data, 0), rows, &mut ());
-    start.elapsed().as_secs_f64() / rows as f64
+    let (model, copies) = (&fitted.models[0], ROUND * rayon::current_num_threads());
+    let likelihood = model.decoder.given(&data.batch(0, &[0]), copies);
+    let z = model.prior.draw(&mut Noise::new([Key::new(0)], copies));
+    let time = |_| {
+        let start = Instant::now();
+        likelihood.evaluate(z.clone());
+        start.elapsed().as_secs_f64() / copies as f64
+    };
+    (0..3).map(time).fold(f64::MAX, f64::min) * (Split::judges(&fitted.config) * most_gradients(&fitted.config)) as f64
 }

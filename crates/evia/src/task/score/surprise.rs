@@ -1,44 +1,65 @@
-//! Evidence on one scale for every pattern of gaps.
+//! A row's density on one scale for every pattern of gaps.
 //!
-//! A row with fewer cells has another evidence for that reason alone. So rows are drawn from the model and given the
-//! same gaps, and a row's surprise is how far its evidence falls below theirs.
+//! A row with fewer cells has another density for that reason alone. So rows are drawn from the model and given the
+//! same gaps, and a row's surprise is how far its density falls below theirs.
 
 use std::collections::HashMap;
 
+use super::outline::Outline;
 use super::weigh::Panel;
+use crate::bound::log_mean_exp;
 use crate::data::Dataset;
 use crate::density::{FARTHEST, Observed};
+use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
+use crate::run::Surprise;
 use crate::task::{Watcher, in_chunks};
 use crate::tensor::{Matrix, doubles, matrix, values};
+use crate::train::Split;
 
 /// The rows drawn in all, and the importance draws for each, for a table and for images.
-const EFFORT: [[usize; 2]; 2] = [[256, 16], [64, 2]];
+const EFFORT: [[usize; 2]; 2] = [[512, 8], [64, 1]];
 
-/// The evidence of the model's own rows under one pattern of gaps.
-#[derive(Clone, Copy, Debug)]
-pub struct Usual {
-    mean: f64,
-    sd: f64,
-    cells: usize,
+/// The surprise of each of `rows`, given its log evidence under each of its judges.
+pub fn surprises(panel: &Panel, rows: &[usize], evidences: &[Vec<f64>], watcher: &mut dyn Watcher) -> Vec<Surprise> {
+    let references: Vec<Reference> = (0..panel.fitted.models.len()).map(|refit| Reference::new(panel, refit)).collect();
+    let (mut places, mut firsts, mut usual) = (HashMap::new(), Vec::new(), Vec::new());
+    let place = |&row: &usize| {
+        *places.entry(pattern(panel, row)).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() - 1
+        })
+    };
+    let items: Vec<_> = rows.iter().map(place).zip(rows.iter().zip(evidences)).collect();
+    let work = |rows: &[usize]| rows.iter().map(|&row| Usual::under(mask(panel, row), &references)).collect::<Vec<_>>();
+    in_chunks(&firsts, 8, watcher, "allowing for gaps", work, |some| usual.extend(some));
+
+    let (judges, mut all) = (Split::judges(&panel.fitted.config), Vec::new());
+    let work = |items: &[(usize, (&usize, &Vec<f64>))]| {
+        let cells: Vec<f64> = match panel.data {
+            Dataset::Table(data) => {
+                items.iter().flat_map(|it| (0..data.cells.len()).map(|cell| data.value(*it.1.0, cell))).collect()
+            }
+            Dataset::Images(_) => Vec::new(),
+        };
+        let blurred: Vec<_> = references.iter().filter_map(|it| Some(it.outline.as_ref()?.0.at(&cells))).collect();
+        let surprise = |(at, &(place, (&row, evidences))): (usize, &(usize, (&usize, &Vec<f64>)))| {
+            let blurred: Vec<f64> = panel.judges(row).filter_map(|refit| Some(blurred.get(refit)?[at])).collect();
+            let views = [evidences, if blurred.is_empty() { evidences } else { &blurred }];
+            usual[place].surprise(views.map(|parts| as_if_held_out(parts, judges)))
+        };
+        items.iter().enumerate().map(surprise).collect::<Vec<_>>()
+    };
+    in_chunks(&items, 256, watcher, "calibrating", work, |some| all.extend(some));
+    all
 }
 
-impl Usual {
-    /// Roughly a standard normal score, and high for an odd row. It is NaN for a row with no cells.
-    ///
-    /// Under a Gaussian model the shortfall is a chi-squared, whose skew Wilson and Hilferty's cube root removes.
-    pub fn surprise(self, log_evidence: f64) -> f32 {
-        let spread = (2.0 / self.cells as f64).sqrt();
-        let root = (1.0 + spread * (self.mean - log_evidence) / self.sd).cbrt();
-        ((root - 1.0) * 3.0 / spread + spread / 3.0) as f32
-    }
-}
-
-/// One refit's rows, with the log Jacobian of each cell.
-struct Simulated {
-    cells: Matrix,
-    log_slopes: Matrix,
+/// The mean log density under mixtures of as many refits as judge a held-out row. Larger ones would flatter a new row.
+fn as_if_held_out(parts: &[f64], judges: usize) -> f64 {
+    let mixture =
+        |first: usize| log_mean_exp(&parts.iter().copied().cycle().skip(first).take(judges).collect::<Vec<_>>());
+    (0..parts.len()).map(mixture).sum::<f64>() / parts.len() as f64
 }
 
 /// Which cells of a row the model sees, as a row of 0 and 1.
@@ -51,49 +72,99 @@ pub fn pattern(panel: &Panel, row: usize) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&values(mask(panel, row))))
 }
 
-/// What is usual for each of these rows' patterns.
-pub fn usual(panel: &Panel, rows: &[usize], watcher: &mut dyn Watcher) -> Vec<Usual> {
-    let (models, is_table) = (&panel.fitted.models, matches!(panel.data, Dataset::Table(_)));
-    // The model's seed, so that scoring and calibration share their error.
-    let key = Key::new(panel.fitted.config.seed).with("usual");
-    let [count, draws] = EFFORT[usize::from(!is_table)];
-    let count = count.div_ceil(models.len());
-    let simulate = |refit: usize| {
-        let (model, noise) = (&models[refit], &mut Noise::new([key.at(refit)], count));
-        let cells = model.decoder.draw(model.prior.draw(noise), noise).clamp(-FARTHEST, FARTHEST);
-        let width = cells.dims()[1];
-        let slopes = values(cells.clone()).into_iter().zip((0..width).cycle());
-        let slopes =
-            slopes.map(|(value, cell)| panel.data.log_slope(panel.fitted.config.likelihood, refit, cell, value) as f32);
-        Simulated { cells, log_slopes: matrix(slopes.collect(), width) }
-    };
-    let simulated: Vec<Simulated> = (0..models.len()).map(simulate).collect();
+/// Rows drawn from one refit.
+struct Reference<'a> {
+    model: &'a Model,
+    z: Matrix,
+    cells: Matrix,
+    /// What each cell adds to a log density in the file's units.
+    log_slopes: Matrix,
+    /// For a table, the blurred refit and the rows in the file's units.
+    outline: Option<(Outline<'a>, Vec<f64>)>,
+    draws: usize,
+    key: Key,
+}
 
-    let under = |&row: &usize| {
-        let mask = mask(panel, row);
-        let evidences = models.iter().zip(&simulated).flat_map(|(model, Simulated { cells, log_slopes })| {
-            let observed = Observed::masked(cells.clone(), mask.clone().repeat_dim(0, count));
-            // An image's encoder cannot take holes. Its whole image is at hand, and gives a bound that is close enough.
-            let guess =
-                model.encoder.guess(&if is_table { observed.clone() } else { Observed::complete(cells.clone()) });
-            let drawn = Importance::draw(&guess, &model.prior, draws, &mut Noise::new([key], count * draws));
-            let (bounds, _) = drawn.weigh(model.decoder.given(&observed, draws).log_likelihood(drawn.z.clone()));
-            doubles(bounds + (log_slopes.clone() * mask.clone()).sum_dim(1))
+impl<'a> Reference<'a> {
+    fn new(Panel { fitted, data, .. }: &Panel<'a>, refit: usize) -> Self {
+        // The model's own seed, so that scoring and calibration share their error.
+        let (model, key) = (&fitted.models[refit], Key::new(fitted.config.seed).with("usual").at(refit));
+        let table = if let Dataset::Table(table) = data { Some(table) } else { None };
+        let [count, draws] = EFFORT[usize::from(table.is_none())];
+        let noise = &mut Noise::new([key], count.div_ceil(fitted.models.len()));
+        let z = model.prior.draw(noise);
+        let cells = model.decoder.draw(z.clone(), noise).clamp(-FARTHEST, FARTHEST);
+        let slopes = values(cells.clone()).into_iter().zip((0..cells.dims()[1]).cycle());
+        let slopes = slopes.map(|(value, cell)| data.log_slope(fitted.config.likelihood, refit, cell, value) as f32);
+        let outline = table.map(|table| Outline::new(model, refit, table, key.with("outline")));
+        let outline = outline.map(|it| (it.decode(cells.clone()), it)).map(|(rows, outline)| (outline, rows));
+        Self {
+            log_slopes: matrix(slopes.collect(), cells.dims()[1]),
+            model,
+            z,
+            cells,
+            outline,
+            draws,
+            key: key.with("draws"),
+        }
+    }
+
+    /// Both views of each row under a mask. Images have only the first, twice.
+    fn views(&self, mask: &Matrix) -> Vec<[f64; 2]> {
+        let (Self { model, cells, draws, .. }, count) = (self, self.cells.dims()[0]);
+        let observed = Observed::masked(cells.clone(), mask.clone().repeat_dim(0, count));
+        // An image's encoder cannot take holes. Its whole image is at hand, and gives a bound that is close enough.
+        let guess = model.encoder.guess(&if self.outline.is_some() {
+            observed.clone()
+        } else {
+            Observed::complete(cells.clone())
         });
-        let evidences: Vec<f64> = evidences.filter(|it| it.is_finite()).collect();
-        let mean = evidences.iter().sum::<f64>() / evidences.len() as f64;
-        let variance = evidences.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / evidences.len() as f64;
-        Usual { mean, sd: variance.sqrt().max(1e-3), cells: values(mask).iter().sum::<f32>() as usize }
-    };
-    let (mut places, mut firsts, mut found) = (HashMap::new(), Vec::new(), Vec::new());
-    let place = |&row: &usize| {
-        *places.entry(pattern(panel, row)).or_insert_with(|| {
-            firsts.push(row);
-            firsts.len() - 1
-        })
-    };
-    let places: Vec<usize> = rows.iter().map(place).collect();
-    let work = |rows: &[usize]| rows.iter().map(under).collect::<Vec<_>>();
-    in_chunks(&firsts, 8, watcher, "allowing for gaps", work, |some| found.extend(some));
-    places.into_iter().map(|place| found[place]).collect()
+        let drawn = Importance::draw(&guess, &model.prior, *draws, &mut Noise::new([self.key], count * draws));
+        let (lower, _) = drawn.weigh(model.decoder.given(&observed, *draws).log_likelihood(drawn.z.clone()));
+        // A row's own latents are an exact draw of its posterior. Among the others they turn the bound upwards.
+        let joint =
+            model.decoder.given(&observed, 1).log_likelihood(self.z.clone()) + model.prior.evaluate(self.z.clone()).0;
+        let own = (joint - guess.log_density(guess.offset(self.z.clone())) - lower.clone()).clamp_max(5.0);
+        let gap = ((own.exp() + *draws as f32) / (draws + 1) as f32).log();
+        let evidences = doubles(lower + gap * 0.5 + (self.log_slopes.clone() * mask.clone()).sum_dim(1));
+
+        let blurred = self.outline.as_ref().map_or(evidences.clone(), |(outline, rows)| {
+            let known = values(mask.clone()).into_iter().cycle();
+            outline.at(&rows
+                .iter()
+                .zip(known)
+                .map(|(&it, known)| if known > 0.0 { it } else { f64::NAN })
+                .collect::<Vec<_>>())
+        });
+        evidences.into_iter().zip(blurred).map(Into::into).collect()
+    }
+}
+
+/// Both views of the model's own rows under one pattern of gaps.
+#[derive(Clone, Copy, Debug)]
+struct Usual {
+    means: [f64; 2],
+    sds: [f64; 2],
+    correlation: f64,
+    cells: f64,
+}
+
+impl Usual {
+    fn under(mask: Matrix, references: &[Reference]) -> Self {
+        let rows: Vec<[f64; 2]> =
+            references.iter().flat_map(|it| it.views(&mask)).filter(|[a, b]| (a + b).is_finite()).collect();
+        let mean = |of: &dyn Fn(&[f64; 2]) -> f64| rows.iter().map(of).sum::<f64>() / rows.len() as f64;
+        let means = [0, 1].map(|view| mean(&|row| row[view]));
+        let covariance = |a: usize, b: usize| mean(&|row| (row[a] - means[a]) * (row[b] - means[b]));
+        let sds = [0, 1].map(|view| covariance(view, view).sqrt().max(1e-3));
+        Self { means, sds, correlation: covariance(0, 1) / (sds[0] * sds[1]), cells: doubles(mask).iter().sum() }
+    }
+
+    /// Under a Gaussian model the shortfall is a chi-squared, whose skew Wilson and Hilferty's cube root removes.
+    fn surprise(self, log_densities: [f64; 2]) -> Surprise {
+        let spread = (2.0 / self.cells).sqrt();
+        let root = |view: usize| (1.0 + spread * (self.means[view] - log_densities[view]) / self.sds[view]).cbrt();
+        let views = [0, 1].map(|view| ((root(view) - 1.0) * 3.0 / spread + spread / 3.0) as f32);
+        Surprise { views, correlation: self.correlation.clamp(0.0, 1.0) as f32 }
+    }
 }

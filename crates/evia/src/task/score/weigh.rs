@@ -1,6 +1,5 @@
 //! Each row's evidence in the file's units, under the refits that may judge it.
 
-use crate::bound::log_mean_exp;
 use crate::config::{Config, Layout, LikelihoodName};
 use crate::data::Dataset;
 use crate::density::Observed;
@@ -25,11 +24,9 @@ pub struct Weighed {
 }
 
 impl Weighed {
-    /// The mean evidence under mixtures of as many refits as judge a held-out row. Larger ones would flatter a new row.
-    pub fn as_if_held_out(&self, judges: usize) -> f64 {
-        let parts = self.parts.iter().map(|part| part.1).cycle();
-        let mixture = |first: usize| log_mean_exp(&parts.clone().skip(first).take(judges).collect::<Vec<_>>());
-        (0..self.parts.len()).map(mixture).sum::<f64>() / self.parts.len() as f64
+    /// The log evidence under each judge.
+    pub fn each(&self) -> Vec<f64> {
+        self.parts.iter().map(|part| part.1).collect()
     }
 }
 
