@@ -2,9 +2,8 @@
 //!
 //! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
 //! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
-//! [`model`],
-//! [`posterior`], [`method`], [`train`], [`regression`], [`data`], [`run`], [`report`]. Those before `data` open no file,
-//! and nothing prints.
+//! [`model`], [`posterior`], [`method`], [`train`], [`regression`], [`data`], [`run`], [`report`]. Those before `data`
+//! open no file, and nothing prints.
 //!
 //! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
 //! Auto-encoding".

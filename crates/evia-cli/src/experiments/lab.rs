@@ -83,7 +83,7 @@ impl<'a> Lab<'a> {
         Ok(overrides)
     }
 
-    /// A part's result, as stored or else as `work` gives it. There is none if the part is neither done nor wanted.
+    /// A part's result, as stored or else as `work` gives it. There is none if the part diverges, or is not wanted.
     pub fn part<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
@@ -95,7 +95,14 @@ impl<'a> Lab<'a> {
             return Ok(stored);
         }
         self.console.note(&format!("part {name}"));
-        let result = work(self)?;
+        let result = match work(self) {
+            // That is a finding too, and no reason to lose the other parts.
+            Err(Error::Diverged { step, cause }) => {
+                self.page += &format!("\n`{name}` diverged at step {step}: {cause}.\n");
+                return Ok(None);
+            }
+            result => result?,
+        };
         write(&file, &json!(result).to_string())?;
         Ok(Some(result))
     }
@@ -123,7 +130,7 @@ impl<'a> Lab<'a> {
         if series.iter().all(|(_, points)| points.is_empty()) {
             return Ok(());
         }
-        Chart { title, axes, series }.write(&self.figure(&format!("{name}.svg"), title))
+        Chart { title, axes, categories: &[], series }.write(&self.figure(&format!("{name}.svg"), title))
     }
 
     /// The path of a figure, which the page shows.

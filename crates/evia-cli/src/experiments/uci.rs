@@ -5,6 +5,7 @@ use std::path::Path;
 use evia::config::Overrides;
 use evia::data::table::{Kind, Table};
 use evia::data::{self, Array, Data, Reading};
+use evia::report::Chart;
 use evia::task::{self, NewRows, RegressionPlan};
 use evia::{Error, Result};
 use rayon::prelude::*;
@@ -57,7 +58,7 @@ pub fn run(lab: &mut Lab) -> Result<()> {
             lines.push(
                 [name.into(), label.into()].into_iter().chain(figures).chain([verdict.into()]).collect::<Vec<_>>(),
             );
-            gains.push((place as f64 + 1.0, density[0] - published[1]));
+            gains.push((place as f64, density[0] - published[1]));
         }
         series.push((label.to_owned(), gains));
     }
@@ -68,7 +69,9 @@ pub fn run(lab: &mut Lab) -> Result<()> {
         "set, bound, rmse, rmse stderr, paper rmse, log likelihood, stderr, paper log likelihood, 90% held, matches",
         lines,
     )?;
-    lab.chart("gain", "Test log likelihood less the paper's", ["set, in the table's order", "nats"], series)
+    let (title, categories) =
+        ("Test log likelihood less the paper's", &sets.iter().map(|set| set.0).collect::<Vec<_>>());
+    Chart { title, axes: ["set", "nats"], categories, series }.write(&lab.figure("gain.svg", title))
 }
 
 /// The error, the log likelihood and the coverage on each split. The last column is the target.

@@ -32,7 +32,7 @@ impl Config {
         within!((0.0..=0.5), "from 0 to 0.5": validation);
         within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning, leak);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
-            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, widening, hole_weight);
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, warp_pace, widening, hole_weight);
         within!((0.0..=1e12), "from 0 to 1e12":
             hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
             critic_weight, prior_weight, cost_weight, tether, penalty_weight);
@@ -63,6 +63,9 @@ impl Config {
         require(self.method != MethodName::Avb || self.doubly_reparameterised && self.critic_steps > 0, || {
             "`avb` has only a learned density, so it needs `doubly_reparameterised` and `critic_steps`. Leave them out"
                 .into()
+        })?;
+        require(self.method != MethodName::Avb || !self.batch_norm || self.bound == BoundName::Elbo, || {
+            "with `batch_norm`, `avb` can follow only the ELBO. Leave out `bound` or `batch_norm`".into()
         })?;
         require(self.network != NetworkName::Strided || !self.channels.is_empty(), || {
             "the network `strided` is for images, and needs `channels`. Leave `network` out".into()

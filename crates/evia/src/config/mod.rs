@@ -52,6 +52,8 @@ pub struct Config {
     pub leak: f64,
     /// What the encoder gives.
     pub encoder: EncoderKind,
+    /// The learning rate of an implicit encoder's warp, as a multiple of the usual.
+    pub warp_pace: f64,
     /// The planar layers of a flow, M.
     pub flow_layers: usize,
     /// p(x | z).
@@ -110,7 +112,7 @@ pub struct Config {
     pub phi: PhiName,
     /// The log evidence from which a fixed saturating score measures gains.
     pub lower: f64,
-    /// Whether the encoder's gradient is doubly reparameterised. A flow's never is.
+    /// Whether the encoder's gradient is doubly reparameterised. A flow's is not, nor one under batch normalisation.
     pub doubly_reparameterised: bool,
 
     /// The Gibbs target's weight on w(z).

@@ -186,6 +186,7 @@ impl Config {
             activation: ActivationName::Silu,
             leak: 0.2,
             encoder: EncoderKind::Gaussian,
+            warp_pace: 0.03,
             flow_layers: 16,
             likelihood: *likelihood,
             hybrid_weight: 0.5,

@@ -1,7 +1,5 @@
 //! The implicit posterior of adversarial variational Bayes, with adaptive contrast (section K.2 of the bounds paper).
 
-use burn::tensor::activation::softplus;
-
 use super::{Draws, Guess};
 use crate::divergence::Critic;
 use crate::net::Network;
@@ -32,11 +30,17 @@ impl Implicit {
         Draws { z, log_density: contrast.log_density(offset) + ratio, slope: Some(slope) }
     }
 
-    /// The logistic loss of telling standardised draws from normal ones, after its gradient. The best logit is the ratio.
+    /// The gradient of a loss that is least at the log ratio, and the estimate of q's divergence from its contrast.
+    ///
+    /// This is the bound of Nguyen, Wainwright and Jordan. The logistic loss goes flat once the two can be told apart,
+    /// and then nothing keeps q from collapsing.
     pub(super) fn ratio_gradient(&self, drawn: Matrix, normal: Matrix, context: Matrix) -> (Vec<f32>, f32) {
         let network = self.ratio.network.tracked();
         let logits = |points: Matrix| network.forward(Matrix::cat(vec![points, context.clone().tanh()], 1));
-        let loss = softplus(-logits(drawn), 1.0) + softplus(logits(normal), 1.0);
-        (network.gradient(&mut loss.clone().mean().backward()), mean(loss))
+        // The exponential goes on as a line, so that one draw cannot swamp a batch.
+        let contrast = logits(normal);
+        let capped = contrast.clone().clamp_max(4.0);
+        let divergence = logits(drawn) - capped.clone().exp() * (contrast - capped + 1.0) + 1.0;
+        (network.gradient(&mut (-divergence.clone().mean()).backward()), mean(divergence))
     }
 }

@@ -163,7 +163,8 @@ impl Encoded<'_> {
         Guess { mean: base.place(moments.mean), log_sd: base.log_sd + moments.log_sd }
     }
 
-    /// The gradient of the loss of an implicit encoder's density ratio, on `copies` fresh draws for each row.
+    /// For an implicit encoder, the gradient of its density ratio's loss and the divergence that the ratio measures, on
+    /// `copies` fresh draws for each row.
     pub fn ratio_gradient(&self, copies: usize, noise: &mut Noise) -> Option<(Vec<f32>, f32)> {
         let Family::Implicit(implicit) = self.family else { return None };
         let (context, latent) = (repeat_rows(self.rest(), copies), self.base.mean.dims()[1]);

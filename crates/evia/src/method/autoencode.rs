@@ -47,7 +47,9 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
     };
     let (shares, paths) = (shares(&factors), matrix(factors.iter().map(|it| it.path as f32).collect(), 1));
     let pull = decoder.latents.clone() + prior_slope * shares.clone();
-    let encoder = match slope.filter(|_| config.doubly_reparameterised) {
+    // Under batch normalisation a draw's latents move the others' weights too, and factors for each would be wrong.
+    let is_separable = !config.batch_norm || config.bound == BoundName::Elbo;
+    let encoder = match slope.filter(|_| config.doubly_reparameterised && is_separable) {
         Some(slope) => z * ((pull - slope * shares) * paths),
         None => (z * pull).sum_dim(1) - log_density * shares,
     };

@@ -17,9 +17,9 @@ impl Method for Avb {
         let noise = &mut step.noise("ratio", RATIO_DRAWS);
         for _ in 0..step.config.critic_steps {
             let found = model.encoder.encode(step.observed).ratio_gradient(RATIO_DRAWS, noise);
-            if let (Some((gradient, loss)), Family::Implicit(implicit)) = (found, &mut model.encoder.family) {
+            if let (Some((gradient, divergence)), Family::Implicit(implicit)) = (found, &mut model.encoder.family) {
                 optimisers.critic(&mut implicit.ratio.network, &gradient, step)?;
-                metrics.push(("ratio_loss", loss));
+                metrics.push(("ratio_divergence", divergence));
             }
         }
         Ok(metrics)

@@ -54,7 +54,10 @@ impl Optimisers {
 
     /// Moves an implicit encoder's warp against a loss's gradient.
     pub fn warp(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(network.update(|weights| self.warp.step(weights, gradient, settings(step))), "encoder", step)
+        // A warp that outruns its density ratio learns to fool it, and squeezes the posterior flat.
+        let settings = settings(step);
+        let settings = AdamSettings { rate: step.config.warp_pace as f32 * settings.rate, ..settings };
+        finite(network.update(|weights| self.warp.step(weights, gradient, settings)), "encoder", step)
     }
 
     /// Moves the decoder and its likelihood's scales against a loss's gradients.

@@ -31,6 +31,8 @@ pub struct Chart<'a> {
     pub title: &'a str,
     /// The names of the horizontal and vertical axes.
     pub axes: [&'a str; 2],
+    /// If there are any, they name the places 0, 1, 2 and so on along the horizontal axis, and points are not joined.
+    pub categories: &'a [&'a str],
     /// The lines. Points that are not finite are left out.
     pub series: Vec<Series>,
 }
@@ -54,12 +56,22 @@ impl Chart<'_> {
             .margin(12)
             .x_label_area_size(42)
             .y_label_area_size(66)
-            .build_cartesian_2d(span(&across, 0.0), span(&up, 0.04))?;
+            .build_cartesian_2d(span(&across, if self.categories.is_empty() { 0.0 } else { 0.06 }), span(&up, 0.04))?;
+        let category = |&place: &f64| {
+            self.categories.get(place as usize).filter(|_| place.fract() == 0.0).unwrap_or(&"").to_string()
+        };
         let mut mesh = chart.configure_mesh();
+        if !self.categories.is_empty() {
+            mesh.x_label_formatter(&category);
+        }
         mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style(("sans-serif", 14));
-        mesh.x_desc(self.axes[0]).y_desc(self.axes[1]).x_labels(8).y_labels(8).draw()?;
+        mesh.x_desc(self.axes[0]).y_desc(self.axes[1]).x_labels(8.max(self.categories.len() + 2)).y_labels(8).draw()?;
         for ((series, colour), top) in self.series.iter().zip(COLOURS.iter().cycle()).zip((56..).step_by(22)) {
-            chart.draw_series(LineSeries::new(finite(series), colour.stroke_width(2)))?;
+            match self.categories {
+                [] => chart.draw_series(LineSeries::new(finite(series), colour.stroke_width(2)))?,
+                _ => chart
+                    .draw_series(finite(series).into_iter().map(|it| Circle::new(it, 5, colour.stroke_width(2))))?,
+            };
             legend.draw(&PathElement::new([(0, top), (20, top)], colour.stroke_width(3)))?;
             legend.draw(&Text::new(series.0.as_str(), (26, top - 6), ("sans-serif", 15)))?;
         }
