@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use evia::data::{self, Data, Entry, Output};
+use evia::data::{self, Data, Entry, Output, Reading};
 use evia::run::Regressor;
 use evia::task::{self, NewRows, Prediction, Watcher};
 use evia::{Error, Result, report};
@@ -58,8 +58,8 @@ impl Regress {
                 };
                 let plan =
                     task::RegressionPlan::new(&table, &request.reading, self.target.as_deref().unwrap_or_default())?;
-                // A fault in the new rows shows before the wait.
-                let new = NewRows::read(new, &request.reading, &plan.design)?;
+                // A fault in the new rows shows before the wait. The kinds were for columns that they may lack.
+                let new = NewRows::read(new, &Reading { kinds: Vec::new(), ..request.reading.clone() }, &plan.design)?;
                 output.require_room(new.table.rows())?;
                 let regressor = plan.fit(&request.overrides, request.deadline(began), console)?;
                 folder.map_or(Ok(()), |folder| regressor.save(&folder))?;

@@ -78,6 +78,17 @@ fn a_saved_regression_predicts_the_same_and_widens_for_what_it_cannot_know() {
 }
 
 #[test]
+fn a_file_without_names_that_is_a_column_short_lacks_the_target() {
+    let (scratch, rows) = (Scratch::new(), normals(0, 200, 2));
+    let line =
+        |(row, z): (usize, &Vec<f64>)| format!("{},{:.3},{:.3}\n", 5000 + 7 * row, z[0], 3.0 * z[0] + 0.1 * z[1]);
+    scratch.write("old.csv", rows.iter().enumerate().map(line).collect::<String>());
+    scratch.write("new.csv", "9001,1.0\n9002,-0.5\n");
+    scratch.run("regress old.csv --target 3 --predict new.csv --out p.csv");
+    assert!(squared_error(&scratch.column("p.csv", "mean"), &[3.0, -1.5]) < 0.02);
+}
+
+#[test]
 fn an_array_may_leave_out_its_target_and_noise_is_not_learned() {
     let (scratch, rows) = (Scratch::new(), normals(0, 560, 9));
     scratch.save("old.npy", &[60, 9], rows[..60].concat());

@@ -55,7 +55,8 @@ impl Config {
             format!("this method cannot train that encoder. Set `encoder` to {names}")
         })?;
         require(self.method.own_bound().is_none_or(|own| own == self.bound), || {
-            "this method is named for another `bound`. Leave `bound` out, and choose it with --method".into()
+            "this method follows its own `bound`. Leave that out, or set it to the method's name (`elbo` for `vae`)"
+                .into()
         })?;
         require(self.phi == PhiName::Log || self.bound == BoundName::Glbo, || {
             "only the bound `glbo` has a `phi`. Add --method glbo, or --set bound=glbo for `avb` or `evia`".into()

@@ -80,16 +80,17 @@ pub struct NewRows {
 impl NewRows {
     /// Reads a file, with or without the target.
     pub fn read(path: &Path, reading: &Reading, design: &Design) -> Result<Self> {
-        // The kinds were for the training table, whose columns this one may lack.
-        let reading = &Reading { kinds: Vec::new(), ..reading.clone() };
         let read = |fields| match data::read(path, reading, Some(&Schema::Table(fields)))? {
             Data::Table(table) => Ok(table),
             Data::Images(_) => Err(Error::file(path, "it holds images. Give a table")),
         };
         let has_target =
             |table: &Table| design.fields.rows(table).is_ok_and(|it| it.cells[design.target_cell()].1.is_some());
+        // Without names, a file that is a column short lacks the target, and not an identifier.
+        let is_placed =
+            |table: &Table| table.named && design.fields.named || table.columns.len() == design.fields.fields.len();
         match read(design.fields.clone()) {
-            Ok(table) if has_target(&table) => Ok(Self { table, has_target: true }),
+            Ok(table) if has_target(&table) && is_placed(&table) => Ok(Self { table, has_target: true }),
             _ => Ok(Self { table: read(design.without_target())?, has_target: false }),
         }
     }

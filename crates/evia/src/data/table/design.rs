@@ -62,6 +62,11 @@ impl Design {
                     "no column beside `{name}` holds numbers or categories. Check with `evia info`"
                 ));
             }
+            width @ 1..=MOST_INPUTS if width * rows.len() > 1 << 30 => {
+                return refuse(
+                    "the rows times the inputs are past the limit of 2^30. Use fewer rows, or --ignore columns".into(),
+                );
+            }
             1..=MOST_INPUTS => {}
             width => {
                 return refuse(format!(
