@@ -55,7 +55,7 @@ impl Chart<'_> {
             .caption(self.title, ("sans-serif", 19))
             .margin(12)
             .x_label_area_size(42)
-            .y_label_area_size(66)
+            .y_label_area_size(84)
             .build_cartesian_2d(span(&across, if self.categories.is_empty() { 0.0 } else { 0.06 }), span(&up, 0.04))?;
         let category = |&place: &f64| {
             self.categories.get(place as usize).filter(|_| place.fract() == 0.0).unwrap_or(&"").to_string()
