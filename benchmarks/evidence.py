@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("--latents", type=int, default=3)
     parser.add_argument("--noise", type=float, default=0.5)
     parser.add_argument("--data-seed", type=int, default=0)
-    parser.add_argument("--rivals", nargs="*", type=int, default=[2, 3], help="latent sizes to compare with the default")
+    parser.add_argument(
+        "--rivals", nargs="*", type=int, default=[2, 3], help="latent sizes to compare with the default"
+    )
     options, extra = parser.parse_known_args()
     random = np.random.default_rng(options.data_seed)
     loadings = random.normal(size=(options.columns, options.latents))
