@@ -95,7 +95,10 @@ fn a_files_own_odd_rows_come_first_with_their_cause() {
         rows[0].join(","),
         "row,id,log_evidence,stderr,upper,ess,n_observed,p_value,q_value,top_column,observed,expected"
     );
-    assert_eq!((0..300).filter(|&row| p[row] < 4.5 / 299.0).collect::<Vec<_>>(), [10, 20, 30, 50]);
+    // By chance, row 137 is 208 cm tall.
+    assert_eq!((0..300).filter(|&row| p[row] < 5.5 / 299.0).collect::<Vec<_>>(), [10, 20, 30, 50, 137]);
+    let evidence = scratch.column("scores.csv", "log_evidence");
+    assert_eq!((0..300).filter(|&row| evidence[row] < evidence[137]).collect::<Vec<_>>(), [10, 20, 30, 50]);
     assert_eq!(
         [&rows[11][..2], &rows[11][9..11], &rows[31][9..11]].concat(),
         ["11", "'=p10", "weight", "760", "floor", "30"]
