@@ -100,7 +100,8 @@ pub(super) fn calibration_rows(fitted: &Fitted, steps: usize) -> usize {
         Some(fields) => 50 * CALIBRATION[0] / fields.slots().len(),
         None => (steps * fitted.config.batch_size / 1000).max(20_000 / fitted.schema.layout().cells()),
     };
-    rows.min(CALIBRATION[0])
+    // Fewer could give no p-value worth having, and a large image takes many seconds.
+    if rows < 10 { 0 } else { rows.min(CALIBRATION[0]) }
 }
 
 /// A calibration from up to `most` held-out rows of the training data, unless the model has no evidence.
