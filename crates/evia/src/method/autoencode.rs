@@ -40,9 +40,11 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
         factors = estimator.factors(config, step.rows, &doubles(log_likelihood + log_ratio.clone()));
         shares(&factors)
     };
-    let decoder = match config.bound {
-        // Its shares do not depend on the weights, which saves a pass.
-        BoundName::Elbo => likelihood.gradients(z.clone().inner(), weigh(log_ratio.zeros_like())),
+    let decoder = match (config.bound, copies) {
+        // These shares do not depend on the weights, which saves a pass.
+        (BoundName::Elbo, _) | (BoundName::Iwae | BoundName::Renyi, 1) => {
+            likelihood.gradients(z.clone().inner(), weigh(log_ratio.zeros_like()))
+        }
         _ => likelihood.gradients_by(z.clone().inner(), &mut weigh),
     };
     let (shares, paths) = (shares(&factors), matrix(factors.iter().map(|it| it.path as f32).collect(), 1));

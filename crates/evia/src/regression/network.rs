@@ -95,8 +95,8 @@ impl BayesianNetwork {
         offsets.flat_map(|one| [one.iter().map(|it| -it).collect(), one]).map(|offsets| self.draw(offsets).packed)
     }
 
-    /// The log weights of some draws on a batch that stands for `rows` examples, and the gradient of their sum under
-    /// the shares that `weigh` gives them.
+    /// The gradient of some draws' log weights, summed under the shares that `weigh` gives them. The batch stands for
+    /// `rows` examples.
     pub fn gradient(
         &self,
         batch: &Examples,

@@ -106,6 +106,12 @@ impl Field {
         (value - value.clamp(low, high)).abs() > 1000.0 * (high - low)
     }
 
+    /// The distance between its bounds, or for a constant the size of its value.
+    pub fn span(&self) -> f64 {
+        let [low, high] = self.bounds;
+        if high > low { high - low } else { high.abs().max(1.0) }
+    }
+
     /// Like [`Self::encode`] for scoring, where a far value must count, with what it adds to the log density.
     pub fn measure(&self, refit: usize, value: f64) -> (f32, f64) {
         let Domain::Scaled(scalers) = &self.domain else { return (self.encode(refit, value), -self.novelty(value)) };
@@ -129,8 +135,11 @@ impl Field {
                 if !value.is_nan() && !steps.iter().any(|it| (it - value).abs() <= 1e-6 * it.abs()) =>
             {
                 let [low, high] = self.bounds;
-                let range = if high > low { high - low } else { high.abs().max(1.0) };
-                if self.kind.is_quantity() { ((value - value.clamp(low, high)).abs() / range).min(1e30) } else { 0.0 }
+                if self.kind.is_quantity() {
+                    ((value - value.clamp(low, high)).abs() / self.span()).min(1e30)
+                } else {
+                    0.0
+                }
             }
             _ => return 0.0,
         };

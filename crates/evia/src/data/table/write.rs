@@ -48,10 +48,9 @@ impl Table {
         };
         let texts = some_of(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
         let problem = match output.format() {
-            "xlsx" if rows >= workbook::MOST_ROWS => format!("a sheet cannot hold {rows} rows"),
             "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
             "npy" | "npz" if rows.saturating_mul(width) > MOST_VALUES => "the array would be past 2^30 values".into(),
-            _ => return Ok(()),
+            _ => return output.require_room(rows),
         };
         Err(Error::file(output.path(), format!("{problem}. Write CSV instead")))
     }

@@ -71,16 +71,13 @@ fn width(field: &Field) -> usize {
 fn coordinates(fields: &[&Field], rows: &[f64]) -> Matrix {
     let mut all = Vec::new();
     for (&value, field) in rows.iter().zip(fields.iter().cycle()) {
-        let [low, high] = field.bounds;
         if is_unordered(field) {
             let level = field.encode(0, value);
             all.extend(
                 (0..width(field)).map(|it| if value.is_nan() { f32::NAN } else { f32::from(it as f32 == level) }),
             );
         } else {
-            all.push(
-                ((value - low) / if high > low { high - low } else { high.abs().max(1.0) }).clamp(-1e6, 1e6) as f32
-            );
+            all.push(((value - field.bounds[0]) / field.span()).clamp(-1e6, 1e6) as f32);
         }
     }
     matrix(all, fields.iter().copied().map(width).sum())
