@@ -58,7 +58,7 @@ impl Global {
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
-    /// How to train: evia, vae, iwae, renyi, glbo or avb [default: evia, or iwae for a regression]
+    /// How to train: evia, vae, iwae, renyi, glbo, avb, aae, wae-gan, wae-mmd or sinkhorn [default: evia, or iwae for a regression]
     #[arg(long)]
     method: Option<String>,
     /// Published settings: paper-mnist, paper-faces, or paper-year for a regression

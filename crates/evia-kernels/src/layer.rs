@@ -13,6 +13,10 @@ pub enum Activation {
     Silu,
     /// tanh(x), rescaled to run from 0 to 1.
     UnitTanh,
+    /// tanh(x).
+    Tanh,
+    /// 1 / (1 + e^-x).
+    Sigmoid,
 }
 
 impl Activation {
@@ -33,6 +37,14 @@ impl Activation {
                 let gate = math::sigmoid(2.0 * x);
                 [gate, 2.0 * gate * (1.0 - gate)]
             }
+            Self::Tanh => {
+                let gate = math::sigmoid(2.0 * x);
+                [2.0 * gate - 1.0, 4.0 * gate * (1.0 - gate)]
+            }
+            Self::Sigmoid => {
+                let gate = math::sigmoid(x);
+                [gate, gate * (1.0 - gate)]
+            }
         }
     }
 
@@ -44,6 +56,8 @@ impl Activation {
             Self::LeakyRelu(leak) => each_lane!(|lane| Self::LeakyRelu(leak).at(sum[lane] + bias)),
             Self::Silu => each_lane!(|lane| Self::Silu.at(sum[lane] + bias)),
             Self::UnitTanh => each_lane!(|lane| Self::UnitTanh.at(sum[lane] + bias)),
+            Self::Tanh => each_lane!(|lane| Self::Tanh.at(sum[lane] + bias)),
+            Self::Sigmoid => each_lane!(|lane| Self::Sigmoid.at(sum[lane] + bias)),
         }
     }
 }

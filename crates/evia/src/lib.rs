@@ -2,8 +2,8 @@
 //!
 //! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
 //! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
-//! [`model`], [`posterior`], [`method`], [`train`], [`regression`], [`data`], [`run`], [`report`]. Those before `data`
-//! open no file, and nothing prints.
+//! [`model`], [`posterior`], [`method`], [`train`], [`regression`], [`inverse`], [`data`], [`run`], [`report`]. Those
+//! before `data` open no file, and nothing prints.
 //!
 //! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
 //! Auto-encoding".
@@ -15,6 +15,7 @@ pub mod density;
 pub mod divergence;
 pub mod encoder;
 mod error;
+pub mod inverse;
 pub mod method;
 pub mod model;
 pub mod net;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::config::{ActivationName, Config, EncoderKind, Layout, LikelihoodName, NetworkName, PriorName};
+use crate::config::{Config, EncoderKind, Layout, LikelihoodName, NetworkName, PriorName};
 use crate::density::{Bernoulli, Columns, Decoder, Gaussian, Levels, Likelihood, Prior};
-use crate::divergence::{Critic, Sides};
+use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
 use crate::net::{Activation, Blueprint, Layer, Network, perceptron};
 use crate::random::Key;
@@ -32,11 +32,9 @@ pub struct Model {
 impl Model {
     /// An untrained model.
     pub fn new(config: &Config, layout: &Layout, key: Key) -> Result<Self> {
+        config.check_sampler(false)?;
         let [height, width, depth] = layout.shape();
-        let activation = match config.activation {
-            ActivationName::Silu => Activation::Silu,
-            ActivationName::LeakyRelu => Activation::LeakyRelu(config.leak as f32),
-        };
+        let activation = config.hidden_activation();
         let plan = Blueprint { grid: [height, width], channels: &config.channels, hidden: &config.hidden, activation };
         let columns = match layout {
             Layout::Table(slots) => Some(Arc::new(Columns::new(slots, config.components, config.least_noise as f32))),
@@ -44,8 +42,7 @@ impl Model {
         };
         let likelihood = likelihood(config, depth, columns.clone())?;
         let (latent, is_strided) = (config.latent, config.network == NetworkName::Strided);
-        let critic = perceptron(latent, &config.critic_hidden, 1, activation);
-        check_size(&[&critic], config.refits)?;
+        check_size(&[&perceptron(latent, &config.critic_hidden, 1, activation)], config.refits)?;
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
         let family = match config.encoder {
             EncoderKind::Point => Family::Point(config.start_noise as f32),
@@ -53,7 +50,8 @@ impl Model {
             EncoderKind::Flow => Family::Flow(config.flow_layers),
             EncoderKind::Implicit => {
                 let small = |hidden, outputs| perceptron(latent + Implicit::CONTEXT, hidden, outputs, Activation::Silu);
-                let ratio = Critic { network: network(small(&config.critic_hidden, 1), 0.0, "ratio") };
+                let ratio = network(small(&config.critic_hidden, 1), 0.0, "ratio");
+                let ratio = Critic { network: ratio, divergence: Divergence::W1 };
                 Family::Implicit(Box::new(Implicit { warp: network(small(&[64], latent), 0.1, "warp"), ratio }))
             }
         };
@@ -62,7 +60,7 @@ impl Model {
             true => (plan.strided_encoder(inputs, family.outputs(latent)), plan.strided_decoder(latent, outputs)),
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
-        check_size(&[&encoder, &decoder, &critic], config.refits)?;
+        check_size(&[&encoder, &decoder], config.refits)?;
 
         // Only Table SM 1 normalises the decoder's output.
         let normalised = [config.channels.len(), decoder.len() - usize::from(!is_strided)];
@@ -72,12 +70,11 @@ impl Model {
         if let Some(columns) = &columns {
             decoder.update(|weights| columns.start_narrow(weights));
         }
-        // A two-sided penalty has no gradient at a flat critic, so only a one-sided one starts from zero.
-        let critic_gain = f32::from(config.penalty == Sides::TwoSided);
+
         Ok(Self {
             encoder: Encoder { network: encoder, family, latent, bounded: is_strided, columns },
             decoder: Decoder::new(decoder.normalised(normalised[1]), likelihood),
-            critic: config.has_critic().then(|| Critic { network: network(critic, critic_gain, "critic") }),
+            critic: config.has_critic().then(|| critic(config, key.with("critic"))).transpose()?,
             prior: match config.prior {
                 PriorName::Normal => Prior::Normal(config.latent),
                 PriorName::Mixture => {
@@ -108,6 +105,19 @@ impl Model {
             critic.network.visit("critic", visitor);
         }
     }
+}
+
+/// An untrained critic.
+pub fn critic(config: &Config, key: Key) -> Result<Critic> {
+    let layers = perceptron(config.latent, &config.critic_hidden, 1, config.hidden_activation());
+    check_size(&[&layers], 1)?;
+    // A flat critic has no norm to scale by and no gradient under a two-sided penalty. Any other starts from zero.
+    let last_gain = f32::from(config.penalty == Sides::TwoSided || config.spectral_norm);
+    let mut network = Network::random(layers, last_gain, key, config.engine);
+    if config.spectral_norm {
+        Spectral::new(&mut network, config.lipschitz as f32);
+    }
+    Ok(Critic { network, divergence: config.divergence })
 }
 
 fn likelihood(config: &Config, channels: usize, columns: Option<Arc<Columns>>) -> Result<Arc<dyn Likelihood>> {

@@ -1,9 +1,9 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use evia::data::table::Column;
 use evia::data::{self, Data, Schema};
-use evia::run::{FORMAT_VERSION, Fitted, Regressor};
+use evia::run::{self, Fitted, Regressor};
 use evia::{Result, report};
 use serde_json::json;
 
@@ -25,28 +25,30 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, console: &mut Console) -> Result<()> {
-        if let (None, Some(Ok(regressor))) = (&self.data, self.model.as_deref().map(Regressor::load)) {
-            let (target, settings) = (&regressor.design.target().name, regressor.settings());
-            let text = format!("A regression of {target:?}; format version {FORMAT_VERSION}\n\n{settings}");
-            console.result(
-                json!({"format_version": FORMAT_VERSION, "schema": regressor.design, "config": settings}),
-                &text,
-            );
-            return Ok(());
-        }
-        let fitted = self.model.as_deref().map(Fitted::load).transpose()?;
-        match (&self.data, fitted) {
-            (None, Some(fitted)) => model(&fitted, console),
-            (path, fitted) => {
-                let (path, schema) = (path.as_deref().unwrap_or(Path::new("")), fitted.map(|fitted| fitted.schema));
-                file(&data::read(path, &self.reading.reading(), schema.as_ref())?, console);
+        match (&self.data, &self.model) {
+            (Some(data), run) => {
+                let schema = run.as_deref().map(Fitted::load).transpose()?.map(|fitted| fitted.schema);
+                file(&data::read(data, &self.reading.reading(), schema.as_ref())?, console);
+            }
+            (None, run) => {
+                let run = run.as_deref().expect("one of them is required");
+                match run::identify(run)? {
+                    (kind, version) if kind == Regressor::KIND => regression(&Regressor::load(run)?, version, console),
+                    (_, version) => model(&Fitted::load(run)?, version, console),
+                }
             }
         }
         Ok(())
     }
 }
 
-fn model(fitted: &Fitted, console: &mut Console) {
+fn regression(regressor: &Regressor, version: u32, console: &mut Console) {
+    let (target, settings) = (&regressor.design.target().name, regressor.settings());
+    let text = format!("A regression of {target:?}; format version {version}\n\n{settings}");
+    console.result(json!({"format_version": version, "schema": regressor.design, "config": settings}), &text);
+}
+
+fn model(fitted: &Fitted, version: u32, console: &mut Console) {
     let (Fitted { config, schema, step, .. }, weights) = (fitted, fitted.weight_count());
     let subject = match schema {
         Schema::Images(pixels) => {
@@ -59,12 +61,12 @@ fn model(fitted: &Fitted, console: &mut Console) {
             .fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name)),
     };
     let text = format!(
-        "A model of {subject}\n{weights} weights; {step} of {} steps; format version {FORMAT_VERSION}\n\n{}",
+        "A model of {subject}\n{weights} weights; {step} of {} steps; format version {version}\n\n{}",
         config.steps,
         config.to_toml()
     );
     let facts =
-        json!({"format_version": FORMAT_VERSION, "step": step, "weights": weights, "schema": schema, "config": config});
+        json!({"format_version": version, "step": step, "weights": weights, "schema": schema, "config": config});
     console.result(facts, &text);
 }
 

@@ -10,6 +10,7 @@ mod reconstruct;
 mod regress;
 mod sample;
 mod score;
+mod solve;
 mod train;
 
 use clap::Subcommand;
@@ -44,6 +45,11 @@ pub enum Command {
     /// Predict one column of a table, with intervals
     #[command(after_help = "Example: evia regress houses.csv --target price --predict new.csv --out prices.csv")]
     Regress(regress::Regress),
+    /// Draw from the posterior of an inverse problem
+    #[command(
+        after_help = "Example: evia solve seen.npy --operator blur.npy --noise 0.1 --prior examples.npy --out z.npy"
+    )]
+    Solve(solve::Solve),
     /// Draw new data from a model
     #[command(after_help = "Example: evia sample --model run -n 64 --out samples.png")]
     Sample(sample::Sample),
@@ -73,6 +79,7 @@ impl Command {
             Self::Score(command) => command.run(global, console),
             Self::Compare(command) => command.run(global, console),
             Self::Regress(command) => command.run(global, console),
+            Self::Solve(command) => command.run(global, console),
             Self::Reproduce(command) => command.run(global, console),
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),

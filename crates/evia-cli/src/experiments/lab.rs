@@ -35,7 +35,7 @@ impl<'a> Lab<'a> {
     pub fn open(asked: &'a Reproduce, seed: u64, console: &'a mut Console) -> Result<Self> {
         let name = asked.name.to_possible_value().expect("each has a name").get_name().to_owned();
         let lab = Self { console, seed, asked, page: format!("# {name}\n"), tables: json!({}) };
-        if name != "bounds-toy" {
+        if asked.name.needs_data() {
             lab.data()?;
         }
         let data = asked.data.as_ref().and_then(|path| fs::canonicalize(path).ok());

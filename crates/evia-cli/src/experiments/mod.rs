@@ -1,10 +1,15 @@
 //! The papers' experiments, a file for each.
 
+mod cost;
 mod faces;
 mod lab;
+mod landscape;
 mod mnist;
+mod plane;
+mod six_modes;
 mod toy;
 mod trial;
+mod two_modes;
 mod uci;
 
 use std::path::PathBuf;
@@ -18,6 +23,14 @@ use crate::options::Global;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Experiment {
+    /// Figure 1: EVIA and a WAE on one landscape
+    Landscape,
+    /// Figure 2: both algorithms on a prior of six modes
+    SixModes,
+    /// Figures 7 and 8: a posterior of two modes, beside the baselines
+    TwoModes,
+    /// Table 2: the time that each method adds to a step
+    Cost,
     /// Lower and upper bounds against K and T, beside the truth
     BoundsToy,
     /// Bayesian regression on the UCI sets. --data has NAME/data.csv and NAME/test_rows.txt for each
@@ -26,6 +39,12 @@ enum Experiment {
     MnistBounds,
     /// The bounds on photographs. --data is a folder of them
     FacesBounds,
+}
+
+impl Experiment {
+    fn needs_data(self) -> bool {
+        !matches!(self, Self::Landscape | Self::SixModes | Self::TwoModes | Self::Cost | Self::BoundsToy)
+    }
 }
 
 #[derive(Args)]
@@ -53,6 +72,10 @@ impl Reproduce {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let mut lab = Lab::open(&self, global.seed(), console)?;
         match self.name {
+            Experiment::Landscape => landscape::run(&mut lab),
+            Experiment::SixModes => six_modes::run(&mut lab),
+            Experiment::TwoModes => two_modes::run(&mut lab),
+            Experiment::Cost => cost::run(&mut lab),
             Experiment::BoundsToy => toy::run(&mut lab),
             Experiment::Uci => uci::run(&mut lab),
             Experiment::MnistBounds => mnist::run(&mut lab),

@@ -8,6 +8,14 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
 }
 
 impl Config {
+    /// Refuses a sampler that does not suit the latents.
+    pub fn check_sampler(&self, are_binary: bool) -> Result<()> {
+        require(self.sampler.is_binary() == are_binary, || match are_binary {
+            true => "the latents are binary. Set `sampler` to gibbs or concrete".into(),
+            false => "that `sampler` is for `evia solve --prior binary`. Set it to mala or hmc".into(),
+        })
+    }
+
     /// Refuses settings that cannot work, before any work is done.
     pub fn check(&self) -> Result<()> {
         macro_rules! within {
@@ -20,9 +28,9 @@ impl Config {
         within!((0..=i64::MAX as u64), "below 2^63": seed);
         within!((1..=1_000_000_000), "from 1 to a billion": steps, checkpoint_every);
         within!((1..=65_536), "from 1 to 65,536": batch_size);
-        within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components, candidates);
+        within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components, candidates, leapfrog_steps);
         within!((1..=64), "from 1 to 64": refits, components, flow_layers);
-        within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps);
+        within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps, sinkhorn_steps);
         within!((0..=100_000), "at most 100,000": burn_in, critic_steps, patience, annealing_steps);
         within!((2..=64), "from 2 to 64, since one group is IWAE": groups);
         within!((16..=65_536), "from 16 to 65,536": evidence_draws);
@@ -32,10 +40,11 @@ impl Config {
         within!((0.0..=0.5), "from 0 to 0.5": validation);
         within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning, leak);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
-            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, warp_pace, widening, hole_weight);
+            learning_rate, temperature, step_size, start_noise, prior_sd, lipschitz, least_noise, warp_pace, widening,
+            hole_weight, relaxation, sinkhorn_blur);
         within!((0.0..=1e12), "from 0 to 1e12":
             hybrid_weight, prior_radius, weight_decay, gradient_clip, autoencoder_weight, adversarial_pace,
-            critic_weight, prior_weight, cost_weight, tether, penalty_weight);
+            critic_weight, prior_weight, cost_weight, tether, penalty_weight, divergence_weight);
         for (key, widths) in
             [("channels", &self.channels), ("hidden", &self.hidden), ("critic_hidden", &self.critic_hidden)]
         {
@@ -49,6 +58,7 @@ impl Config {
         let (encoders, names): (&[_], _) = match self.method {
             MethodName::Evia => (&[EncoderKind::Gaussian, EncoderKind::Point], "gaussian or point"),
             MethodName::Avb => (&[EncoderKind::Implicit], "implicit"),
+            method if method.is_matching() => (&[EncoderKind::Point], "point"),
             _ => (&[EncoderKind::Gaussian, EncoderKind::Flow], "gaussian or flow"),
         };
         require(encoders.contains(&self.encoder), || {
@@ -73,6 +83,15 @@ impl Config {
         })?;
         require(self.prior != PriorName::Mixture || self.latent >= 2, || {
             "the prior `mixture` lies on a circle, so `latent` must be at least 2".into()
+        })?;
+        require(!matches!(self.method, MethodName::WaeMmd | MethodName::Sinkhorn) || self.batch_size <= 4096, || {
+            "this method compares all pairs in a batch. Give it a `batch_size` of at most 4,096".into()
+        })?;
+        require(!matches!(self.method, MethodName::Aae | MethodName::WaeGan) || self.has_critic(), || {
+            "this method needs its critic. Set `critic_steps` to 1 or more".into()
+        })?;
+        require(!self.spectral_norm || self.has_critic(), || {
+            "there is no critic to normalise. Leave out `spectral_norm`".into()
         })?;
         require(self.method != MethodName::Evia || self.adversarial_pace == 0.0 || self.has_critic(), || {
             "the adversarial step needs a critic. Set `adversarial_pace` to 0, or `critic_steps` to 1 or more".into()

@@ -27,6 +27,14 @@ choice! {
         Glbo,
         /// Adversarial variational Bayes, under any of the bounds.
         Avb,
+        /// The adversarial autoencoder.
+        Aae,
+        /// The Wasserstein autoencoder with a critic.
+        WaeGan,
+        /// The same with a kernel.
+        WaeMmd,
+        /// The Sinkhorn autoencoder.
+        Sinkhorn,
     }
 }
 
@@ -38,8 +46,13 @@ impl MethodName {
             Self::Iwae => Some(BoundName::Iwae),
             Self::Renyi => Some(BoundName::Renyi),
             Self::Glbo => Some(BoundName::Glbo),
-            Self::Evia | Self::Avb => None,
+            _ => None,
         }
+    }
+
+    /// Whether it matches a point encoder's answers to the prior.
+    pub fn is_matching(self) -> bool {
+        matches!(self, Self::Aae | Self::WaeGan | Self::WaeMmd | Self::Sinkhorn)
     }
 }
 
@@ -148,6 +161,21 @@ choice! {
         Mala,
         /// Unadjusted, at a fixed step size, as published.
         Langevin,
+        /// Hamiltonian Monte Carlo, preconditioned and adapted.
+        Hmc,
+        /// Stein variational gradient descent.
+        Svgd,
+        /// For binary latents: each bit in turn.
+        Gibbs,
+        /// For binary latents: steps on their Concrete relaxation.
+        Concrete,
+    }
+}
+
+impl SamplerName {
+    /// Whether it is for latents that are 0 or 1.
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Gibbs | Self::Concrete)
     }
 }
 

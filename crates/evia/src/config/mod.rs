@@ -10,8 +10,8 @@ pub use overrides::Overrides;
 pub use presets::{Layout, PRESETS, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::divergence::Sides;
-use crate::net::Engine;
+use crate::divergence::{Divergence, GradientPenalty, Sides};
+use crate::net::{Activation, Engine};
 
 /// The resolved settings of a run.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -130,6 +130,10 @@ pub struct Config {
 
     /// The transition kernel.
     pub sampler: SamplerName,
+    /// The gradients in a move of `hmc` or `concrete`.
+    pub leapfrog_steps: usize,
+    /// The temperature of the Concrete relaxation.
+    pub relaxation: f64,
     /// The particles for each row, m.
     pub particles: usize,
     /// The sampler's steps at each visit, T.
@@ -153,7 +157,16 @@ pub struct Config {
     /// The steps of annealing for a row whose importance weights are poor. Zero never anneals.
     pub annealing_steps: usize,
 
-    /// The widths of the critic's hidden layers.
+    /// A WAE's weight on the distance from its latents to the prior, against the cost of a row.
+    pub divergence_weight: f64,
+    /// Sinkhorn's epsilon, for each latent.
+    pub sinkhorn_blur: f64,
+    /// Its iterations, L_s.
+    pub sinkhorn_steps: usize,
+
+    /// What the critic measures.
+    pub divergence: Divergence,
+    /// The widths of its hidden layers.
     pub critic_hidden: Vec<usize>,
     /// Its updates in each step. Zero leaves it out.
     pub critic_steps: usize,
@@ -165,6 +178,15 @@ pub struct Config {
     pub penalty_weight: f64,
     /// The slope that it is allowed.
     pub lipschitz: f64,
+    /// Whether its layers are spectrally normalised to that slope, in place of the penalty.
+    pub spectral_norm: bool,
+}
+
+impl From<&Config> for GradientPenalty {
+    fn from(config: &Config) -> Self {
+        let weight = if config.spectral_norm { 0.0 } else { config.penalty_weight as f32 };
+        Self { weight, lipschitz: config.lipschitz as f32, sides: config.penalty }
+    }
 }
 
 impl Config {
@@ -181,7 +203,15 @@ impl Config {
 
     /// Whether the model has a critic.
     pub fn has_critic(&self) -> bool {
-        self.method == MethodName::Evia && self.critic_steps > 0
+        matches!(self.method, MethodName::Evia | MethodName::Aae | MethodName::WaeGan) && self.critic_steps > 0
+    }
+
+    /// The activation of the networks' hidden layers.
+    pub fn hidden_activation(&self) -> Activation {
+        match self.activation {
+            ActivationName::Silu => Activation::Silu,
+            ActivationName::LeakyRelu => Activation::LeakyRelu(self.leak as f32),
+        }
     }
 
     /// The settings as a file that `--config` reads.

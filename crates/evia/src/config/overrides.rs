@@ -62,7 +62,7 @@ impl Overrides {
 
     /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
     pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
-        const OPEN: [&str; 14] = [
+        const OPEN: [&str; 15] = [
             "chains",
             "candidates",
             "burn_in",
@@ -70,6 +70,7 @@ impl Overrides {
             "evidence_draws",
             "annealing_steps",
             "sampler",
+            "leapfrog_steps",
             "step_size",
             "critic_weight",
             "prior_weight",
@@ -82,8 +83,14 @@ impl Overrides {
             Some(key) => {
                 Err(Error::Setting(format!("`{key}` was fixed by training. These can change: {}", OPEN.join(", "))))
             }
-            None => self.apply(trained),
+            None => self.apply(trained).and_then(|config| config.check_sampler(false).map(|()| config)),
         }
+    }
+
+    /// Refuses a setting that is not among the `keys` of some `subject`.
+    pub fn require_among(&self, keys: &[&str], subject: &str) -> Result<()> {
+        let refuse = |key| Err(Error::Setting(format!("{subject} has no `{key}`. It has: {}", keys.join(", "))));
+        self.first_outside(keys).map_or(Ok(()), refuse)
     }
 
     /// The first of these settings that is not among `keys`.

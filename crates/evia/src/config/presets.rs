@@ -67,6 +67,48 @@ impl Config {
                 let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
                 Self { encoder, bound, bound_draws: 1, critic_hidden, ..config }
             }
+            MethodName::Aae => Self { adversarial_pace: 0.3, ..config.for_matching(0.0) },
+            MethodName::WaeGan => config.for_matching(1.0),
+            MethodName::WaeMmd => config.for_matching(30.0),
+            MethodName::Sinkhorn => config.for_matching(1.0),
+        }
+    }
+
+    /// The critic's weight grows with the data as the cost's gradient does, and so must a WAE's on its divergence.
+    fn for_matching(self, multiple: f64) -> Self {
+        Self {
+            encoder: EncoderKind::Point,
+            warmup: 0.0,
+            divergence: Divergence::JensenShannon,
+            divergence_weight: multiple * self.critic_weight,
+            // Their critic only trains the encoder, and is no part of the posterior.
+            critic_weight: 0.0,
+            ..self
+        }
+    }
+
+    /// The defaults for an inverse problem, and for Algorithm 1.
+    pub fn for_inversion(latent: usize) -> Self {
+        Self {
+            steps: 2000,
+            batch_size: 256,
+            patience: 5,
+            latent,
+            prior_components: 32,
+            learning_rate: 3e-3,
+            schedule: Schedule::Constant,
+            betas: [0.5, 0.99],
+            averaging: 0.1,
+            critic_weight: 1.0,
+            tether: 0.0,
+            sampler: SamplerName::Hmc,
+            particles: 1,
+            sampler_steps: 2,
+            chains: 1024,
+            burn_in: 12,
+            lipschitz: 8.0,
+            penalty_weight: 0.1,
+            ..Self::any()
         }
     }
 
@@ -108,13 +150,13 @@ impl Config {
     /// The settings for holes in images, whatever trained the model.
     ///
     /// The target is the declared model's posterior. The critic was fitted to whole images and would drag a looser
-    /// posterior away, and a few unadjusted steps would hardly leave the encoder's guess.
+    /// posterior away, and a few steps of an inexact sampler would hardly leave the encoder's guess.
     pub fn for_holes(&self) -> Self {
         let (critic_weight, prior_weight, cost_weight) = (0.0, 1.0, self.hole_weight);
         let config = Self { critic_weight, prior_weight, cost_weight, temperature: 1.0, ..self.clone() };
         match self.sampler {
-            SamplerName::Mala => config,
-            SamplerName::Langevin => {
+            SamplerName::Mala | SamplerName::Hmc => config,
+            _ => {
                 let (burn_in, kept_steps) = (self.burn_in.max(40), self.kept_steps.max(24));
                 Self { sampler: SamplerName::Mala, step_size: 0.2, burn_in, kept_steps, ..config }
             }
@@ -229,6 +271,8 @@ impl Config {
             hole_weight: if *likelihood == LikelihoodName::Levels { 0.25 } else { 1.0 },
 
             sampler: SamplerName::Mala,
+            leapfrog_steps: 4,
+            relaxation: 0.5,
             particles: 2,
             sampler_steps: 4,
             step_size: 0.2,
@@ -241,12 +285,18 @@ impl Config {
             evidence_draws: 256,
             annealing_steps: 64,
 
+            divergence_weight: 0.0,
+            sinkhorn_blur: 0.1,
+            sinkhorn_steps: 20,
+
+            divergence: Divergence::W1,
             critic_hidden: vec![64, 64],
             critic_steps: 1,
             negatives: Negatives::Particles,
             penalty: Sides::OneSided,
             penalty_weight: 10.0,
             lipschitz: 1.0,
+            spectral_norm: false,
         }
     }
 }

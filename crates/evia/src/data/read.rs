@@ -102,6 +102,21 @@ pub fn read_array(path: &Path) -> Result<Array> {
     }
 }
 
+/// An array or a table as plain numbers, with NaN in the gaps, and notes on what was left out.
+pub(super) fn read_numbers(path: &Path, reading: &Reading) -> Result<(Array, Vec<String>)> {
+    let found = match content(path)? {
+        Content::Array(array) if array.shape.len() != 2 || reading.na.is_empty() && reading.kinds.is_empty() => {
+            Ok((array, Vec::new()))
+        }
+        Content::Array(array) => table::numbers(|it| table::from_array(array.clone(), it, None), reading),
+        Content::Text(bytes, name) => {
+            table::numbers(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading)
+        }
+        Content::Workbook(bytes) => table::numbers(|it| table::from_workbook(bytes.clone(), it, None), reading),
+    };
+    found.map_err(|problem| Error::file(path, problem))
+}
+
 fn content(path: &Path) -> Result<Content> {
     let (file, name) = split_name(path);
     let mut reader = BufReader::new(File::open(file).map_err(Error::io("read", file))?);

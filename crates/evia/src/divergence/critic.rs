@@ -1,8 +1,9 @@
-//! The Wasserstein-1 critic of Eq. 16, held near Lipschitz by a gradient penalty.
+//! The critic of Eq. 16, with its gradient penalty.
 
 use evia_kernels::{Lanes, Wanted};
 use serde::{Deserialize, Serialize};
 
+use super::Divergence;
 use crate::net::Network;
 use crate::random::Noise;
 use crate::tensor::{Matrix, matrix, mean, values};
@@ -28,10 +29,20 @@ pub struct GradientPenalty {
     pub sides: Sides,
 }
 
+impl GradientPenalty {
+    fn charge(self, network: &Network, points: Matrix) -> Matrix {
+        let (_, slope) = network.forward_with_slope(points);
+        // The offset keeps the root's derivative finite for a critic that starts flat.
+        let excess = (slope.square().sum_dim(1) + 1e-12).sqrt() - self.lipschitz;
+        let excess = if self.sides == Sides::OneSided { excess.clamp_min(0.0) } else { excess };
+        excess.square() * self.weight
+    }
+}
+
 /// One evaluation of Eq. 16.
 #[derive(Debug)]
 pub struct CriticLoss {
-    /// The mean score of the positives less that of the negatives: the estimate of the distance.
+    /// The estimate of the divergence. For W1, it is the mean score of the positives less that of the negatives.
     pub gap: f32,
     /// The weighted penalty. The loss is this less the gap.
     pub penalty: f32,
@@ -44,11 +55,19 @@ pub struct CriticLoss {
 pub struct Critic {
     /// A dense network with one output.
     pub network: Network,
+    /// What it measures.
+    pub divergence: Divergence,
 }
 
 impl Critic {
     /// w(z) as a column, and its gradient.
     pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
+        let (output, slope) = self.output(z);
+        self.divergence.witness_with_slope(output, slope)
+    }
+
+    /// The network's own output, and its gradient. It is what an adversarial encoder climbs, since it never saturates.
+    pub fn output(&self, z: Matrix) -> (Matrix, Matrix) {
         let Some(packed) = self.network.packed() else {
             return self.network.forward_with_slope(z);
         };
@@ -73,15 +92,12 @@ impl Critic {
         let network = self.network.tracked();
         let rows = positives.dims()[0];
         let scores = network.forward(Matrix::cat(vec![positives.clone(), negatives.clone()], 0));
-        let gap = scores.clone().narrow(0, 0, rows) - scores.narrow(0, rows, rows);
-
-        let between = (positives - negatives.clone()) * noise.uniform(1) + negatives;
-        let (_, slope) = network.forward_with_slope(between);
-        // The offset keeps the root's derivative finite for a critic that starts flat.
-        let excess = (slope.square().sum_dim(1) + 1e-12).sqrt() - penalty.lipschitz;
-        let excess = if penalty.sides == Sides::OneSided { excess.clamp_min(0.0) } else { excess };
-        let charge = excess.square() * penalty.weight;
-
+        let gap = -self.divergence.positive_phase(scores.clone().narrow(0, 0, rows))
+            - self.divergence.negative_phase(scores.narrow(0, rows, rows));
+        let charge = match penalty.weight > 0.0 {
+            true => penalty.charge(&network, (positives - negatives.clone()) * noise.uniform(1) + negatives),
+            false => gap.clone().inner().zeros_like(),
+        };
         let gradient = network.gradient(&mut (charge.clone() - gap.clone()).mean().backward());
         CriticLoss { gap: mean(gap), penalty: mean(charge), gradient }
     }

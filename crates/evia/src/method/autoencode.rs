@@ -21,13 +21,10 @@ pub struct Loss {
 
 /// `weight` times the mean loss of the batch, given what the tracked encoder made of it.
 pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight: f32, step: &Step) -> Loss {
-    let (config, rows) = (step.config, step.rows.len());
-    let per_row = -weight / rows as f32;
     if model.encoder.is_point() {
-        let (likelihood, point) = (model.decoder.given(step.observed, 1), encoded.base.mean.clone());
-        let decoder = likelihood.gradients(point.clone().inner(), matrix(vec![per_row; rows], 1));
-        return Loss { encoder: point * decoder.latents.clone(), cost: -mean(decoder.log_likelihood.clone()), decoder };
+        return cost(model, encoded, weight, step);
     }
+    let (config, per_row) = (step.config, -weight / step.rows.len() as f32);
     let copies = config.draws_per_row();
     let likelihood = model.decoder.given(step.observed, copies);
     let Draws { z, log_density, slope } = encoded.draw(copies, &mut step.noise("bound", copies));
@@ -56,6 +53,13 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
         None => (z * pull).sum_dim(1) - log_density * shares,
     };
     Loss { encoder, cost: -mean(decoder.log_likelihood.clone()), decoder }
+}
+
+/// `weight` times the mean of -log p(x | z) at the encoder's means.
+pub(super) fn cost(model: &Model, encoded: &Encoded, weight: f32, step: &Step) -> Loss {
+    let (likelihood, point, rows) = (model.decoder.given(step.observed, 1), encoded.base.mean.clone(), step.rows.len());
+    let decoder = likelihood.gradients(point.clone().inner(), matrix(vec![-weight / rows as f32; rows], 1));
+    Loss { encoder: point * decoder.latents.clone(), cost: -mean(decoder.log_likelihood.clone()), decoder }
 }
 
 /// One update of the encoder and the decoder on the loss that `build` makes from the encoder's answer.

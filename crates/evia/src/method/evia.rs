@@ -2,11 +2,10 @@
 
 use super::autoencode::{self, Loss};
 use super::particles::Particles;
-use super::{Estimator, Method, Metrics, Optimisers, Step};
+use super::{Estimator, Method, Metrics, Optimisers, Step, critic};
 use crate::Result;
 use crate::config::{Config, Negatives, Start};
 use crate::density::Conditioned;
-use crate::divergence::GradientPenalty;
 use crate::encoder::{Encoded, Guess};
 use crate::model::Model;
 use crate::posterior::{Gibbs, sampler};
@@ -31,8 +30,12 @@ impl Method for Evia {
         })?;
         let (z, sampler_metrics) = sampled.expect("the loss was built");
         metrics.extend(sampler_metrics);
-        metrics.extend(update_critic(model, optimisers, z, step)?);
-        fool_critic(model, optimisers, step)?;
+        let negatives = match step.config.negatives {
+            Negatives::Particles => z,
+            Negatives::Encoder => model.encoder.answer(step.observed, &mut step.noise("negatives", 1)),
+        };
+        metrics.extend(critic::update(model, optimisers, negatives, step)?);
+        critic::fool(model, optimisers, step)?;
         Ok(metrics)
     }
 
@@ -49,7 +52,7 @@ impl Evia {
 
     /// Lines 5 to 11. The anchor and all weights stay frozen.
     fn sample(&mut self, model: &Model, guess: &Guess, likelihood: &Conditioned, step: &Step) -> (Matrix, Metrics) {
-        let (config, sampler) = (step.config, sampler(step.config));
+        let (config, sampler) = (step.config, &*sampler(step.config, step.config.particles));
         let guess = guess.repeated(config.particles);
         let (prior, critic) = (&model.prior, model.critic.as_ref());
         let target = Gibbs { likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
@@ -113,37 +116,4 @@ fn fit_to_particles(
         }
     }
     Loss { encoder, decoder, cost }
-}
-
-/// Eq. 16 or Eq. 32.
-fn update_critic(model: &mut Model, optimisers: &mut Optimisers, particles: Matrix, step: &Step) -> Result<Metrics> {
-    let (config, Some(critic)) = (step.config, &mut model.critic) else {
-        return Ok(Vec::new());
-    };
-    let negatives = match config.negatives {
-        Negatives::Particles => particles,
-        Negatives::Encoder => model.encoder.answer(step.observed, &mut step.noise("negatives", 1)),
-    };
-    let noise = &mut step.noise("critic", negatives.dims()[0] / step.rows.len());
-    let (weight, lipschitz) = (config.penalty_weight as f32, config.lipschitz as f32);
-    let penalty = GradientPenalty { weight, lipschitz, sides: config.penalty };
-    let mut metrics = Vec::new();
-    for _ in 0..config.critic_steps {
-        let loss = critic.loss(model.prior.draw(noise), negatives.clone(), penalty, noise);
-        optimisers.critic(&mut critic.network, &loss.gradient, step)?;
-        metrics = vec![("critic_gap", loss.gap), ("critic_penalty", loss.penalty)];
-    }
-    Ok(metrics)
-}
-
-/// Section B.1's adversarial step: the encoder climbs the critic.
-fn fool_critic(model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<()> {
-    let Some(critic) = model.critic.as_ref().filter(|_| step.config.adversarial_pace > 0.0) else {
-        return Ok(());
-    };
-    let encoder = model.encoder.tracked();
-    let scores = critic.network.forward(encoder.answer(step.observed, &mut step.noise("adversary", 1)));
-    let gradient = encoder.network.gradient(&mut (-scores.mean()).backward());
-    drop(encoder);
-    optimisers.adversary(&mut model.encoder.network, &gradient, step)
 }

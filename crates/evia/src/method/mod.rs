@@ -2,14 +2,18 @@
 
 mod autoencode;
 mod avb;
+mod critic;
 mod estimator;
 mod evia;
+mod matching;
 mod optimisers;
 mod particles;
 mod variational;
 
 pub use autoencode::{Loss, loss};
+pub use critic::CriticOptimiser;
 pub use estimator::Estimator;
+pub use matching::mismatch;
 pub use optimisers::{Optimisers, scheduled};
 
 use crate::Result;
@@ -63,5 +67,8 @@ pub fn method(config: &Config, rows: usize) -> Box<dyn Method> {
             Box::new(variational::Variational(Estimator::new(config, rows)))
         }
         MethodName::Avb => Box::new(avb::Avb(Estimator::new(config, rows))),
+        MethodName::Aae | MethodName::WaeGan | MethodName::WaeMmd | MethodName::Sinkhorn => {
+            Box::new(matching::Matching)
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f32::consts::PI;
 
-use super::Step;
+use super::{CriticOptimiser, Step};
 use crate::config::{Config, Schedule};
 use crate::density::{Decoder, DecoderGradients};
 use crate::encoder::Family;
@@ -24,7 +24,7 @@ pub struct Optimisers {
     decoder: Adam,
     scales: Adam,
     /// The critic, or an implicit encoder's density ratio.
-    critic: Adam,
+    critic: CriticOptimiser,
     /// The encoder again, for the adversarial step, whose gradient is far smaller than the cost's.
     adversary: Adam,
 }
@@ -43,7 +43,7 @@ impl Optimisers {
             adversary: Adam::new(if config.adversarial_pace > 0.0 { encoder } else { 0 }),
             decoder: Adam::new(model.decoder.network.weight_count()),
             scales: Adam::new(model.decoder.log_scales.len()),
-            critic: Adam::new(critic.map_or(0, |critic| critic.network.weight_count())),
+            critic: CriticOptimiser::new(critic.map(|critic| &critic.network), config),
         }
     }
 
@@ -72,10 +72,7 @@ impl Optimisers {
 
     /// Moves the critic against a loss's gradient.
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        let mut settings = settings(step);
-        // With much momentum, the critic and the particles chase each other in ever wider circles.
-        settings.betas[0] = settings.betas[0].min(0.5);
-        finite(network.update(|weights| self.critic.step(weights, gradient, settings)), "critic", step)
+        finite(self.critic.step(network, gradient, settings(step)), "critic", step)
     }
 
     /// Moves the encoder against the adversarial loss's gradient.
@@ -91,7 +88,7 @@ impl Optimisers {
         self.warp.visit("adam.warp", visitor);
         self.decoder.visit("adam.decoder", visitor);
         self.scales.visit("adam.likelihood", visitor);
-        self.critic.visit("adam.critic", visitor);
+        self.critic.visit(visitor);
         self.adversary.visit("adam.adversary", visitor);
     }
 }

@@ -12,6 +12,7 @@ pub use adam::{Adam, AdamSettings};
 use burn::tensor::Gradients;
 pub use evia_kernels::{Activation, Layer, Link, Window};
 use evia_kernels::{Chain, Packed};
+pub(crate) use plain::activate;
 pub use plan::{Blueprint, perceptron};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};

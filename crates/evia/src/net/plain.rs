@@ -8,7 +8,8 @@ use super::{Activation, Layer, Link, normalise};
 use crate::tensor::{Matrix, values};
 
 pub fn forward(layers: &[Layer], input: Matrix, weights: Matrix) -> Matrix {
-    split(layers, weights).fold(input, |x, (layer, kernel, bias)| activate(layer, affine(layer, x, kernel, bias)))
+    split(layers, weights)
+        .fold(input, |x, (layer, kernel, bias)| activate(layer.activation, affine(layer, x, kernel, bias)))
 }
 
 /// A pass in which the first `normalised` layers use the batch's statistics, which are returned too.
@@ -26,7 +27,7 @@ pub fn forward_normalised(layers: &[Layer], normalised: usize, input: Matrix, we
             statistics.extend([&mean, &variance].into_iter().flat_map(|it| values(it.clone())));
             flow = ((pixels - mean) / (variance + normalise::EPSILON).sqrt() * gains + bias).reshape(shape);
         }
-        flow = activate(layer, flow);
+        flow = activate(layer.activation, flow);
     }
     (flow, statistics)
 }
@@ -38,7 +39,7 @@ pub fn forward_with_slope(layers: &[Layer], input: Matrix, weights: Matrix) -> (
         assert_eq!(layer.link, Link::Dense, "only a dense network's slope is written out");
         let sum = affine(layer, output, kernel.clone(), bias);
         factors.push((slope(layer, sum.clone()), kernel.transpose()));
-        output = activate(layer, sum);
+        output = activate(layer.activation, sum);
     }
     let gradient = factors.into_iter().rev().fold(output.ones_like(), |gradient, (slope, kernel)| match slope {
         Some(slope) => (gradient * slope).matmul(kernel),
@@ -76,12 +77,15 @@ fn affine(layer: &Layer, x: Matrix, kernel: Matrix, bias: Matrix) -> Matrix {
     image.permute([0, 2, 3, 1]).reshape([rows, layer.output_width()])
 }
 
-fn activate(layer: &Layer, x: Matrix) -> Matrix {
-    match layer.activation {
+/// An activation as Burn operations.
+pub fn activate(activation: Activation, x: Matrix) -> Matrix {
+    match activation {
         Activation::Identity => x,
         Activation::LeakyRelu(leak) => leaky_relu(x, leak.into()),
         Activation::Silu => silu(x),
         Activation::UnitTanh => sigmoid(x * 2.0),
+        Activation::Tanh => x.tanh(),
+        Activation::Sigmoid => sigmoid(x),
     }
 }
 
@@ -95,5 +99,7 @@ fn slope(layer: &Layer, x: Matrix) -> Option<Matrix> {
             Some(gate.clone() * (x * (1.0 - gate) + 1.0))
         }
         Activation::UnitTanh => Some((1.0 - x.tanh().square()) * 0.5),
+        Activation::Tanh => Some(1.0 - x.tanh().square()),
+        Activation::Sigmoid => Some(sigmoid(x.clone()) * sigmoid(-x)),
     }
 }

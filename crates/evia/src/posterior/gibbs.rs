@@ -1,7 +1,6 @@
 //! The Gibbs target of Eqs. 15, 20 and 34.
 
 use crate::config::Config;
-use crate::density::{Conditioned, Prior};
 use crate::divergence::Critic;
 use crate::sampler::{LogDensity, State};
 use crate::tensor::Matrix;
@@ -36,9 +35,9 @@ impl From<&Config> for GibbsWeights {
 /// log q(z | x) up to a constant, with everything but z frozen.
 pub struct Gibbs<'a> {
     /// log p(x_observed | z).
-    pub likelihood: &'a Conditioned<'a>,
+    pub likelihood: &'a dyn LogDensity,
     /// p(z).
-    pub prior: &'a Prior,
+    pub prior: &'a dyn LogDensity,
     /// w(z).
     pub critic: Option<&'a Critic>,
     /// The centre of the tether, for each particle.
@@ -51,19 +50,20 @@ impl LogDensity for Gibbs<'_> {
     fn at(&self, position: Matrix) -> State {
         let GibbsWeights { critic, prior, cost, tether, temperature } = self.weights;
         let pull = self.anchor.clone() - position.clone();
-        let mut log_density = pull.clone().square().sum_dim(1) * (-0.5 * tether);
-        let mut gradient = pull * tether;
+        let log_density = pull.clone().square().sum_dim(1) * (-0.5 * tether);
+        let witness = self.critic.map(|critic| |z| critic.evaluate(z));
         let terms = [
-            (cost / temperature, (cost != 0.0).then(|| self.likelihood.evaluate(position.clone()))),
-            (critic / temperature, self.critic.filter(|_| critic != 0.0).map(|it| it.evaluate(position.clone()))),
-            (prior, (prior != 0.0).then(|| self.prior.evaluate(position.clone()))),
+            (cost / temperature, Some(self.likelihood)),
+            (critic / temperature, witness.as_ref().map(|it| it as &dyn LogDensity)),
+            (prior, Some(self.prior)),
         ];
+        let mut state = State { position, log_density, gradient: pull * tether };
         for (weight, term) in terms {
-            if let Some((value, slope)) = term {
-                log_density = log_density + value * weight;
-                gradient = gradient + slope * weight;
+            if let Some(term) = term.filter(|_| weight != 0.0) {
+                let own = term.at(state.position.clone());
+                state = state.times(own, weight);
             }
         }
-        State { position, log_density, gradient }
+        state
     }
 }

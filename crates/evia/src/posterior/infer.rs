@@ -88,16 +88,16 @@ pub(super) fn with_chains<T>(
     keys: &[Key],
     finish: impl FnOnce(&Whitened, Vec<State>, Tally) -> T,
 ) -> T {
-    let (chains, sampler) = (config.chains, sampler(config));
+    let (chains, sampler) = (config.chains, &*sampler(config, config.chains));
     let noise = &mut Noise::new(keys.iter().copied(), chains);
     let (guess, position) = start(model, observed, keys, chains, config.candidates);
     let likelihood = model.decoder.given(observed, chains);
     let (prior, critic) = (&model.prior, model.critic.as_ref());
     let gibbs = Gibbs { likelihood: &likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
 
-    let adaptive = sampler.ideal_acceptance().is_some();
-    let scale = if adaptive { guess.sd() } else { guess.mean.ones_like() };
-    let (mut target, mut state) = Whitened::new(&gibbs, position, mean_copies(scale, chains));
+    let scale = if sampler.ideal_acceptance().is_some() { guess.sd() } else { guess.mean.ones_like() };
+    let begin = if sampler.is_whitened() { Whitened::new } else { Whitened::shared };
+    let (mut target, mut state) = begin(&gibbs, position, mean_copies(scale, chains));
     let mut sizes = StepSizes { logs: matrix(vec![config.step_size.ln() as f32; keys.len()], 1), chains };
     let mut advance = |state: State, target: &dyn LogDensity, sizes: &StepSizes| {
         sampler.step(state, target, sizes.for_chains(), noise)
@@ -109,7 +109,7 @@ pub(super) fn with_chains<T>(
         let transition;
         (state, transition) = advance(state, &target, &sizes);
         sizes.adapt(sampler, &transition, if step <= refits[2] { 2.0 } else { 0.7 });
-        if adaptive && config.burn_in * chains >= FEWEST_MOVES && step <= refits[2] {
+        if sampler.is_whitened() && config.burn_in * chains >= FEWEST_MOVES && step <= refits[2] {
             path.push(state.clone());
             if refits.contains(&step) {
                 state = target.refit(path);

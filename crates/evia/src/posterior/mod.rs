@@ -13,12 +13,17 @@ pub use importance::Importance;
 pub use infer::{Health, HealthSummary, run_chains};
 
 use crate::config::{Config, SamplerName};
-use crate::sampler::{Langevin, Mala, Sampler};
+use crate::sampler::{Concrete, Hmc, Langevin, Mala, Sampler, Stein, Sweep};
 
-/// The sampler that the settings name.
-pub fn sampler(config: &Config) -> &'static dyn Sampler {
+/// The sampler that the settings name, for this many chains to a row.
+pub fn sampler(config: &Config, chains: usize) -> Box<dyn Sampler> {
+    let hmc = Hmc { leapfrog_steps: config.leapfrog_steps };
     match config.sampler {
-        SamplerName::Mala => &Mala,
-        SamplerName::Langevin => &Langevin,
+        SamplerName::Mala => Box::new(Mala),
+        SamplerName::Langevin => Box::new(Langevin),
+        SamplerName::Hmc => Box::new(hmc),
+        SamplerName::Svgd => Box::new(Stein { particles: chains }),
+        SamplerName::Gibbs => Box::new(Sweep),
+        SamplerName::Concrete => Box::new(Concrete { temperature: config.relaxation as f32, flight: hmc }),
     }
 }

@@ -8,13 +8,15 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::RunFile;
 use crate::data::replace;
 use crate::tensor::Visitor;
 use crate::{Error, Result};
 
 /// The version of the files that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// All metadata sits under one key, since the library writes several in an order that varies.
 const KEY: &str = "evia";
@@ -56,7 +58,13 @@ pub struct Stored {
     bytes: Vec<u8>,
 }
 
-pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)> {
+/// The kind of model that a run folder or a model file holds, and the version of its format.
+pub fn identify(path: &Path) -> Result<(String, u32)> {
+    let (envelope, _) = open(&RunFile::model_at(path)?, "model")?;
+    Ok((envelope.kind, envelope.format_version))
+}
+
+fn open(path: &Path, kind: &str) -> Result<(Envelope<Value>, Stored)> {
     let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
     let foreign = || Error::file(path, format!("it is another kind of file, not an evia {kind}. Give a run folder"));
     let truncated = || Error::file(path, "it is truncated. Copy it again, or restore it with `evia train --resume`");
@@ -66,20 +74,38 @@ pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)>
         _ => foreign(),
     })?;
     let header = metadata.metadata().as_ref().and_then(|entries| entries.get(KEY)).ok_or_else(foreign)?;
-    let envelope: Envelope<serde_json::Value> = serde_json::from_str(header).map_err(|error| damaged(path, error))?;
+    let envelope: Envelope<Value> = serde_json::from_str(header).map_err(|error| damaged(path, error))?;
     if envelope.format_version > FORMAT_VERSION {
         let version = envelope.format_version;
         let problem =
             format!("it has the newer format version {version}, and this evia reads {FORMAT_VERSION}. Upgrade evia");
         return Err(Error::file(path, problem));
     }
+    Ok((envelope, Stored { path: path.to_owned(), bytes }))
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)> {
+    let (mut envelope, stored) = open(path, kind)?;
     if envelope.kind != kind {
         let problem =
             format!("it is another kind of file: an evia {}, where this command takes a {kind}", envelope.kind);
         return Err(Error::file(path, problem + ". Only `evia regress` takes a regression"));
     }
-    let header = serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))?;
-    Ok((header, Stored { path: path.to_owned(), bytes }))
+    migrate(&mut envelope);
+    Ok((serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))?, stored))
+}
+
+/// Brings an older header up to date. A setting that it lacks gets the value under which the run goes on as it did.
+fn migrate(envelope: &mut Envelope<Value>) {
+    let added_in_2 = json!({
+        "leapfrog_steps": 4, "relaxation": 0.5, "divergence_weight": 0.0, "sinkhorn_blur": 0.1, "sinkhorn_steps": 20,
+        "divergence": "w1", "spectral_norm": false,
+    });
+    if let (1, Some(Value::Object(config)), Value::Object(added)) =
+        (envelope.format_version, envelope.content.get_mut("config"), added_in_2)
+    {
+        config.extend(added);
+    }
 }
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {

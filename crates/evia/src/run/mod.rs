@@ -11,5 +11,5 @@ pub use calibration::{Calibration, Surprise};
 pub use checkpoint::{Checkpoint, Source};
 pub use fitted::Fitted;
 pub use folder::{RunFile, RunFolder};
-pub use format::FORMAT_VERSION;
+pub use format::{FORMAT_VERSION, identify};
 pub use regressor::Regressor;

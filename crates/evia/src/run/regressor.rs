@@ -30,9 +30,10 @@ struct Header {
     design: Design,
 }
 
-const KIND: &str = "regression";
-
 impl Regressor {
+    /// What [`super::identify`] calls its file.
+    pub const KIND: &str = "regression";
+
     /// The settings that a regression has.
     pub const SETTINGS: [&str; 15] = [
         "method",
@@ -55,7 +56,7 @@ impl Regressor {
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
         let file = RunFile::model_at(path)?;
-        let (Header { config, design }, stored) = format::read(&file, KIND)?;
+        let (Header { config, design }, stored) = format::read(&file, Self::KIND)?;
         if !design.is_sound() {
             return Err(format::damaged(&file, "its columns do not agree"));
         }
@@ -70,7 +71,7 @@ impl Regressor {
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         folder.clear()?;
         let header = Header { config: self.config.clone(), design: self.design.clone() };
-        format::write(&folder.file(RunFile::Model), KIND, header, |visitor| self.clone().visit(visitor))?;
+        format::write(&folder.file(RunFile::Model), Self::KIND, header, |visitor| self.clone().visit(visitor))?;
         folder.write_text(RunFile::Config, &self.settings().to_string())
     }
 

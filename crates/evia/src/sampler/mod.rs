@@ -1,19 +1,27 @@
 //! Markov chains that see only a batched log density and its gradient.
 
 mod adapt;
+mod binary;
 mod diagnostics;
+mod hmc;
 mod langevin;
 mod mala;
 mod metropolis;
+mod stein;
 mod whiten;
 
 pub use adapt::StepSizes;
+pub use binary::{Concrete, Sweep};
 pub use diagnostics::{Mixing, Tally};
+pub use hmc::Hmc;
 pub use langevin::Langevin;
 pub use mala::Mala;
 pub use metropolis::accept;
+pub use stein::Stein;
+pub(crate) use whiten::balance;
 pub use whiten::{Ellipsoids, Whitened};
 
+use crate::density::{Conditioned, Prior};
 use crate::random::Noise;
 use crate::tensor::Matrix;
 
@@ -29,6 +37,12 @@ pub struct State {
 }
 
 impl State {
+    /// The state under this density times a `power` of the other's, at the same points.
+    pub fn times(self, other: Self, power: f32) -> Self {
+        let log_density = self.log_density + other.log_density * power;
+        Self { log_density, gradient: self.gradient + other.gradient * power, ..self }
+    }
+
     /// Takes `other`'s rows where the column `moved` is true.
     fn replace(self, moved: burn::tensor::Tensor<2, burn::tensor::Bool>, other: Self) -> Self {
         let wide = moved.clone().expand(self.position.dims());
@@ -53,6 +67,18 @@ impl<F: Fn(Matrix) -> (Matrix, Matrix)> LogDensity for F {
     }
 }
 
+impl LogDensity for Prior {
+    fn at(&self, position: Matrix) -> State {
+        (|z| self.evaluate(z)).at(position)
+    }
+}
+
+impl LogDensity for Conditioned<'_> {
+    fn at(&self, position: Matrix) -> State {
+        (|z| self.evaluate(z)).at(position)
+    }
+}
+
 /// What one step did, as columns with a row for each chain.
 #[derive(Debug)]
 pub struct Transition {
@@ -69,4 +95,9 @@ pub trait Sampler: Sync {
 
     /// The acceptance to which step sizes are adapted, if they are.
     fn ideal_acceptance(&self) -> Option<f32>;
+
+    /// Whether each chain may be run in variables of its own, which make the target round.
+    fn is_whitened(&self) -> bool {
+        self.ideal_acceptance().is_some()
+    }
 }

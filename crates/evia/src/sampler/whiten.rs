@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{LogDensity, State};
-use crate::tensor::{Matrix, doubles, matrix, repeat_rows, values};
+use crate::tensor::{Matrix, doubles, matrix, mean_copies, repeat_rows, values};
 
 /// The map z = centre + u B for each row of data.
 #[derive(Debug)]
@@ -41,11 +41,41 @@ pub struct Whitened<'a> {
 impl<'a> Whitened<'a> {
     /// Starts chains at `position`, where `scale` guesses each row's standard deviations.
     pub fn new(target: &'a dyn LogDensity, position: Matrix, scale: Matrix) -> (Self, State) {
-        let identity = Matrix::eye(scale.dims()[1], &scale.device());
-        let basis = scale.unsqueeze_dim::<3>(2) * identity.unsqueeze_dim::<3>(0);
-        let whitened = Self { target, origin: position.clone(), basis };
+        let whitened = Self { target, origin: position.clone(), basis: diagonal(scale) };
         let state = whitened.at(position.zeros_like());
         (whitened, state)
+    }
+
+    /// The same, where all of a row's chains share one origin, so that they can tell how far apart they are.
+    pub fn shared(target: &'a dyn LogDensity, position: Matrix, scale: Matrix) -> (Self, State) {
+        let chains = position.dims()[0] / scale.dims()[0];
+        let origin = repeat_rows(mean_copies(position.clone(), chains), chains);
+        let offset = (position - origin.clone()) / repeat_rows(scale.clone(), chains);
+        let whitened = Self { target, origin, basis: diagonal(scale) };
+        let state = whitened.at(offset);
+        (whitened, state)
+    }
+
+    /// One basis for all the chains of `state`, in which their gradients are round. Unlike the spread of their
+    /// positions, that does not grow with the distance between modes.
+    pub fn levelled(target: &'a dyn LogDensity, state: State) -> (Self, State) {
+        let [chains, latents] = state.gradient.dims();
+        let slopes = DMatrix::from_vec(latents, chains, doubles(state.gradient.clone()));
+        let mut information = &slopes * slopes.transpose() / chains as f64;
+        let own = DMatrix::from_diagonal(&information.diagonal().add_scalar(1e-12));
+        // Few chains cannot tell how the latents go together.
+        information = if chains >= 3 * latents { information + own * 1e-7 } else { own };
+        let mut basis = DMatrix::identity(latents, latents);
+        information.cholesky().inspect(|it| it.l_dirty().solve_lower_triangular_unchecked_mut(&mut basis));
+        let basis = matrix(basis.transpose().iter().map(|&it| it as f32).collect(), latents);
+        Self { target, origin: state.position.clone(), basis: basis.unsqueeze() }.moved(state)
+    }
+
+    /// The same basis, for chains that stand at a `state` of the target.
+    pub fn moved(&self, state: State) -> (Self, State) {
+        let gradient = per_row(state.gradient, self.basis.clone().swap_dims(1, 2));
+        let inner = State { position: state.position.zeros_like(), log_density: state.log_density, gradient };
+        (Self { target: self.target, origin: state.position, basis: self.basis.clone() }, inner)
     }
 
     /// The target seen through `shapes`, by `chains` successive chains to a row.
@@ -140,6 +170,11 @@ fn widening(points: DMatrix<f64>) -> Option<DMatrix<f64>> {
     Some(stretches * eigen.eigenvectors.transpose())
 }
 
+fn diagonal(scale: Matrix) -> Tensor<3> {
+    let identity = Matrix::eye(scale.dims()[1], &scale.device());
+    scale.unsqueeze_dim::<3>(2) * identity.unsqueeze_dim::<3>(0)
+}
+
 fn by_row(chains: Matrix, rows: usize) -> Tensor<3> {
     let [total, latents] = chains.dims();
     chains.reshape([rows, total / rows, latents])
@@ -153,7 +188,7 @@ fn per_row(chains: Matrix, matrices: Tensor<3>) -> Matrix {
 
 /// A matrix B for which B'B is the covariance S that solves S G S = Z, given the sums of outer products Z of some
 /// moves and G of the changes in the gradient. There is none if no chain moved.
-fn balance(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
+pub(crate) fn balance(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let size = moves.nrows();
     let [moves, changes] = [moves, changes].map(|products| {
         // The ridge keeps the present basis in directions that no move explored.

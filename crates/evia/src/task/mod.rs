@@ -13,6 +13,7 @@ mod sample;
 mod score;
 mod selfcheck;
 mod session;
+mod solve;
 mod train;
 
 pub use compare::{Comparison, Difference, Entrant, Standing, compare};
@@ -25,6 +26,7 @@ pub use sample::{interpolate_images, sample_images, sample_table};
 pub use score::{Culprit, RowScore, Scores, evidences, score};
 pub use selfcheck::ColumnCheck;
 pub use session::Trained;
+pub use solve::{Problem, Solution};
 pub use train::{Purpose, TrainRequest, resume, train, train_for};
 
 use crate::{Error, Result};

@@ -32,12 +32,7 @@ impl RegressionPlan {
 
     /// Trains the network. A `deadline` takes the place of `steps`.
     pub fn fit(self, overrides: &Overrides, deadline: Option<Instant>, watcher: &mut dyn Watcher) -> Result<Regressor> {
-        if let Some(key) = overrides.first_outside(&Regressor::SETTINGS) {
-            return Err(Error::Setting(format!(
-                "a regression has no `{key}`. It has: {}",
-                Regressor::SETTINGS.join(", ")
-            )));
-        }
+        overrides.require_among(&Regressor::SETTINGS, "a regression")?;
         let Self { design, examples } = self;
         let rows = examples.targets.len();
         let mut config = overrides.settle(Config::for_regression(rows))?;

@@ -94,7 +94,9 @@ impl<'a> Trainer<'a> {
     /// Whether the next step trains the plain autoencoder, ahead of the method proper.
     pub fn is_warming(&self) -> bool {
         let Self { config, progress, .. } = self;
-        config.method == MethodName::Evia && progress.step < config.warmup_steps() && !progress.warmed
+        (config.method == MethodName::Evia || config.method.is_matching())
+            && progress.step < config.warmup_steps()
+            && !progress.warmed
     }
 
     /// Takes a few steps, and validates if that is due. Returns whether a checkpoint is due and the models fit for one.

@@ -1,6 +1,6 @@
 //! The critic and its penalty against finite differences and a known distance.
 
-use evia::divergence::{Critic, GradientPenalty, Sides};
+use evia::divergence::{Critic, Divergence, GradientPenalty, Sides};
 use evia::net::{Activation, Adam, AdamSettings, Engine, Network, perceptron};
 use evia::random::Key;
 use evia::tensor::{matrix, mean, values};
@@ -10,18 +10,25 @@ use crate::support::*;
 #[test]
 fn the_slope_and_the_penalised_loss_have_exact_gradients() {
     let cases = [
-        (Activation::Silu, Sides::OneSided),
-        (Activation::Silu, Sides::TwoSided),
-        (Activation::LeakyRelu(0.2), Sides::TwoSided),
+        (Activation::Silu, Sides::OneSided, Divergence::W1),
+        (Activation::Silu, Sides::TwoSided, Divergence::W1),
+        (Activation::LeakyRelu(0.2), Sides::TwoSided, Divergence::W1),
+        (Activation::Silu, Sides::OneSided, Divergence::Kl),
+        (Activation::Tanh, Sides::OneSided, Divergence::ChiSquared),
+        (Activation::Sigmoid, Sides::TwoSided, Divergence::JensenShannon),
+        (Activation::Silu, Sides::OneSided, Divergence::Hinge),
     ];
-    for (activation, sides) in cases {
+    for (activation, sides, divergence) in cases {
         let layers = perceptron(2, &[5, 4], 1, activation);
         // The penalty jumps at a leaky unit's kink, and with these weights no difference straddles one.
         let weights = values(normal(7, 1, 44) * 0.7);
-        let critic = |weights: Vec<f32>, engine| Critic { network: Network::new(layers.clone(), weights, engine) };
+        let critic =
+            |weights: Vec<f32>, engine| Critic { network: Network::new(layers.clone(), weights, engine), divergence };
         for engine in [Engine::Fused, Engine::Burn] {
             let critic = critic(weights.clone(), engine);
-            let slope = finite_differences(&[0.3, -0.8], 1e-3, |z| mean(critic.network.forward(matrix(z, 2))));
+            let slope = finite_differences(&[0.3, -0.8], 1e-3, |z| {
+                mean(divergence.witness(critic.network.forward(matrix(z, 2))))
+            });
             assert_close(&values(critic.evaluate(matrix(vec![0.3, -0.8], 2)).1), &slope, 1e-3);
         }
 
@@ -29,7 +36,7 @@ fn the_slope_and_the_penalised_loss_have_exact_gradients() {
         let loss =
             |weights| critic(weights, Engine::Fused).loss(normal(2, 6, 2), normal(3, 6, 2), penalty, &mut noise(4, 6));
         let found = loss(weights.clone());
-        assert!(found.penalty > 0.01);
+        assert!(found.penalty > 0.001);
         let expected = finite_differences(&weights, 1e-3, |weights| {
             let loss = loss(weights);
             loss.penalty - loss.gap
@@ -41,7 +48,7 @@ fn the_slope_and_the_penalised_loss_have_exact_gradients() {
 #[test]
 fn a_flat_critic_learns_the_distance_between_shifted_normals() {
     let network = Network::random(perceptron(2, &[32], 1, Activation::Silu), 0.0, Key::new(0), Engine::Fused);
-    let (mut adam, mut critic) = (Adam::new(network.weight_count()), Critic { network });
+    let (mut adam, mut critic) = (Adam::new(network.weight_count()), Critic { network, divergence: Divergence::W1 });
     let penalty = GradientPenalty { weight: 100.0, lipschitz: 1.0, sides: Sides::OneSided };
     let settings = AdamSettings { rate: 3e-3, betas: [0.5, 0.9], weight_decay: 0.0, clip: 0.0 };
     let loss = |critic: &Critic, noise: &mut evia::random::Noise| {

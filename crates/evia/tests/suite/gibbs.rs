@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use evia::density::{Decoder, Gaussian, HALF_LOG_TAU, Observed, Prior};
-use evia::divergence::Critic;
+use evia::divergence::{Critic, Divergence};
 use evia::net::{Activation, Engine, Layer, Network};
 use evia::posterior::{Gibbs, GibbsWeights};
 use evia::sampler::{Langevin, LogDensity, Mala, Sampler};
@@ -32,7 +32,7 @@ fn decoder() -> Decoder {
 }
 
 fn with_target<T>(weights: GibbsWeights, observed: &Observed, chains: usize, work: impl FnOnce(&Gibbs) -> T) -> T {
-    let (decoder, critic) = (decoder(), Critic { network: linear(SLOPE.to_vec(), 1) });
+    let (decoder, critic) = (decoder(), Critic { network: linear(SLOPE.to_vec(), 1), divergence: Divergence::W1 });
     let (likelihood, anchor) = (&decoder.given(observed, chains), repeat_rows(matrix(ANCHOR.to_vec(), 2), chains));
     work(&Gibbs { likelihood, prior: &Prior::Normal(2), critic: Some(&critic), anchor, weights })
 }

@@ -33,7 +33,9 @@ fn activations() -> impl Strategy<Value = Activation> {
         Just(Activation::Identity),
         Just(Activation::LeakyRelu(0.2)),
         Just(Activation::Silu),
-        Just(Activation::UnitTanh)
+        Just(Activation::UnitTanh),
+        Just(Activation::Tanh),
+        Just(Activation::Sigmoid)
     ]
 }
 

@@ -1,0 +1,94 @@
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use evia::Result;
+use evia::data::{Entry, Output, ProblemReader};
+use evia::inverse::Learned;
+use evia::task::{Problem, Solution, Watcher};
+use serde_json::json;
+
+use crate::console::Console;
+use crate::options::{Destination, Global, Training};
+use crate::reading::ReadingFlags;
+
+#[derive(Args)]
+pub struct Solve {
+    /// The observations, as [N, D]. A gap is a value that was not measured
+    #[arg(value_name = "OBS")]
+    observations: PathBuf,
+    /// The map from d latents to D values: a [D, d] matrix, or a network in an .onnx file
+    #[arg(long, value_name = "A")]
+    operator: PathBuf,
+    /// The standard deviation of the noise: one for all values, or one for each
+    #[arg(long, value_name = "SD,...", value_delimiter = ',', required = true, allow_negative_numbers = true)]
+    noise: Vec<f64>,
+    /// `normal`, `binary`, `binary:CHANCE`, a mixture in a .toml file, or a file of example latents
+    #[arg(long, value_name = "P", default_value = "normal")]
+    prior: PathBuf,
+    /// The draws for each observation, written as [N, K, d] or as a table
+    #[arg(long, value_name = "K", default_value = "1000")]
+    draws: NonZeroU32,
+    #[command(flatten)]
+    to: Destination,
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    training: Training,
+}
+
+impl Solve {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let deadline = self.training.minutes.map(|minutes| Instant::now() + Duration::from_secs_f64(60.0 * minutes));
+        let (overrides, count) = (self.training.overrides(global)?, self.draws.get() as usize);
+        let inputs: [&Path; 3] = [&self.observations, &self.operator, &self.prior];
+        let output = Output::new(&self.to.out, &["npy", "npz", "csv", "tsv", "xlsx"], &inputs, self.to.force)?;
+        let mut reader = ProblemReader { reading: self.reading.reading(), notes: Vec::new() };
+        let operator = &*reader.operator(&self.operator)?;
+        let observations = reader.observations(&self.observations, operator)?;
+        let prior = &reader.prior(&self.prior, operator)?;
+        reader.notes.iter().for_each(|note| console.note(&format!("note: {note}")));
+        let [cells, latents] = operator.shape();
+        let rows = observations.len() / cells;
+        output.require_room(rows * count)?;
+        console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}"));
+
+        let problem = Problem { operator, noise: &self.noise, prior };
+        let Solution { draws, learned, is_exact, unexplained, doubtful } =
+            problem.solve(&observations, count, &overrides, deadline, console)?;
+        if output.format().starts_with("np") {
+            output.write_array(&draws)?;
+        } else {
+            let names = ["row".into(), "draw".into()].into_iter().chain((1..=latents).map(|at| format!("z{at}")));
+            let line = |at: usize| {
+                let own = (at * latents..(at + 1) * latents).map(|at| draws.values.get(at));
+                [at / count + 1, at % count + 1].into_iter().map(|it| it as f64).chain(own).map(Entry::Number).collect()
+            };
+            output.write_results(&names.collect::<Vec<_>>(), (0..rows * count).map(line))?;
+        }
+
+        if let Some(Learned { components, steps, gain }) = learned {
+            console.note(&format!(
+                "the prior's reference has {components} Gaussians; in {steps} steps the critic gained {gain:.3} nats on \
+                 held-out examples"
+            ));
+        }
+        for (own, trouble) in [
+            (
+                &unexplained,
+                "are further from every draw than the noise allows. Check --noise, the operator and the prior",
+            ),
+            (&doubtful, "may have modes that were missed or misweighed. Raise `sampler_steps` with --set"),
+        ] {
+            if let Some(first) = own.first() {
+                console.warn("warning", &format!("{} of {rows} observations, from row {first}, {trouble}", own.len()));
+            }
+        }
+        let facts = json!({
+            "shape": draws.shape, "exact": is_exact, "prior": learned, "unexplained": unexplained, "doubtful": doubtful,
+        });
+        console.result(facts, "");
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The files of an inverse problem: its observations, its operator and its prior.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::onnx::{self, MOST_ENTRIES, MOST_LATENTS};
+use super::read::{extension, read_numbers};
+use super::{Array, Reading};
+use crate::inverse::{Affine, LatentPrior, Mixture, Operator, Part};
+use crate::{Error, Result};
+
+const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
+/// The most entries in all of a mixture's covariances.
+const MOST_COVARIANCES: usize = 1 << 26;
+
+/// Reads the files of one problem, and gathers what the user should know of how they were read.
+#[derive(Debug, Default)]
+pub struct ProblemReader {
+    /// How to read any table among them.
+    pub reading: Reading,
+    /// What was set aside.
+    pub notes: Vec<String>,
+}
+
+impl ProblemReader {
+    fn numbers(&mut self, path: &Path) -> Result<Array> {
+        let (array, notes) = read_numbers(path, &self.reading)?;
+        self.notes.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
+        Ok(array)
+    }
+
+    /// An ONNX network, or a `[D, d]` matrix.
+    pub fn operator(&mut self, path: &Path) -> Result<Box<dyn Operator>> {
+        if extension(path) == "onnx" {
+            return onnx::read(path);
+        }
+        let array = self.numbers(path)?;
+        let problem = match array.shape[..] {
+            [cells, latents] if latents > MOST_LATENTS || cells * latents > MOST_ENTRIES => {
+                format!("it is past the limits of {MOST_LATENTS} columns and 2^24 entries. Use fewer")
+            }
+            [_, latents] => match array.find(|value| !value.is_finite()) {
+                None => return Ok(Box::new(Affine::matrix(&doubles(&array), latents))),
+                Some((row, column)) => format!("row {} has no number in column {}. Give it one", row + 1, column + 1),
+            },
+            _ => format!("it has the shape {:?}. Give a matrix [D, d], or a network that ends in .onnx", array.shape),
+        };
+        Err(Error::file(path, problem))
+    }
+
+    /// Rows of `width` values, one after another. A row may have any shape, and a single row need not be in a list.
+    fn rows(&mut self, path: &Path, width: usize, wanted: &str) -> Result<Vec<f64>> {
+        let array = self.numbers(path)?;
+        let is_single = array.shape.len() < 2 && array.rows() == width;
+        if array.width() != width && !is_single {
+            let own = if array.shape.len() < 2 { array.rows() } else { array.width() };
+            return Err(Error::file(path, format!("its rows have {own} values, but the operator {wanted}")));
+        }
+        match array.find(f64::is_infinite) {
+            Some((row, _)) => Err(Error::file(path, format!("row {} is not finite. Drop it", row + 1))),
+            None => Ok(doubles(&array)),
+        }
+    }
+
+    /// The observations, one after another, with NaN in their gaps.
+    pub fn observations(&mut self, path: &Path, operator: &dyn Operator) -> Result<Vec<f64>> {
+        let [cells, _] = operator.shape();
+        self.rows(path, cells, &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"))
+    }
+
+    /// `normal`, `binary`, `binary:CHANCE`, or the path of a TOML mixture or of examples.
+    pub fn prior(&mut self, name: &Path, operator: &dyn Operator) -> Result<LatentPrior> {
+        let (word, [_, latents]) = (name.to_string_lossy().to_lowercase(), operator.shape());
+        match word.split_once(':').unwrap_or((&word, "0.5")) {
+            _ if word == "normal" => Ok(LatentPrior::Normal),
+            ("binary", chance) => Ok(LatentPrior::Binary(chance.parse().unwrap_or(f64::NAN))),
+            _ if extension(name).is_empty() && !name.exists() => Err(Error::Setting(format!(
+                "there is no prior `{word}`. Give normal, binary, a .toml mixture or a file of examples"
+            ))),
+            _ if extension(name) == "toml" => mixture(name).map(LatentPrior::Mixture),
+            _ => self
+                .rows(name, latents, &format!("takes {latents}. Give one example to a row"))
+                .map(LatentPrior::Examples),
+        }
+    }
+}
+
+fn doubles(array: &Array) -> Vec<f64> {
+    (0..array.rows() * array.width()).map(|at| array.values.get(at)).collect()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    #[serde(alias = "components")]
+    component: Vec<Component>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Component {
+    weight: Option<f64>,
+    mean: Numbers,
+    #[serde(alias = "std")]
+    sd: Option<Numbers>,
+    #[serde(alias = "cov")]
+    covariance: Option<Vec<Vec<f64>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a number or a list of numbers is expected")]
+enum Numbers {
+    One(f64),
+    Each(Vec<f64>),
+}
+
+impl Numbers {
+    fn list(&self, len: usize) -> Vec<f64> {
+        match self {
+            Self::One(value) => vec![*value; len],
+            Self::Each(values) => values.clone(),
+        }
+    }
+}
+
+fn mixture(path: &Path) -> Result<Mixture> {
+    let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
+    let Written { component: all } =
+        toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
+    if all.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MOST_COVARIANCES {
+        return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));
+    }
+    let part = |(it, number): (&Component, usize)| {
+        let refuse = |problem: &str| Err(Error::Data(format!("component {number} {problem}")));
+        let (mean, is_weighted) = (it.mean.list(1), it.weight.is_some());
+        let latents = mean.len();
+        let covariance = match (it.sd.as_ref().map(|sd| sd.list(latents)), &it.covariance) {
+            _ if is_weighted != all[0].weight.is_some() => return refuse("differs: give all a `weight`, or none"),
+            (Some(sd), None) if sd.len() == latents && sd.iter().all(|&it| it > 0.0) => {
+                (0..latents * latents).map(|at| f64::from(at % (latents + 1) == 0) * sd[at / latents].powi(2)).collect()
+            }
+            (None, Some(rows)) if rows.iter().all(|row| row.len() == latents) => rows.concat(),
+            _ => return refuse("needs either a positive `sd`, for all latents or for each, or a square `covariance`"),
+        };
+        Ok(Part { weight: it.weight.unwrap_or(1.0), mean, covariance })
+    };
+    let parts = all.iter().zip(1..).map(part).collect::<Result<Vec<_>>>();
+    parts.and_then(|parts| Mixture::new(&parts)).map_err(|error| Error::file(path, error))
+}
