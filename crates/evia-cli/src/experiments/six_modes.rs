@@ -63,7 +63,9 @@ impl Task {
         let settings =
             "sampler=langevin step_size=0.005 sampler_steps=20 cost_weight=10 tether=1 batch_size=64 hidden=64,64";
         let config = Config { particles: PARTICLES, ..Config::for_inversion(2) };
-        let config = &lab.overrides(&format!("{settings} steps=1500 schedule=cosine betas=0.5,0.9"))?.apply(&config)?;
+        let config = &lab
+            .overrides(&format!("{settings} steps=1500 lipschitz=8 learning_rate=0.003 schedule=cosine betas=0.5,0.9"))?
+            .apply(&config)?;
         let (operator, observations) = (&Function { shape: [2, 2], function: swirl }, &values(self.training.clone()));
         let prior = &|_: &[usize], noise: &mut Noise| self.prior.draw(noise);
         let mut inversion = Inversion::new(config, Setup { operator, observations, prior, reference: None, anchor })?;
@@ -85,8 +87,9 @@ impl Task {
     fn amortise(&self, lab: &Lab) -> Result<[Snapshot; 2]> {
         let settings =
             format!("prior=mixture prior_components=6 prior_radius={RADIUS} prior_sd={SD} chains={PARTICLES}");
-        let overrides =
-            lab.overrides(&format!("{settings} latent=2 hidden=64,64 steps=3000 adversarial_pace=0.3 lipschitz=4"))?;
+        // Eq. 20 knows the prior only through the critic. Its density would hold two clusters in one mode.
+        let target = "prior_weight=0 critic_weight=1 tether=1 lipschitz=8 penalty_weight=0.1 encoder=point warmup=0";
+        let overrides = lab.overrides(&format!("{settings} {target} latent=2 hidden=64,64 steps=2000"))?;
         let layout = Layout::Image([1, 1, 2]);
         let profile = Profile { rows: ROWS, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
         let mut trainer = Trainer::new(overrides.settle(Config::suited_to(&profile))?, &layout, self)?;

@@ -21,6 +21,20 @@ fn too_few_latents_are_rejected_and_equal_models_are_undecided() {
 }
 
 #[test]
+fn the_baselines_can_be_scored_and_compared() {
+    let scratch = Scratch::new();
+    scratch.save("old.npy", &[800, 4], linear_gaussian(0, 800, 0.0));
+    scratch.save("new.npy", &[100, 4], linear_gaussian(1, 100, 0.1));
+    scratch.run("train old.npy --out untrained --method vae --steps 1 --set refits=2");
+    for method in ["aae", "wae-gan", "wae-mmd", "sinkhorn"] {
+        scratch.run(&format!("train old.npy --out {method} --method {method} --set refits=2 --set latent=2 {QUICK}"));
+        assert_eq!(scratch.json(&format!("compare untrained {method} --data new.npy"))["verdict"], method);
+        scratch.run(&format!("score new.npy --model {method} --out scores.csv"));
+        assert!((0.35..0.65).contains(&mean(scratch.column("scores.csv", "p_value").into_iter())), "{method}");
+    }
+}
+
+#[test]
 fn likelihoods_of_different_things_are_refused() {
     let scratch = Scratch::with_clothes();
     scratch.save("rows.npy", &[100, 4], linear_gaussian(0, 100, 0.0));

@@ -1,6 +1,7 @@
 //! The program as a user runs it.
 
 mod compare;
+mod formats;
 mod images;
 mod impute;
 mod inpaint;
@@ -10,4 +11,5 @@ mod regress;
 mod reproduce;
 mod runs;
 mod score;
+mod solve;
 mod support;

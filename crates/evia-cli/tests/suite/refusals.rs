@@ -23,6 +23,8 @@ fn bad_settings_and_data_are_named_and_leave_no_folder() {
         ("clothes.npy --method gan", 2, "`vae`"),
         ("clothes.npy --preset nope", 2, "paper-mnist"),
         ("clothes.npy --preset paper-mnist --method vae", 2, "gaussian or flow"),
+        ("clothes.npy --set sampler=gibbs", 2, "--prior binary"),
+        ("clothes.npy --method sinkhorn --batch-size 5000", 2, "4,096"),
         ("clothes.npy --steps 0", 2, "`steps`"),
         ("clothes.npy --minutes 0.000001", 2, "--minutes"),
         ("clothes.npy --device gpu", 2, "no GPU"),

@@ -55,3 +55,25 @@ fn the_experiments_on_images_leave_their_tables_and_figures() {
         assert!(scratch.path(figure).exists(), "{figure}");
     }
 }
+
+#[test]
+fn the_two_mode_parts_leave_their_tables_and_figures() {
+    let scratch = Scratch::new();
+    let found = scratch.json("reproduce two-modes --out two --steps 4 --only bimodal-wae-mmd,critic-gan");
+    assert!(found["bimodal"][0]["final"].as_f64().unwrap() > 1.0 && found["critic"][0]["KL"].is_number());
+    assert!(scratch.path("two/bimodal-draws.svg").exists());
+}
+
+#[test]
+fn the_anchor_leaves_the_pits_unless_its_tether_is_tight() {
+    let ends = &Scratch::new().json("reproduce landscape --out here")["ends"];
+    let shares = [0, 2, 4].map(|line| ends[line]["% in the basin"].as_f64().unwrap());
+    assert!(shares[0] < 5.0 && shares[1] > 90.0 && shares[2] < 5.0, "{ends}");
+}
+
+#[test]
+fn training_draws_fresh_chains_onto_the_six_modes() {
+    let modes = &Scratch::new().json("reproduce six-modes --out here --steps 300")["modes"];
+    let kl = |line: usize| modes[line]["KL from the prior"].as_f64().unwrap();
+    assert!([0, 2, 4].into_iter().all(|line| kl(line + 1) < kl(line)), "{modes}");
+}

@@ -117,6 +117,7 @@ fn every_kind_of_state_survives_a_resume() {
         "--method glbo --set estimator=double-average --set phi=saturating --set encoder=flow --set flow_layers=2",
         "--method avb --set bound=glbo --set critic_hidden=16",
         "--method renyi --set network=strided --set batch_norm=true",
+        "--method wae-gan --set spectral_norm=true --set divergence=hinge",
     ];
     for recipe in recipes {
         let scratch = Scratch::with_clothes();

@@ -67,20 +67,19 @@ impl Config {
                 let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
                 Self { encoder, bound, bound_draws: 1, critic_hidden, ..config }
             }
-            MethodName::Aae => Self { adversarial_pace: 0.3, ..config.for_matching(0.0) },
-            MethodName::WaeGan => config.for_matching(1.0),
-            MethodName::WaeMmd => config.for_matching(30.0),
-            MethodName::Sinkhorn => config.for_matching(1.0),
+            MethodName::Aae => Self { adversarial_pace: 0.1, ..config.for_matching(0.0) },
+            MethodName::WaeGan => config.for_matching(20.0),
+            MethodName::WaeMmd => config.for_matching(400.0),
+            MethodName::Sinkhorn => config.for_matching(15.0),
         }
     }
 
-    /// The critic's weight grows with the data as the cost's gradient does, and so must a WAE's on its divergence.
-    fn for_matching(self, multiple: f64) -> Self {
+    fn for_matching(self, divergence_weight: f64) -> Self {
         Self {
             encoder: EncoderKind::Point,
             warmup: 0.0,
             divergence: Divergence::JensenShannon,
-            divergence_weight: multiple * self.critic_weight,
+            divergence_weight,
             // Their critic only trains the encoder, and is no part of the posterior.
             critic_weight: 0.0,
             ..self
@@ -95,7 +94,7 @@ impl Config {
             patience: 5,
             latent,
             prior_components: 32,
-            learning_rate: 3e-3,
+            learning_rate: 0.01,
             schedule: Schedule::Constant,
             betas: [0.5, 0.99],
             averaging: 0.1,
@@ -106,7 +105,8 @@ impl Config {
             sampler_steps: 2,
             chains: 1024,
             burn_in: 12,
-            lipschitz: 8.0,
+            // In standardised latents, a narrow mode or a sharp edge is steep.
+            lipschitz: 30.0,
             penalty_weight: 0.1,
             ..Self::any()
         }

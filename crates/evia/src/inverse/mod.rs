@@ -8,7 +8,9 @@ mod examples;
 mod inversion;
 mod mixture;
 mod operator;
+mod restraint;
 mod solver;
+mod split;
 mod temper;
 
 pub use examples::Learned;

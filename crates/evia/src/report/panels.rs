@@ -95,7 +95,7 @@ impl Panels<'_> {
                 let colour = COLOURS[kind % COLOURS.len()];
                 if *is_path {
                     chart.draw_series(LineSeries::new(points.clone(), colour.stroke_width(1)))?;
-                    chart.draw_series(points.last().map(|it| Circle::new(it, 3, colour.filled())))?;
+                    chart.draw_series(points.clone().next_back().map(|it| Circle::new(it, 3, colour.filled())))?;
                 } else {
                     chart.draw_series(points.map(|it| Circle::new(it, 1, colour.mix(0.7).filled())))?;
                 }

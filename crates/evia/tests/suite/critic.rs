@@ -32,7 +32,7 @@ fn the_slope_and_the_penalised_loss_have_exact_gradients() {
             assert_close(&values(critic.evaluate(matrix(vec![0.3, -0.8], 2)).1), &slope, 1e-3);
         }
 
-        let penalty = GradientPenalty { weight: 10.0, lipschitz: 0.05, sides };
+        let penalty = GradientPenalty { weight: 10.0, lipschitz: 0.005, sides };
         let loss =
             |weights| critic(weights, Engine::Fused).loss(normal(2, 6, 2), normal(3, 6, 2), penalty, &mut noise(4, 6));
         let found = loss(weights.clone());

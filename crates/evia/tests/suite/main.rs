@@ -3,11 +3,15 @@
 mod bounds;
 mod critic;
 mod densities;
+mod duality;
 mod encoders;
 mod evidence;
 mod files;
 mod gibbs;
+mod inverse;
+mod matching;
 mod networks;
+mod onnx;
 mod regression;
 mod samplers;
 mod support;

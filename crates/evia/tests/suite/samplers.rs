@@ -1,6 +1,8 @@
 //! Samplers, adaptation and diagnostics on densities with known answers.
 
-use evia::sampler::{Langevin, LogDensity, Mala, Mixing, Sampler, StepSizes, Tally, Whitened};
+use evia::sampler::{
+    Concrete, Hmc, Langevin, LogDensity, Mala, Mixing, Sampler, Stein, StepSizes, Sweep, Tally, Whitened,
+};
 use evia::tensor::{Matrix, matrix, mean, repeat_rows, values};
 
 use crate::support::*;
@@ -99,4 +101,63 @@ fn mixing_matches_an_autoregression() {
     let apart = Mixing::of(&draws, length).unwrap();
     assert_close(&[apart.r_hat], &[(1.0 + 25.0 * 1.5 / 7.0 * 0.36f32).sqrt()], 0.02);
     assert!(apart.effective_size < 20.0);
+}
+
+/// A correlated Gaussian with mean (1, -2) and covariances 1, 0.6 and 0.5.
+fn tilted(z: Matrix) -> (Matrix, Matrix) {
+    let offset = z - matrix(vec![1.0, -2.0], 2);
+    let gradient = -offset.clone().matmul(matrix(vec![0.5, -0.6, -0.6, 1.0], 2) / 0.14);
+    ((offset * gradient.clone()).sum_dim(1) * 0.5, gradient)
+}
+
+/// Where chains that share one adapting step size end.
+fn settle(sampler: &dyn Sampler, target: &dyn LogDensity, start: Matrix, steps: usize) -> Matrix {
+    let chains = start.dims()[0];
+    let (mut sizes, noise) = (StepSizes { logs: matrix(vec![-2.0], 1), chains }, &mut noise(1, chains));
+    let step = |state, _| {
+        let (state, transition) = sampler.step(state, target, sizes.for_chains(), noise);
+        sizes.adapt(sampler, &transition, 1.0);
+        state
+    };
+    (0..steps).fold(target.at(start), step).position
+}
+
+#[test]
+fn hmc_draws_a_correlated_gaussian_in_few_moves() {
+    let end = settle(&Hmc { leapfrog_steps: 5 }, &tilted, normal(0, 40_000, 2), 20);
+    assert_close(&moments(end), &[1.0, -2.0, 1.0, 0.6, 0.5], 0.008);
+}
+
+#[test]
+fn stein_particles_spread_over_a_gaussian_without_noise_and_keep_to_their_row() {
+    let end = settle(&Stein { particles: 300 }, &tilted, normal(0, 300, 2), 400);
+    assert_close(&moments(end), &[1.0, -2.0, 1.0, 0.6, 0.5], 0.03);
+
+    let step =
+        |start: Matrix| Stein { particles: 5 }.step(tilted.at(start), &tilted, matrix(vec![0.05], 1), &mut noise(0, 1));
+    let [alone, beside] = [5, 10].map(|rows| values(step(normal(0, rows, 2)).0.position));
+    assert_close(&beside[..10], &alone, 1e-6);
+}
+
+#[test]
+fn both_binary_samplers_match_enumeration() {
+    // Four bits that explain two values in rival ways.
+    let operator = matrix(vec![1.0, 0.2, 0.9, -0.6, -0.4, 1.0, 0.5, 0.7], 2);
+    let target = |bits: Matrix| {
+        let residual = matrix(vec![1.1, 0.5], 2) - bits.clone().matmul(operator.clone());
+        let log_density = residual.clone().square().sum_dim(1) * -2.0 - bits.sum_dim(1) * 0.5;
+        (log_density, residual.matmul(operator.clone().transpose()) * 4.0 - 0.5)
+    };
+    let corners = matrix((0..64).map(|at| ((at / 4) >> (at % 4) & 1) as f32).collect(), 4);
+    let weights = target.at(corners).log_density.exp();
+    let exact = values(weights.clone() / weights.sum_dim(0));
+    let concrete = Concrete { temperature: 0.5, flight: Hmc { leapfrog_steps: 4 } };
+    for sampler in [&Sweep as &dyn Sampler, &concrete] {
+        let end = settle(sampler, &target, matrix(vec![0.0; 4 * 20_000], 4), 40);
+        let mut shares = [0.0; 16];
+        values(end.matmul(matrix(vec![1.0, 2.0, 4.0, 8.0], 1)))
+            .into_iter()
+            .for_each(|code| shares[code as usize] += 5e-5);
+        assert_close(&shares, &exact, 0.01);
+    }
 }

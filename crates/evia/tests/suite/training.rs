@@ -1,6 +1,6 @@
 //! Whole training runs on small data.
 
-use evia::config::{Config, Layout};
+use evia::config::{Config, Layout, SamplerName};
 use evia::density::Observed;
 use evia::model::Model;
 use evia::posterior::{Importance, run_chains};
@@ -69,10 +69,33 @@ fn every_recipe_reaches_the_true_evidence_of_linear_gaussian_data() {
         "",
         "warmup=0 autoencoder_weight=0",
         "start=encoder negatives=encoder",
+        "sampler=hmc sampler_steps=1 divergence=kl",
+        "divergence=chi-squared spectral_norm=true",
+        "divergence=jensen-shannon",
+        "divergence=hinge",
+        "sampler=svgd particles=32",
     ] {
         let config = config(&layout, None, &format!("steps=700 latent=2 hidden=32 learning_rate=0.01 {recipe}"));
         let found = mean(evidence(&trained(config, &layout, &data).models()[0], linear_gaussian(5, 6000)));
         assert!((found - truth).abs() < 0.08, "`{recipe}` reached {found}, not {truth}");
+    }
+}
+
+#[test]
+fn each_baseline_matches_the_prior_and_fits_its_noise() {
+    let (layout, data) = (Layout::Image([1, 1, 4]), InMemory::new(linear_gaussian(0, 4000)));
+    let truth = -0.5 * (4.0 * (std::f64::consts::TAU.ln() + 1.0) + 2.34f64.ln() + 3.0 * 0.09f64.ln());
+    let (test, keys) = (Observed::complete(linear_gaussian(5, 3000)), Vec::from_iter((0..3000).map(Key::new)));
+    for method in ["aae", "wae-gan", "wae-mmd", "sinkhorn", "wae-gan divergence=w1 spectral_norm=true"] {
+        let config = config(&layout, None, &format!("steps=1500 latent=1 hidden=32 method={method}"));
+        let model = &trained(config.clone(), &layout, &data).models()[0];
+        let z = model.encoder.guess(&test).mean;
+        println!("{method}");
+        assert_close(&[mean(z.clone()), mean(z.clone().square())], &[0.0, 1.0], 0.2);
+        let errors = values((model.decoder.mean(z.clone()) - test.values()).square().mean_dim(0).sqrt());
+        assert_close(&Vec::from_iter(model.decoder.log_scales.iter().map(|it| it.exp())), &errors, 0.03);
+        let (found, _) = evia::posterior::evidence(model, &config, &test, &keys);
+        assert_near(found.iter().map(|it| it.log_evidence).sum::<f64>() / 3000.0, truth, 0.5);
     }
 }
 
@@ -103,9 +126,17 @@ fn inference_matches_quadrature_on_a_nonlinear_decoder() {
         .exp();
     let expected = values(grid.transpose().matmul(density.clone()) / (40_000.0 * mean(density)));
 
-    let (kept, health) = run_chains(&model, &config, &observed, &[Key::new(0)]);
-    assert_close(&moments(Matrix::cat(kept, 0))[..2], &expected, 0.03);
-    assert_close(&[health.summary().acceptance], &[0.574], 0.05);
+    for (sampler, acceptance) in [(SamplerName::Mala, 0.574), (SamplerName::Hmc, 0.7)] {
+        let (kept, health) = run_chains(&model, &Config { sampler, ..config.clone() }, &observed, &[Key::new(0)]);
+        assert_close(&moments(Matrix::cat(kept, 0))[..2], &expected, 0.03);
+        assert_close(&[health.summary().acceptance], &[acceptance], 0.05);
+    }
+    let config = Config { sampler: SamplerName::Svgd, chains: 200, burn_in: 400, ..config };
+    assert_close(
+        &moments(run_chains(&model, &config, &observed, &[Key::new(0)]).0.pop().unwrap())[..2],
+        &expected,
+        0.05,
+    );
 }
 
 #[test]
@@ -157,7 +188,7 @@ fn both_engines_train_alike() {
 fn any_number_of_rows_trains_with_any_method() {
     let layout = Layout::Image([1, 1, 4]);
     for rows in [1, 2, 50, 129] {
-        for method in ["evia", "vae", "iwae", "renyi", "glbo", "avb"] {
+        for method in ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"] {
             let data = InMemory::new(linear_gaussian(0, rows));
             let config =
                 config(&layout, None, &format!("steps=60 batch_size=128 validation=0 hidden=16 method={method}"));

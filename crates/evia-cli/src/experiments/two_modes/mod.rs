@@ -19,8 +19,8 @@ use super::plane::{Plane, cloud, kl};
 const PLANE: Plane = Plane { reach: [4.0, 2.0], side: 0.25 };
 const FINE: Plane = Plane { side: 0.125, ..PLANE };
 const SEEDS: u64 = 5;
-const SHARED: &str =
-    "steps=1500 batch_size=64 particles=4 hidden=32,32 critic_hidden=32,32 schedule=cosine betas=0.5,0.9";
+const SHARED: &str = "steps=1500 batch_size=64 particles=4 hidden=32,32 critic_hidden=32,32 lipschitz=8 \
+                      learning_rate=0.003 schedule=cosine betas=0.5,0.9";
 const EVIA: &str = "sampler=langevin step_size=0.01 sampler_steps=20 tether=0.1";
 /// Each baseline, with the weights on its divergence among which another seed chooses.
 const BASELINES: [(&str, &str, [f64; 3]); 3] = [
@@ -98,8 +98,8 @@ fn compare(lab: &mut Lab, reading: Reading, name: &str) -> Result<()> {
         let weight = score.weight.map(|it| it.to_string()).unwrap_or_default();
         [method.clone(), weight].into_iter().chain(figures.map(|it| format!("{it:.3}"))).collect()
     };
-    let exact =
-        kl(&PLANE.integrate(&prior()), &PLANE.histogram(prior().draw(&mut Noise::new([Key::new(lab.seed)], DRAWS))));
+    let draws = |seed: usize| PLANE.histogram(prior().draw(&mut Noise::new([Key::new(lab.seed).at(seed)], DRAWS)));
+    let [exact, _] = moments((0..SEEDS as usize).map(|seed| kl(&PLANE.integrate(&prior()), &draws(seed))));
     let caption = format!("The {name} reading: KL from the target over {SEEDS} seeds. Exact draws score {exact:.3}.");
     let columns = "method, weight, final, sd, worst seed, best checkpoint, left mode, right mode, one observation";
     lab.table(name, &caption, columns, scores.iter().map(line).collect())?;
@@ -124,13 +124,18 @@ fn compare(lab: &mut Lab, reading: Reading, name: &str) -> Result<()> {
 /// What one critic learned alone: the KL of its density for each seed, and the first seed's density and negatives.
 type Alone = (Vec<f64>, Vec<Vec<f64>>, Vec<f32>);
 
-/// Figure 8. A wide Gaussian, the tether's own, keeps each critic's density proper.
+/// A wide Gaussian, the tether's own, which keeps a lone critic's density proper.
+fn reference() -> Mixture {
+    Mixture::round(2, 10f64.sqrt())
+}
+
+/// Figure 8.
 fn critic_alone(lab: &mut Lab, uses_chains: bool) -> Result<Alone> {
-    let reference = &Mixture::round(2, 10f64.sqrt());
+    let reference = &reference();
     let own = if uses_chains {
         format!("{EVIA} tether=0")
     } else {
-        "method=wae-gan encoder=point critic_steps=3 divergence_weight=1".into()
+        "method=wae-gan encoder=point critic_steps=3 divergence_weight=1 lipschitz=1 penalty_weight=10".into()
     };
     let config = settle(lab, &format!("{own} cost_weight=0"))?;
     let one = |offset: u64| {
@@ -169,6 +174,8 @@ pub fn run(lab: &mut Lab) -> Result<()> {
     if lines.is_empty() {
         return Ok(());
     }
-    lab.table("critic", "The density of a critic that was trained alone", "negatives, KL, sd", lines)?;
+    let flat = kl(&PLANE.integrate(&prior()), &PLANE.integrate(&reference()));
+    let caption = format!("The density of a critic that was trained alone. A flat one scores {flat:.3}.");
+    lab.table("critic", &caption, "negatives, KL, sd", lines)?;
     Panels { panels, columns: 3, reach: PLANE.reach, legend: &[] }.write(&lab.figure("critic.svg", "Figure 8"))
 }

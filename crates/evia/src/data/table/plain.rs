@@ -1,6 +1,8 @@
 //! A table as a plain matrix of numbers.
 
-use super::words::some_of;
+use super::header::numbered;
+use super::number::is_number;
+use super::words::{may_name_identifier, names_identifier, some_of};
 use super::{Kind, Table};
 use crate::data::read::Problem;
 use crate::data::{Array, Reading};
@@ -14,12 +16,8 @@ pub(in crate::data) fn numbers(
     reading: &Reading,
 ) -> Problem<(Array, Vec<String>)> {
     let first = read(reading)?;
-    let is_label = |kind: Kind, labels: &[String]| match kind {
-        Kind::Identifier | Kind::Date | Kind::Text => first.named,
-        Kind::Ignored => true,
-        _ => !labels.is_empty(),
-    };
-    let (labels, kept): (Vec<_>, Vec<_>) = first.columns.iter().partition(|it| is_label(it.kind, &it.labels));
+    let (labels, kept): (Vec<_>, Vec<_>) = first.columns.iter().zip(0..).partition(|&(_, at)| is_label(&first, at));
+    let [labels, kept] = [labels, kept].map(|all| Vec::from_iter(all.into_iter().map(|(column, _)| column)));
     let filled = kept.iter().filter(|it| it.kind != Kind::Empty).map(|it| (it.name.clone(), Kind::Real));
     let table = read(&Reading { kinds: filled.collect(), ..reading.clone() })?;
     let columns: Vec<_> = table.columns.iter().filter(|it| kept.iter().any(|own| own.name == it.name)).collect();
@@ -41,4 +39,18 @@ pub(in crate::data) fn numbers(
     let note = (!labels.is_empty())
         .then(|| format!("these columns are left out: {}", some_of(labels.iter().map(|it| &it.name))));
     Ok((Array { shape: vec![table.rows(), columns.len()], values: values.into() }, note.into_iter().collect()))
+}
+
+/// Whether a column holds words, or numbers under a blank name or one such as `id`.
+fn is_label(table: &Table, at: usize) -> bool {
+    let column = &table.columns[at];
+    let has_words = table.sheet().is_some_and(|it| !is_number(&it.grid.cell(it.outline.rows[0], at)));
+    let name = &column.name;
+    match column.kind {
+        Kind::Identifier => {
+            has_words || table.named && (*name == numbered(at) || names_identifier(name) || may_name_identifier(name))
+        }
+        Kind::Date | Kind::Text | Kind::Ignored => true,
+        _ => !column.labels.is_empty(),
+    }
 }

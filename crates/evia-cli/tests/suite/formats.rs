@@ -1,0 +1,39 @@
+//! Files that earlier releases wrote, with the results that those releases gave. The fixtures must never change.
+
+use std::path::Path;
+
+use crate::support::*;
+
+fn released(version: u32) -> Scratch {
+    let scratch = Scratch::new();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{version}"));
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        scratch.write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+    }
+    scratch
+}
+
+#[test]
+fn models_of_format_1_give_their_results() {
+    let scratch = released(1);
+    assert_eq!(scratch.json("info --model table.safetensors")["format_version"], 1);
+    scratch.run("score rows.csv --model table.safetensors --out new-scores.csv");
+    scratch.run("regress --model regression.safetensors --predict rows.csv --out new-predictions.csv");
+    for (file, column) in
+        [("scores", "log_evidence"), ("scores", "p_value"), ("predictions", "mean"), ("predictions", "sd")]
+    {
+        let [old, new] = ["", "new-"].map(|prefix| scratch.column(&format!("{prefix}{file}.csv"), column));
+        // Another instruction set rounds otherwise, and can turn a chain.
+        assert!(squared_error(&old, &new) < 1e-4, "{column}");
+    }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_ends_where_it_would_have() {
+    let scratch = released(1);
+    std::fs::create_dir(scratch.path("run")).unwrap();
+    scratch.write("run/checkpoint.safetensors", scratch.bytes("checkpoint.safetensors"));
+    assert!(scratch.run("train images.npy --out run --resume").1.contains("at step 2990"));
+    scratch.run("sample --model run -n 4 --out new.npy");
+    assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("samples.npy").1) < 0.05);
+}
