@@ -46,10 +46,10 @@ fn is_label(table: &Table, at: usize) -> bool {
     let column = &table.columns[at];
     let has_words = table.sheet().is_some_and(|it| !is_number(&it.grid.cell(it.outline.rows[0], at)));
     let name = &column.name;
+    let is_key = at == 0 && *name == numbered(0) || names_identifier(name);
     match column.kind {
-        Kind::Identifier => {
-            has_words || table.named && (*name == numbered(at) || names_identifier(name) || may_name_identifier(name))
-        }
+        _ if table.named && is_key && column.values.iter().all(|value| value.fract() == 0.0) => true,
+        Kind::Identifier => has_words || may_name_identifier(name),
         Kind::Date | Kind::Text | Kind::Ignored => true,
         _ => !column.labels.is_empty(),
     }
