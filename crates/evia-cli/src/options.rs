@@ -61,7 +61,7 @@ pub struct Training {
     /// How to train: evia, vae, iwae, renyi, glbo, avb, aae, wae-gan, wae-mmd or sinkhorn [default: evia, or iwae for a regression]
     #[arg(long)]
     method: Option<String>,
-    /// Published settings: paper-mnist, paper-faces, or paper-year for a regression
+    /// inpainter, or published settings: paper-mnist, paper-celeba, paper-cifar, paper-faces or paper-year
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// Settings from a TOML file, such as another run's config.toml

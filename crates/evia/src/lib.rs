@@ -2,7 +2,7 @@
 //!
 //! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
 //! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
-//! [`model`], [`posterior`], [`method`], [`train`], [`regression`], [`inverse`], [`data`], [`run`], [`report`]. Those
+//! [`model`], [`posterior`], [`method`], [`paint`], [`train`], [`regression`], [`inverse`], [`data`], [`run`], [`report`]. Those
 //! before `data` open no file, and nothing prints.
 //!
 //! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
@@ -19,6 +19,7 @@ pub mod inverse;
 pub mod method;
 pub mod model;
 pub mod net;
+pub mod paint;
 pub mod posterior;
 pub mod random;
 pub mod regression;

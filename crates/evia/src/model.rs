@@ -46,6 +46,7 @@ impl Model {
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
         let family = match config.encoder {
             EncoderKind::Point => Family::Point(config.start_noise as f32),
+            EncoderKind::Noisy => Family::Noisy(config.start_noise as f32),
             EncoderKind::Gaussian => Family::Gaussian,
             EncoderKind::Flow => Family::Flow(config.flow_layers),
             EncoderKind::Implicit => {
@@ -83,13 +84,6 @@ impl Model {
                 }
             },
         })
-    }
-
-    /// The number of learned values.
-    pub fn weight_count(&self) -> usize {
-        let mut count = 0;
-        self.clone().visit(&mut |_, _, values| count += values.len());
-        count
     }
 
     /// Walks the learned values.

@@ -9,7 +9,7 @@ use evia::task::{self, Purpose, Watcher};
 use evia::{Error, Result, report};
 use serde_json::{Value, json};
 
-use super::inpaint::Painter;
+use super::inpaint::Mending;
 use crate::console::Console;
 use crate::fitting::Fitting;
 use crate::options::{Destination, Draws, Global};
@@ -73,9 +73,9 @@ impl Impute {
                 if images.array.find(f64::is_nan).is_none() {
                     return Err(Error::Data("no pixel is NaN. To fill the holes of a mask, use `evia inpaint`".into()));
                 }
-                let painter = Painter::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
+                let mending = Mending::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
                 let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                facts["sampler"] = json!(painter.run(&fitted, global.seed(), console)?);
+                facts["sampler"] = json!(mending.run(&fitted, global.seed(), console)?);
             }
         }
         console.result(facts, "");

@@ -39,9 +39,13 @@ impl Inpaint {
         let (Data::Images(images), Some(_)) = (&data, fitted.schema.pixels()) else {
             return Err(Error::Data("this takes images and a model of them. For a table, use `evia impute`".into()));
         };
+        if fitted.painter.is_some() && self.sd_out.is_some() {
+            let problem = "an inpainter gives its best guess, and has no measure of doubt. Leave out --sd-out";
+            return Err(Error::Setting(format!("{problem}, or train without its --preset")));
+        }
         let inputs = [self.data.as_path(), &self.mask, &self.inference.model];
-        let painter = Painter::new(images, mask, &inputs, &self.to, &self.draws, self.sd_out.as_deref())?;
-        let health = painter.run(&fitted, global.seed(), console)?;
+        let mending = Mending::new(images, mask, &inputs, &self.to, &self.draws, self.sd_out.as_deref())?;
+        let health = mending.run(&fitted, global.seed(), console)?;
         console.result(json!({"shape": images.array.shape, "sampler": health}), "");
         Ok(())
     }
@@ -56,7 +60,7 @@ enum Target {
 }
 
 /// Holes in some images, and the checked places for what fills them.
-pub(super) struct Painter<'a> {
+pub(super) struct Mending<'a> {
     images: &'a Images,
     mask: Mask,
     target: Target,
@@ -64,7 +68,7 @@ pub(super) struct Painter<'a> {
     sd: Option<Output>,
 }
 
-impl<'a> Painter<'a> {
+impl<'a> Mending<'a> {
     pub fn new(
         images: &'a Images,
         mask: Mask,
@@ -116,7 +120,9 @@ impl<'a> Painter<'a> {
             Some(output) => output.write_array(&sd)?,
             None => {}
         }
-        console.report_health(&health, false);
+        if fitted.painter.is_none() {
+            console.report_health(&health, false);
+        }
         Ok(health)
     }
 }

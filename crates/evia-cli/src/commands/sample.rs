@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use clap::Args;
 use evia::data::Output;
 use evia::data::table::{self, Fills};
-use evia::run::Fitted;
 use evia::{Result, task};
 use serde_json::json;
 
 use super::{IMAGE_FORMATS, write_images};
 use crate::console::Console;
-use crate::options::{Destination, Global};
+use crate::options::{Destination, Global, load};
 
 #[derive(Args)]
 pub struct Sample {
@@ -20,13 +19,16 @@ pub struct Sample {
     /// How many to draw
     #[arg(short = 'n', long, value_name = "N", default_value = "64")]
     count: NonZeroUsize,
+    /// Change a setting of the sampler, such as generation_steps=8; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
     #[command(flatten)]
     to: Destination,
 }
 
 impl Sample {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let fitted = Fitted::load(&self.model)?;
+        let fitted = load(&self.model, &self.set)?;
         let output = |formats| Output::new(&self.to.out, formats, &[&self.model], self.to.force);
         let shape = if fitted.schema.pixels().is_some() {
             let (output, images) =

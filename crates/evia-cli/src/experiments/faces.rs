@@ -19,7 +19,7 @@ pub fn run(lab: &mut Lab) -> Result<()> {
 }
 
 /// The photographs at 64 by 64, with every twentieth set aside for testing.
-fn split(lab: &Lab) -> Result<[Array; 2]> {
+pub fn split(lab: &Lab) -> Result<[Array; 2]> {
     let (path, reading) = (lab.data()?, Reading { size: Some([64; 2]), crop: true, ..Reading::default() });
     let array = match data::read(path, &reading, None)? {
         Data::Images(images) if images.array.rows() >= 40 => images.array,

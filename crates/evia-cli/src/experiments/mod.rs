@@ -1,11 +1,17 @@
 //! The papers' experiments, a file for each.
 
+mod alignment;
+mod cifar;
+mod classifier;
+mod contest;
 mod cost;
 mod faces;
 mod lab;
 mod landscape;
 mod mnist;
 mod plane;
+mod portraits;
+mod quality;
 mod six_modes;
 mod toy;
 mod trial;
@@ -31,6 +37,14 @@ enum Experiment {
     TwoModes,
     /// Table 2: the time that each method adds to a step
     Cost,
+    /// Figures 3 and 9. --data has MNIST's four gzipped IDX files
+    Mnist,
+    /// Figure 4. --data has Fashion-MNIST's four gzipped IDX files
+    Fashion,
+    /// Figure 5. --data is a folder of photographs
+    Faces,
+    /// Table 1 and Figure 6. --data has the folders cifar10 and cifar100, in the binary layout
+    Cifar,
     /// Lower and upper bounds against K and T, beside the truth
     BoundsToy,
     /// Bayesian regression on the UCI sets. --data has NAME/data.csv and NAME/test_rows.txt for each
@@ -76,6 +90,10 @@ impl Reproduce {
             Experiment::SixModes => six_modes::run(&mut lab),
             Experiment::TwoModes => two_modes::run(&mut lab),
             Experiment::Cost => cost::run(&mut lab),
+            Experiment::Mnist => alignment::run(&mut lab, "mnist"),
+            Experiment::Fashion => alignment::run(&mut lab, "fashion"),
+            Experiment::Faces => portraits::run(&mut lab),
+            Experiment::Cifar => cifar::run(&mut lab),
             Experiment::BoundsToy => toy::run(&mut lab),
             Experiment::Uci => uci::run(&mut lab),
             Experiment::MnistBounds => mnist::run(&mut lab),

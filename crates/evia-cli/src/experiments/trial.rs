@@ -14,8 +14,8 @@ use super::lab::{Lab, moments};
 
 /// The files of an experiment's training and test images, as the models see them.
 pub struct Corpus {
-    training: PathBuf,
-    test: Data,
+    pub training: PathBuf,
+    pub test: Data,
 }
 
 /// What one model achieved.

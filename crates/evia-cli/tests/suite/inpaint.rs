@@ -147,3 +147,52 @@ fn files_are_read_at_full_depth_and_cropped_on_request() {
     scratch.write("batch.bin", planes);
     scratch.refuse("info batch.bin", 1, "truncated");
 }
+
+#[test]
+fn the_conditional_inpainter_never_sees_under_its_mask_and_does_nothing_else() {
+    let scratch = Scratch::with_clothes();
+    scratch.run("train clothes.npy --out run --preset inpainter --set channels=4,8 --set critic_hidden=4 --steps 30");
+    let (_, images) = scratch.load("clothes.npy");
+    let is_hole = |cell: usize| [cell / 28 % 28, cell % 28].iter().all(|at| (7..21).contains(at));
+    let altered = images.iter().enumerate().map(|(cell, &it)| if is_hole(cell) { 255 - it as u8 } else { it as u8 });
+    scratch.save("altered.npy", &[200, 28, 28], altered.collect::<Vec<_>>());
+    for (name, threads) in [("clothes", 1), ("altered", 2)] {
+        let results = format!("--out {name}-mean.npy --draws 2 --draws-out {name}-draws.npy --threads {threads}");
+        scratch.run(&format!("inpaint {name}.npy --model run --mask block:14 {results}"));
+    }
+    assert!(
+        ["mean", "draws"]
+            .iter()
+            .all(|it| scratch.bytes(&format!("clothes-{it}.npy")) == scratch.bytes(&format!("altered-{it}.npy")))
+    );
+    let (_, filled) = scratch.load("clothes-mean.npy");
+    assert!((0..images.len()).all(|cell| is_hole(cell) || filled[cell] == images[cell]) && filled != images);
+
+    for line in ["sample", "encode clothes.npy", "reconstruct clothes.npy"] {
+        scratch.refuse(&format!("{line} --model run --out no.npy"), 1, "only fills holes");
+    }
+    scratch.refuse("score clothes.npy --model run --out no.csv", 1, "only fills holes");
+    scratch.refuse("compare run run/model.safetensors --data clothes.npy", 1, "only fills holes");
+    scratch.refuse(
+        "inpaint clothes.npy --model run --mask block:4 --out no.npy --sd-out sd.npy",
+        2,
+        "no measure of doubt",
+    );
+    scratch.refuse("train clothes.npy --out no --preset inpainter --method vae", 2, "aae and wae-gan");
+}
+
+#[test]
+fn the_conditional_inpainter_takes_any_shape_and_gaps_of_its_own() {
+    let scratch = Scratch::new();
+    for shape in [[1, 64, 1], [27, 31, 3], [2, 2, 4]] {
+        let values = normals(0, 33, shape.iter().product())
+            .concat()
+            .into_iter()
+            .map(|it| if it > 1.5 { f64::NAN } else { 1e6 * it });
+        scratch.save("gaps.npy", &[&[33], &shape[..]].concat(), values.collect::<Vec<_>>());
+        scratch.run("impute gaps.npy --out filled.npy --preset inpainter --steps 4");
+        assert!(scratch.load("filled.npy").1.iter().all(|it| it.abs() < 1e7));
+    }
+    scratch.save("rows.npy", &[100, 4], linear_gaussian(0, 100, 0.1));
+    scratch.refuse("impute rows.npy --out filled.npy --preset inpainter --set refits=1", 2, "for images");
+}

@@ -77,3 +77,33 @@ fn training_draws_fresh_chains_onto_the_six_modes() {
     let kl = |line: usize| modes[line]["KL from the prior"].as_f64().unwrap();
     assert!([0, 2, 4].into_iter().all(|line| kl(line + 1) < kl(line)), "{modes}");
 }
+
+#[test]
+fn the_contests_of_the_evia_paper_leave_their_tables_and_figures() {
+    let scratch = Scratch::new();
+    let pixels: Vec<u8> = normals(0, 40, 3072).concat().into_iter().map(|it| (128.0 + 40.0 * it) as u8).collect();
+    for folder in ["mnist", "sets/cifar10", "sets/cifar100"] {
+        std::fs::create_dir_all(scratch.path(folder)).unwrap();
+    }
+    for part in ["train", "t10k"] {
+        let header = [0, 0, 8, 3, 0, 0, 0, 40, 0, 0, 0, 6, 0, 0, 0, 6];
+        scratch.write(&format!("mnist/{part}-images-idx3-ubyte.gz"), [&header[..], &pixels[..40 * 36]].concat());
+        scratch
+            .write(&format!("mnist/{part}-labels-idx1-ubyte.gz"), [&[0, 0, 8, 1, 0, 0, 0, 40][..], &[3; 40]].concat());
+    }
+    let found = scratch.json("reproduce mnist --data mnist --out digits --steps 4 --only mnist-0");
+    assert_eq!(["mnist-steps", "mnist-time"].map(|it| found[it].as_array().unwrap().len()), [8, 8]);
+
+    for (file, labels) in [("10/data_batch_1", 1), ("10/test_batch", 1), ("100/train", 2), ("100/test", 2)] {
+        let records = pixels.chunks(3072).take(6).flat_map(|image| [&[1; 2][..labels], image].concat());
+        scratch.write(&format!("sets/cifar{file}.bin"), records.collect::<Vec<_>>());
+    }
+    let found = scratch.json("reproduce cifar --data sets --out holes --steps 2 --only cifar100-0");
+    assert!(found["cifar100-steps"][4]["block l1"].as_f64().unwrap() > 100.0);
+
+    scratch.save("faces.npy", &[40, 32, 32, 3], pixels);
+    scratch.run("reproduce faces --data faces.npy --out faces --steps 2 --only faces-0-evia");
+    for figure in ["digits/latents.svg", "digits/samples.png", "holes/cifar100-pixels.png", "faces/samples.png"] {
+        assert!(scratch.path(figure).exists(), "{figure}");
+    }
+}

@@ -13,7 +13,8 @@ fn train(out: &str) -> String {
 }
 
 fn assert_same_run(scratch: &Scratch, one: &str, other: &str) {
-    for file in FILES {
+    // An inpainter draws no samples.
+    for file in FILES.into_iter().filter(|it| *it != "samples.png" || scratch.path(&format!("{one}/{it}")).exists()) {
         assert!(scratch.bytes(&format!("{one}/{file}")) == scratch.bytes(&format!("{other}/{file}")), "{file} differs");
     }
 }
@@ -118,6 +119,7 @@ fn every_kind_of_state_survives_a_resume() {
         "--method avb --set bound=glbo --set critic_hidden=16",
         "--method renyi --set network=strided --set batch_norm=true",
         "--method wae-gan --set spectral_norm=true --set divergence=hinge",
+        "--preset inpainter --set critic_hidden=4 --set residual_blocks=1",
     ];
     for recipe in recipes {
         let scratch = Scratch::with_clothes();

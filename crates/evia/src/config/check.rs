@@ -1,6 +1,6 @@
 //! Ranges, and the combinations that make no sense.
 
-use super::{BoundName, Config, EncoderKind, MethodName, NetworkName, PhiName, PriorName};
+use super::{BoundName, Config, EncoderKind, MethodName, NetworkName, PhiName, PriorName, SamplerName};
 use crate::{Error, Result};
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
@@ -13,6 +13,26 @@ impl Config {
         require(self.sampler.is_binary() == are_binary, || match are_binary {
             true => "the latents are binary. Set `sampler` to gibbs or concrete".into(),
             false => "that `sampler` is for `evia solve --prior binary`. Set it to mala or hmc".into(),
+        })
+    }
+
+    fn check_inpainter(&self) -> Result<()> {
+        if self.network != NetworkName::Unet {
+            return require(self.sampler_steps > 0, || "`sampler_steps` is 0, but must be at least 1".into());
+        }
+        require(matches!(self.method, MethodName::Evia | MethodName::Aae | MethodName::WaeGan), || {
+            "the inpainter's methods are evia, aae and wae-gan. Choose one with --method".into()
+        })?;
+        let fixed = [
+            ("sampler", self.sampler == SamplerName::Langevin),
+            ("spectral_norm", self.spectral_norm),
+            ("channels", !self.channels.is_empty()),
+            ("batch_norm", !self.batch_norm),
+            ("critic_steps", self.critic_steps <= 1),
+            ("refits", self.refits == 1),
+        ];
+        fixed.into_iter().try_for_each(|(key, holds)| {
+            require(holds, || format!("the inpainter cannot work with this `{key}`. Leave it out. It only fills holes"))
         })
     }
 
@@ -29,14 +49,15 @@ impl Config {
         within!((1..=1_000_000_000), "from 1 to a billion": steps, checkpoint_every);
         within!((1..=65_536), "from 1 to 65,536": batch_size);
         within!((1..=1024), "from 1 to 1,024": latent, particles, chains, bound_draws, prior_components, candidates, leapfrog_steps);
-        within!((1..=64), "from 1 to 64": refits, components, flow_layers);
-        within!((1..=100_000), "from 1 to 100,000": sampler_steps, kept_steps, sinkhorn_steps);
-        within!((0..=100_000), "at most 100,000": burn_in, critic_steps, patience, annealing_steps);
+        within!((1..=64), "from 1 to 64": refits, components, flow_layers, residual_blocks, noise_channels, latent_channels);
+        within!((1..=100_000), "from 1 to 100,000": kept_steps, sinkhorn_steps);
+        within!((0..=100_000), "at most 100,000": sampler_steps, burn_in, critic_steps, patience, annealing_steps, generation_steps);
         within!((2..=64), "from 2 to 64, since one group is IWAE": groups);
         within!((16..=65_536), "from 16 to 65,536": evidence_draws);
         within!((1.0..=1e12), "from 1 to 1e12": bound_temperature);
         within!((1e-6..=1.0), "above 0 and at most 1": smoothing);
         within!((-1e12..=1e12), "from -1e12 to 1e12": lower);
+        within!((0.0..=0.999_999), "at least 0 and below 1": average_decay);
         within!((0.0..=0.5), "from 0 to 0.5": validation);
         within!((0.0..=1.0), "from 0 to 1": warmup, averaging, thinning, leak);
         within!((1e-12..=1e12), "positive, from 1e-12 to 1e12":
@@ -55,10 +76,13 @@ impl Config {
         require(self.betas.iter().all(|beta| (0.0..=0.999_999).contains(beta)), || {
             "both `betas` must be at least 0 and below 1".into()
         })?;
+        self.check_inpainter()?;
         let (encoders, names): (&[_], _) = match self.method {
-            MethodName::Evia => (&[EncoderKind::Gaussian, EncoderKind::Point], "gaussian or point"),
+            MethodName::Evia => {
+                (&[EncoderKind::Gaussian, EncoderKind::Point, EncoderKind::Noisy], "gaussian, point or noisy")
+            }
             MethodName::Avb => (&[EncoderKind::Implicit], "implicit"),
-            method if method.is_matching() => (&[EncoderKind::Point], "point"),
+            method if method.is_matching() => (&[EncoderKind::Point, EncoderKind::Noisy], "point or noisy"),
             _ => (&[EncoderKind::Gaussian, EncoderKind::Flow], "gaussian or flow"),
         };
         require(encoders.contains(&self.encoder), || {
@@ -90,9 +114,16 @@ impl Config {
         require(!matches!(self.method, MethodName::Aae | MethodName::WaeGan) || self.has_critic(), || {
             "this method needs its critic. Set `critic_steps` to 1 or more".into()
         })?;
-        require(!self.spectral_norm || self.has_critic(), || {
-            "there is no critic to normalise. Leave out `spectral_norm`".into()
+        require(!self.spectral_norm || self.method != MethodName::Avb, || {
+            "`avb` has no critic to normalise. Leave out `spectral_norm`".into()
         })?;
+        require(
+            self.method != MethodName::Evia || self.divergence_weight == 0.0 || self.encoder != EncoderKind::Gaussian,
+            || {
+                "`divergence_weight` is for an encoder that follows no bound. Leave it out, or set `encoder` to point"
+                    .into()
+            },
+        )?;
         require(self.method != MethodName::Evia || self.adversarial_pace == 0.0 || self.has_critic(), || {
             "the adversarial step needs a critic. Set `adversarial_pace` to 0, or `critic_steps` to 1 or more".into()
         })

@@ -101,6 +101,8 @@ choice! {
         Mirror,
         /// As in Table SM 1 of the bounds paper.
         Strided,
+        /// The conditional inpainter of section B.3.
+        Unet,
     }
 }
 
@@ -111,6 +113,8 @@ choice! {
         Gaussian,
         /// A single point, as published.
         Point,
+        /// A point with noise of a learned size, which no bound holds up, as in section B.2.
+        Noisy,
         /// A Gaussian through planar layers.
         Flow,
         /// A network of noise, for `avb`.
@@ -196,6 +200,20 @@ choice! {
         Particles,
         /// The encoder's answers, Eq. 32.
         Encoder,
+    }
+}
+
+choice! {
+    /// The holes that an inpainter learns on.
+    Masks {
+        /// Up to three rectangles of any size, or scattered pixels at any rate.
+        Varied,
+        /// One of the next two, by the toss of a coin.
+        Published,
+        /// A block of half the height and half the width.
+        Block,
+        /// A quarter of the pixels.
+        Pixels,
     }
 }
 

@@ -73,6 +73,15 @@ pub struct Config {
     /// Their standard deviation.
     pub prior_sd: f64,
 
+    /// The residual blocks at the bottom of a U-Net.
+    pub residual_blocks: usize,
+    /// The channels of noise that it gets in the holes.
+    pub noise_channels: usize,
+    /// The channels into which the latents are projected for it.
+    pub latent_channels: usize,
+    /// The holes that it learns on.
+    pub masks: Masks,
+
     /// The peak learning rate.
     pub learning_rate: f64,
     /// How far the log deviations of a regression's weights can move over the whole schedule.
@@ -87,6 +96,8 @@ pub struct Config {
     pub gradient_clip: f64,
     /// The share of the steps so far over which the weights are averaged.
     pub averaging: f64,
+    /// A fixed decay for that average, in its place. Zero leaves it out.
+    pub average_decay: f64,
     /// The share of rows in a batch that lose more cells, so that the encoder learns gaps that the data lacks.
     pub thinning: f64,
     /// The share of steps that train the plain autoencoder.
@@ -152,6 +163,8 @@ pub struct Config {
     pub burn_in: usize,
     /// Their steps kept.
     pub kept_steps: usize,
+    /// The steps on w(z) + log p(z) that refine a draw from the prior.
+    pub generation_steps: usize,
     /// The importance draws for a row's evidence.
     pub evidence_draws: usize,
     /// The steps of annealing for a row whose importance weights are poor. Zero never anneals.
@@ -199,6 +212,15 @@ impl Config {
     pub fn draws_per_row(&self) -> usize {
         let is_grouped = self.bound == BoundName::Glbo && self.estimator == EstimatorName::Groups;
         self.bound_draws * if is_grouped { self.groups } else { 1 }
+    }
+
+    /// The weight of the weights after this step in their average, if one is kept.
+    pub fn averaging_pace(&self, step: usize) -> Option<f32> {
+        match step {
+            1.. if self.average_decay > 0.0 => Some(1.0 - self.average_decay as f32),
+            // The memory grows with the run, so that the random start is soon forgotten.
+            _ => (self.averaging + self.average_decay > 0.0).then(|| 1.0 / (1.0 + self.averaging as f32 * step as f32)),
+        }
     }
 
     /// Whether the model has a critic.

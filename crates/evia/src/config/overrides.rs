@@ -62,11 +62,12 @@ impl Overrides {
 
     /// Like [`Self::apply`] for a trained model, where only the sampler and its target can change.
     pub fn apply_at_inference(&self, trained: &Config) -> Result<Config> {
-        const OPEN: [&str; 15] = [
+        const OPEN: [&str; 16] = [
             "chains",
             "candidates",
             "burn_in",
             "kept_steps",
+            "generation_steps",
             "evidence_draws",
             "annealing_steps",
             "sampler",
@@ -103,10 +104,12 @@ impl Overrides {
         if self.0.contains_key(key) { Ok(()) } else { self.insert(key, value) }
     }
 
-    /// Like [`Self::apply`] for a new run, where the method brings defaults of its own.
+    /// Like [`Self::apply`] for a new run, where the method and the network bring defaults of their own.
     pub fn settle(&self, defaults: Config) -> Result<Config> {
         let method = self.0.get("method").and_then(|name| name.clone().try_into().ok()).unwrap_or(defaults.method);
-        self.apply(&defaults.for_method(method))
+        let is_unet = self.0.get("network").and_then(Value::as_str) == Some("unet");
+        let defaults = defaults.for_method(method);
+        self.apply(&if is_unet { defaults.for_inpainter() } else { defaults })
     }
 
     /// `base` with these settings in place of its own.

@@ -6,7 +6,10 @@ use crate::net::Blueprint;
 
 /// The named presets, each the settings that it changes.
 pub const PRESETS: &[(&str, &str)] = &[
+    ("inpainter", include_str!("inpainter.toml")),
     ("paper-mnist", include_str!("paper-mnist.toml")),
+    ("paper-celeba", include_str!("paper-celeba.toml")),
+    ("paper-cifar", include_str!("paper-cifar.toml")),
     ("paper-faces", include_str!("paper-faces.toml")),
     ("paper-year", include_str!("paper-year.toml")),
 ];
@@ -82,6 +85,36 @@ impl Config {
             divergence_weight,
             // Their critic only trains the encoder, and is no part of the posterior.
             critic_weight: 0.0,
+            ..self
+        }
+    }
+
+    /// The same defaults, with those of the conditional inpainter.
+    pub fn for_inpainter(self) -> Self {
+        // The residual blocks work on a grid of about 8 by 8.
+        let channels: Vec<usize> = (0..self.channels.len().max(3)).map(|level| (16 << level).min(64)).collect();
+        Self {
+            steps: self.steps.clamp(1000, 4000),
+            batch_size: 32,
+            latent: 16,
+            critic_hidden: channels.clone(),
+            channels,
+            hidden: vec![64],
+            activation: ActivationName::LeakyRelu,
+            encoder: EncoderKind::Point,
+            learning_rate: 2e-3,
+            averaging: 0.05,
+            warmup: 0.5,
+            autoencoder_weight: 10.0,
+            adversarial_pace: 0.0,
+            divergence_weight: 1.0,
+            critic_weight: 1.0,
+            cost_weight: 1e-4,
+            sampler: SamplerName::Langevin,
+            particles: 1,
+            step_size: 5e-3,
+            divergence: if self.method == MethodName::Aae { Divergence::JensenShannon } else { Divergence::Hinge },
+            spectral_norm: true,
             ..self
         }
     }
@@ -239,6 +272,11 @@ impl Config {
             prior_radius: 3.0,
             prior_sd: 0.35,
 
+            residual_blocks: 3,
+            noise_channels: 2,
+            latent_channels: 4,
+            masks: Masks::Varied,
+
             learning_rate: 3e-3,
             widening: 6.0,
             schedule: Schedule::Cosine,
@@ -246,6 +284,7 @@ impl Config {
             weight_decay: 0.01,
             gradient_clip: 3.0,
             averaging: 0.0,
+            average_decay: 0.0,
             thinning: 0.0,
             warmup: 0.25,
             autoencoder_weight: 1.0,
@@ -282,6 +321,7 @@ impl Config {
             candidates: 1,
             burn_in: 16 + latent * 3 / 2,
             kept_steps: 24,
+            generation_steps: 0,
             evidence_draws: 256,
             annealing_steps: 64,
 

@@ -26,6 +26,8 @@ const MOMENT_DRAWS: usize = 32;
 pub enum Family {
     /// A point. This fixed spread stands in for its deviation.
     Point(f32),
+    /// The same, where the network also gives the size of some noise around the point.
+    Noisy(f32),
     /// A diagonal Gaussian.
     Gaussian,
     /// This many planar layers, whose parameters the network gives for each row.
@@ -39,7 +41,7 @@ impl Family {
     pub fn outputs(&self, latent: usize) -> usize {
         match self {
             Self::Point(_) => latent,
-            Self::Gaussian => 2 * latent,
+            Self::Noisy(_) | Self::Gaussian => 2 * latent,
             Self::Flow(layers) => 2 * latent + layers * (2 * latent + 1),
             Self::Implicit(_) => 2 * latent + Implicit::CONTEXT,
         }
@@ -73,7 +75,7 @@ impl Encoder {
 
     /// Whether it gives points.
     pub fn is_point(&self) -> bool {
-        matches!(self.family, Family::Point(_))
+        matches!(self.family, Family::Point(_) | Family::Noisy(_))
     }
 
     /// The distribution of each row.
@@ -82,9 +84,8 @@ impl Encoder {
         let (output, latent) = (self.network.forward(input), self.latent);
         let mean = output.clone().narrow(1, 0, latent);
         let log_sd = match self.family {
-            Family::Point(spread) => mean.clone().inner().full_like(spread.ln()),
-            // A soft bound keeps the deviation finite without ever cutting off its gradient.
-            _ => (output.clone().narrow(1, latent, latent) / 8.0).tanh() * 8.0 - 1.0,
+            Family::Point(spread) | Family::Noisy(spread) => mean.clone().inner().full_like(spread.ln()),
+            _ => log_sd(output.clone(), latent),
         };
         let base = Guess { mean: if self.bounded { mean.tanh() } else { mean }, log_sd };
         Encoded { base, family: &self.family, output }
@@ -97,9 +98,13 @@ impl Encoder {
 
     /// A draw for each row, or a point encoder's point.
     pub fn answer(&self, observed: &Observed, noise: &mut Noise) -> Matrix {
-        let encoded = self.encode(observed);
-        if self.is_point() { encoded.base.mean } else { encoded.draw(1, noise).z }
+        self.encode(observed).answer(noise)
     }
+}
+
+/// A soft bound keeps the deviation finite without ever cutting off its gradient.
+fn log_sd(output: Matrix, latent: usize) -> Matrix {
+    (output.narrow(1, latent, latent) / 8.0).tanh() * 8.0 - 1.0
 }
 
 /// Draws from q, with its density there.
@@ -128,12 +133,22 @@ impl Encoded<'_> {
         self.output.clone().narrow(1, taken, self.output.dims()[1] - taken)
     }
 
+    /// A draw for each row, or a point encoder's point.
+    pub fn answer(&self, noise: &mut Noise) -> Matrix {
+        let mean = self.base.mean.clone();
+        match self.family {
+            Family::Point(_) => mean,
+            Family::Noisy(_) => Guess { log_sd: log_sd(self.output.clone(), mean.dims()[1]), mean }.draw(noise),
+            _ => self.draw(1, noise).z,
+        }
+    }
+
     /// `copies` successive draws for each row. `noise` has a stream for each.
     pub fn draw(&self, copies: usize, noise: &mut Noise) -> Draws {
         let (base, latent) = (self.base.repeated(copies), self.base.mean.dims()[1]);
         let offset = noise.normal(latent);
         match self.family {
-            Family::Point(_) | Family::Gaussian => base.draws(offset),
+            Family::Point(_) | Family::Noisy(_) | Family::Gaussian => base.draws(offset),
             Family::Flow(layers) => {
                 let (warped, log_stretch) = Planar::amortised(self.rest(), *layers).apply(offset.clone());
                 Draws { z: base.place(warped), log_density: base.log_density(offset) - log_stretch, slope: None }
@@ -155,7 +170,7 @@ impl Encoded<'_> {
             Guess::matching(draws.clone(), MOMENT_DRAWS).offset(draws).repeat_dim(0, rows)
         };
         let warped = match self.family {
-            Family::Point(_) | Family::Gaussian => return self.base.clone(),
+            Family::Point(_) | Family::Noisy(_) | Family::Gaussian => return self.base.clone(),
             Family::Flow(layers) => Planar::amortised(self.rest().inner(), *layers).apply(offsets()).0,
             Family::Implicit(implicit) => implicit.apply(offsets(), repeat_rows(self.rest().inner(), MOMENT_DRAWS)),
         };

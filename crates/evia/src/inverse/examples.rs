@@ -68,7 +68,7 @@ pub(super) fn learn(
     let (mut average, mut best, mut stale) = (inversion.critic.clone(), None, 0);
     while config.critic_steps > 0 && learned.steps < config.steps && stale < config.patience.max(1) {
         inversion.step()?;
-        let pace = 1.0 / (1.0 + config.averaging as f32 * learned.steps as f32);
+        let pace = config.averaging_pace(learned.steps).unwrap_or(1.0);
         let latest = inversion.critic.network.clone().update(|weights| weights.to_vec());
         average
             .network

@@ -1,6 +1,6 @@
-//! The plain autoencoder's loss: a negative evidence bound, or the cost alone for a point encoder.
+//! The plain autoencoder's loss: a negative evidence bound, or the transport cost for a point encoder.
 
-use super::{Estimator, Metrics, Optimisers, Step};
+use super::{Estimator, Metrics, Optimisers, Step, mismatch};
 use crate::Result;
 use crate::bound::Factor;
 use crate::config::BoundName;
@@ -22,7 +22,7 @@ pub struct Loss {
 /// `weight` times the mean loss of the batch, given what the tracked encoder made of it.
 pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight: f32, step: &Step) -> Loss {
     if model.encoder.is_point() {
-        return cost(model, encoded, weight, step);
+        return transport(model, encoded, weight, step).0;
     }
     let (config, per_row) = (step.config, -weight / step.rows.len() as f32);
     let copies = config.draws_per_row();
@@ -55,11 +55,20 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
     Loss { encoder, cost: -mean(decoder.log_likelihood.clone()), decoder }
 }
 
-/// `weight` times the mean of -log p(x | z) at the encoder's means.
-pub(super) fn cost(model: &Model, encoded: &Encoded, weight: f32, step: &Step) -> Loss {
-    let (likelihood, point, rows) = (model.decoder.given(step.observed, 1), encoded.base.mean.clone(), step.rows.len());
-    let decoder = likelihood.gradients(point.clone().inner(), matrix(vec![-weight / rows as f32; rows], 1));
-    Loss { encoder: point * decoder.latents.clone(), cost: -mean(decoder.log_likelihood.clone()), decoder }
+/// `weight` times Eq. 2, at the encoder's answers: the mean of -log p(x | z), and any divergence that the settings add.
+///
+/// Returns those answers too, and the divergence unless a critic measures it.
+pub(super) fn transport(model: &Model, encoded: &Encoded, weight: f32, step: &Step) -> (Loss, Matrix, Option<f32>) {
+    let (config, rows, z) = (step.config, step.rows.len(), encoded.answer(&mut step.noise("answer", 1)));
+    let (likelihood, latents) = (model.decoder.given(step.observed, 1), z.clone().inner());
+    let decoder = likelihood.gradients(latents.clone(), matrix(vec![-weight / rows as f32; rows], 1));
+    let (mut pull, mut distance) = (decoder.latents.clone(), None);
+    if config.divergence_weight > 0.0 && !step.warming && (model.critic.is_some() || config.method.is_matching()) {
+        let found = mismatch(config, model.critic.as_ref(), &latents, &model.prior.draw(&mut step.noise("prior", 1)));
+        pull = pull + found.gradient * (weight * config.divergence_weight as f32);
+        distance = model.critic.is_none().then_some(found.value);
+    }
+    (Loss { encoder: z * pull, cost: -mean(decoder.log_likelihood.clone()), decoder }, latents, distance)
 }
 
 /// One update of the encoder and the decoder on the loss that `build` makes from the encoder's answer.

@@ -37,7 +37,7 @@ impl CriticOptimiser {
         }
     }
 
-    pub(super) fn visit(&mut self, visitor: &mut Visitor) {
+    pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
         self.adam.visit("adam.critic", visitor);
         self.spectral.iter_mut().for_each(|spectral| spectral.visit("spectral", visitor));
     }

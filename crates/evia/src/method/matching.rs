@@ -30,22 +30,16 @@ pub(super) struct Matching;
 
 impl Method for Matching {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
-        let weight = if step.warming { 0.0 } else { step.config.divergence_weight as f32 };
-        let (mut answers, mut distance) = (None, None);
+        let mut found = None;
         let mut metrics = autoencode::descend(model, optimisers, step, |model, encoded| {
-            let (mut loss, z) = (autoencode::cost(model, encoded, 1.0, step), encoded.base.mean.clone());
-            let latents = answers.insert(z.clone().inner());
-            if weight > 0.0 {
-                let prior = model.prior.draw(&mut step.noise("prior", 1));
-                let found = mismatch(step.config, model.critic.as_ref(), latents, &prior);
-                loss.encoder = loss.encoder + z * (found.gradient * weight);
-                distance = model.critic.is_none().then_some(("prior_distance", found.value));
-            }
+            let (loss, answers, distance) = autoencode::transport(model, encoded, 1.0, step);
+            found = Some((answers, distance));
             loss
         })?;
-        metrics.extend(distance);
+        let (answers, distance) = found.expect("the loss was built");
+        metrics.extend(distance.map(|it| ("prior_distance", it)));
         if !step.warming {
-            metrics.extend(critic::update(model, optimisers, answers.expect("the loss was built"), step)?);
+            metrics.extend(critic::update(model, optimisers, answers, step)?);
             critic::fool(model, optimisers, step)?;
         }
         Ok(metrics)

@@ -1,9 +1,11 @@
 //! The Gibbs target of Eqs. 15, 20 and 34.
 
-use crate::config::Config;
+use crate::config::{Config, SamplerName};
 use crate::divergence::Critic;
-use crate::sampler::{LogDensity, State};
-use crate::tensor::Matrix;
+use crate::model::Model;
+use crate::random::Noise;
+use crate::sampler::{Langevin, LogDensity, Mala, Sampler, State};
+use crate::tensor::{Matrix, matrix};
 
 /// The weight of each term of the target.
 #[derive(Clone, Copy, Debug)]
@@ -66,4 +68,19 @@ impl LogDensity for Gibbs<'_> {
         }
         state
     }
+}
+
+/// A draw from the prior for each row of `noise`, refined as in section B.2 by Langevin steps on w(z) + log p(z).
+pub fn generate(model: &Model, config: &Config, noise: &mut Noise) -> Matrix {
+    let (z, prior) = (model.prior.draw(noise), &model.prior);
+    if config.generation_steps == 0 {
+        return z;
+    }
+    let weights = GibbsWeights { cost: 0.0, tether: 0.0, ..config.into() };
+    let target = &Gibbs { likelihood: prior, prior, critic: model.critic.as_ref(), anchor: z.clone(), weights };
+    let sampler: &dyn Sampler = if config.sampler == SamplerName::Langevin { &Langevin } else { &Mala };
+    let step_size = matrix(vec![config.step_size as f32], 1);
+    (0..config.generation_steps)
+        .fold(target.at(z), |state, _| sampler.step(state, target, step_size.clone(), noise).0)
+        .position
 }

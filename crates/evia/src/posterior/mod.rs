@@ -8,7 +8,7 @@ mod proposal;
 mod start;
 
 pub use evidence::{Evidence, ROUND, evidence, most_gradients};
-pub use gibbs::{Gibbs, GibbsWeights};
+pub use gibbs::{Gibbs, GibbsWeights, generate};
 pub use importance::Importance;
 pub use infer::{Health, HealthSummary, run_chains};
 

@@ -5,13 +5,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Calibration, RunFile, format};
-use crate::Result;
-use crate::config::Config;
+use crate::config::{Config, NetworkName};
 use crate::data::{Data, Schema};
 use crate::model::Model;
+use crate::paint::Painter;
 use crate::random::Key;
-use crate::tensor::visit_numbered;
+use crate::tensor::{Visitor, visit_numbered};
 use crate::train::Trainer;
+use crate::{Error, Result};
 
 /// The content of `model.safetensors`.
 #[derive(Clone, Debug)]
@@ -22,8 +23,10 @@ pub struct Fitted {
     pub schema: Schema,
     /// The steps that it had taken.
     pub step: usize,
-    /// The networks of each refit.
+    /// The networks of each refit, unless it is an inpainter.
     pub models: Vec<Model>,
+    /// The networks of an inpainter.
+    pub painter: Option<Painter>,
     /// What turns evidence into p-values, once a run with a normalised likelihood has finished.
     pub calibration: Option<Calibration>,
 }
@@ -45,6 +48,7 @@ impl Fitted {
             schema: schema.clone(),
             step,
             models: trainer.models(),
+            painter: trainer.painter(),
             calibration: None,
         }
     }
@@ -56,11 +60,28 @@ impl Fitted {
         let build = || {
             config.check()?;
             schema.check(&config)?;
-            (0..config.refits).map(|_| Model::new(&config, &schema.layout(), Key::new(0))).collect::<Result<Vec<_>>>()
+            if config.network == NetworkName::Unet {
+                return Ok((Vec::new(), Some(Painter::new(&config, &schema.layout(), Key::new(0))?)));
+            }
+            let models = (0..config.refits).map(|_| Model::new(&config, &schema.layout(), Key::new(0)));
+            models.collect::<Result<Vec<_>>>().map(|models| (models, None))
         };
-        let mut models = build().map_err(|error| format::damaged(&file, error))?;
-        stored.fill(|visitor| visit_numbered(&mut models, Model::visit, visitor))?;
-        Ok(Self { config, schema, step, models, calibration })
+        let (models, painter) = build().map_err(|error| format::damaged(&file, error))?;
+        let mut fitted = Self { config, schema, step, models, painter, calibration };
+        stored.fill(|visitor| fitted.visit(visitor))?;
+        Ok(fitted)
+    }
+
+    /// The first refit. It fails for an inpainter, which has no distribution of its own.
+    pub fn model(&self) -> Result<&Model> {
+        let problem =
+            "this model is an inpainter, and only fills holes. Use `evia inpaint`, or train without its --preset";
+        self.models.first().ok_or_else(|| Error::Data(problem.into()))
+    }
+
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visit_numbered(&mut self.models, Model::visit, visitor);
+        visit_numbered(self.painter.as_mut_slice(), Painter::visit, visitor);
     }
 
     /// Whether `data` is known to be what it was trained on.
@@ -70,7 +91,9 @@ impl Fitted {
 
     /// The number of learned values.
     pub fn weight_count(&self) -> usize {
-        self.models.iter().map(Model::weight_count).sum()
+        let mut count = 0;
+        self.clone().visit(&mut |_, _, values| count += values.len());
+        count
     }
 
     /// Writes a model file.
@@ -81,6 +104,6 @@ impl Fitted {
             step: self.step,
             calibration: self.calibration.clone(),
         };
-        format::write(path, "model", header, |visitor| visit_numbered(&mut self.models.clone(), Model::visit, visitor))
+        format::write(path, "model", header, |visitor| self.clone().visit(visitor))
     }
 }

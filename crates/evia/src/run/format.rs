@@ -99,7 +99,8 @@ pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)>
 fn migrate(envelope: &mut Envelope<Value>) {
     let added_in_2 = json!({
         "leapfrog_steps": 4, "relaxation": 0.5, "divergence_weight": 0.0, "sinkhorn_blur": 0.1, "sinkhorn_steps": 20,
-        "divergence": "w1", "spectral_norm": false,
+        "divergence": "w1", "spectral_norm": false, "residual_blocks": 3, "noise_channels": 2, "latent_channels": 4,
+        "masks": "varied", "average_decay": 0.0, "generation_steps": 0,
     });
     if let (1, Some(Value::Object(config)), Value::Object(added)) =
         (envelope.format_version, envelope.content.get_mut("config"), added_in_2)

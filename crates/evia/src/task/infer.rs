@@ -95,6 +95,7 @@ pub fn encode(
     seed: u64,
     watcher: &mut dyn Watcher,
 ) -> Result<(Array, HealthSummary)> {
+    fitted.model()?;
     let data = &fitted.schema.dataset(data)?;
     let rows = &Vec::from_iter(0..data.count());
     let shape: Vec<usize> = [Some(rows.len()), draws, Some(fitted.config.latent)].into_iter().flatten().collect();
@@ -120,6 +121,7 @@ pub fn reconstruct_images(
     seed: u64,
     watcher: &mut dyn Watcher,
 ) -> Result<(Array, HealthSummary)> {
+    fitted.model()?;
     let data = fitted.schema.pixels().ok_or_else(|| needs("images"))?.rows(array)?;
     let mut result = data.pixels.empty_array();
     let all = Vec::from_iter(0..data.count());

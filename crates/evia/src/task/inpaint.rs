@@ -5,9 +5,10 @@ use super::{Watcher, check_size, needs};
 use crate::config::Config;
 use crate::data::{Array, Values};
 use crate::density::Observed;
-use crate::posterior::HealthSummary;
+use crate::paint::AT_ONCE;
+use crate::posterior::{Health, HealthSummary};
 use crate::run::Fitted;
-use crate::tensor::values;
+use crate::tensor::{Matrix, values};
 use crate::train::Rows;
 use crate::{Error, Result};
 
@@ -17,10 +18,12 @@ pub struct Inpainted {
     /// The posterior mean, in the input's shape and scale.
     pub mean: Array,
     /// Each pixel's standard deviation with its noise, in the same units, as floats. It is 0 outside the holes.
+    ///
+    /// An inpainter has no noise, so for one it is only the spread of its completions.
     pub sd: Array,
     /// The completions that were asked for, as `[N, K, ...]`.
     pub draws: Option<Array>,
-    /// How the chains fared.
+    /// How the chains fared. An inpainter has none.
     pub health: HealthSummary,
 }
 
@@ -41,6 +44,30 @@ impl Rows for Holed<'_> {
         let known = rows.iter().flat_map(|row| &self.holes[row * width..][..width]).map(|&hole| f32::from(!hole));
         Observed::masked(self.images.batch(refit, rows).values(), crate::tensor::matrix(known.collect(), width))
     }
+}
+
+/// Hands `consume` each chunk's completions, from the chains' last step backwards, and the variance of their noise.
+fn complete(
+    chunks: Chunks,
+    watcher: &mut dyn Watcher,
+    mut consume: impl FnMut(&mut dyn Iterator<Item = Matrix>, Matrix),
+) -> HealthSummary {
+    let Chunks { fitted, config, data, rows, keyed } = chunks;
+    let Some(painter) = &fitted.painter else {
+        let model = &fitted.models[0];
+        return chunks.run(watcher, |kept| {
+            let noise = model.decoder.variance(kept[kept.len() - 1].clone());
+            consume(&mut decoded(model, kept), noise);
+        });
+    };
+    let size = (AT_ONCE * rayon::current_num_threads()).div_ceil(config.chains);
+    for (index, chunk) in rows.chunks(size).enumerate() {
+        watcher.progress((index * size) as f64 / rows.len() as f64, "painting");
+        let observed = data.batch(0, chunk);
+        let images = painter.complete(config, &observed, &keyed.keys(chunk, &observed), config.chains);
+        consume(&mut std::iter::once(images.clone()), images.zeros_like());
+    }
+    Health::default().summary()
 }
 
 /// Fills the `holes`, which has an entry for each pixel, and any NaN.
@@ -65,7 +92,7 @@ pub fn inpaint(
     (0..holes.len()).filter(|&cell| holes[cell]).for_each(|cell| array.values.set(cell, stand_in));
 
     let images = pixels.rows(&array)?;
-    let (data, model) = (&Holed { images: &images, holes: &holes }, &fitted.models[0]);
+    let data = &Holed { images: &images, holes: &holes };
     let rows = &Vec::from_iter((0..array.rows()).filter(|row| holes[row * width..][..width].contains(&true)));
     let [low, high] = images.pixels.stored_span();
     // Writes one image's holes, at its `place` in an array of results.
@@ -75,13 +102,13 @@ pub fn inpaint(
         }
     };
 
-    let config = &fitted.config.for_holes();
+    let config = &if fitted.painter.is_some() { fitted.config.clone() } else { fitted.config.for_holes() };
     let (mut mean, mut sd) =
         (array.clone(), Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() });
     let (mut pending, key) = (rows.iter(), posterior_key(seed));
-    let health = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent(key) }.run(watcher, |kept| {
-        let noise = model.decoder.variance(kept[kept.len() - 1].clone());
-        let steps: Vec<_> = decoded(model, kept).collect();
+    let chunks = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent(key) };
+    let health = complete(chunks, watcher, |steps, noise| {
+        let steps: Vec<_> = steps.collect();
         let means = average(steps.iter().cloned(), config.chains);
         let squares = average(steps.into_iter().map(|step| step.square() + noise.clone()), config.chains);
         let sds: Vec<f32> =
@@ -95,8 +122,8 @@ pub fn inpaint(
     let draws = draws.map(|count| {
         let mut result = array.repeat_rows(count);
         let (config, mut pending) = (&Config { chains: count.max(4), ..config.clone() }, rows.iter());
-        Chunks { fitted, config, data, rows, keyed: Keyed::ByNumber(key) }.run(watcher, |mut kept| {
-            let last = values(model.decoder.mean(kept.pop().expect("a kept step")));
+        complete(Chunks { fitted, config, data, rows, keyed: Keyed::ByNumber(key) }, watcher, |steps, _| {
+            let last = values(steps.next().expect("a kept step"));
             for (chains, &row) in last.chunks(config.chains * width).zip(&mut pending) {
                 for (draw, image) in chains.chunks(width).take(count).enumerate() {
                     paste(&mut result.values, row * count + draw, row, image, low);

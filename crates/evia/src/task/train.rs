@@ -10,7 +10,7 @@ use super::session::Session;
 use super::{Trained, Watcher, budget};
 use crate::config::Overrides;
 use crate::data::{self, Data, Reading, Schema};
-use crate::run::{Checkpoint, RunFile, RunFolder, Source};
+use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
 use crate::train::Trainer;
 use crate::{Error, Result, report};
 
@@ -145,7 +145,7 @@ fn fit(
         config.steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, folder.is_some())?;
     }
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
-    watcher.note(&plan(&trainer));
+    watcher.note(&plan(&trainer, &schema));
     let mut session = Session { folder: None, schema: &schema, data: &dataset };
     if let Some(folder) = folder {
         let (path, reading) = (absolute(&request.data)?, request.reading.clone());
@@ -158,8 +158,8 @@ fn fit(
     session.finish(trainer, watcher)
 }
 
-fn plan(trainer: &Trainer) -> String {
-    let (config, weights) = (&trainer.config, trainer.models()[0].weight_count());
+fn plan(trainer: &Trainer, schema: &Schema) -> String {
+    let (config, weights) = (&trainer.config, Fitted::of(trainer, schema).weight_count() / trainer.config.refits);
     let rows = match trainer.splits()[..] {
         [split] => format!("{} rows train and {} validate", split.training.len(), split.validation.len()),
         _ => format!("{} refits, each on resampled rows", config.refits),

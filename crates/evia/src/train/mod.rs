@@ -20,6 +20,7 @@ use crate::Result;
 use crate::config::{Config, Layout, LikelihoodName, MethodName};
 use crate::method::Metrics;
 use crate::model::Model;
+use crate::paint::Painter;
 use crate::tensor::{Visitor, visit_numbered};
 
 /// The steps that each of several refits takes in one go, while its weights are in cache.
@@ -78,9 +79,14 @@ impl<'a> Trainer<'a> {
         self.refits.iter().map(|refit| &refit.split).collect()
     }
 
-    /// The models so far.
+    /// The models so far. The run of an inpainter has none.
     pub fn models(&self) -> Vec<Model> {
-        self.refits.iter().map(Refit::latest).collect()
+        self.refits.iter().filter_map(Refit::model).collect()
+    }
+
+    /// The inpainter so far, if the run has one.
+    pub fn painter(&self) -> Option<Painter> {
+        self.refits[0].painter()
     }
 
     /// Whether the schedule has ended, or patience has run out.
@@ -122,7 +128,7 @@ impl<'a> Trainer<'a> {
 
     /// The fit on a few training rows.
     pub fn probe(&self) -> Fit {
-        Fit::mean(self.refits.par_iter().map(|refit| refit.fit(refit.split.probe())).collect())
+        Fit::mean(self.refits.par_iter().map(|refit| refit.fit(&self.config, refit.split.probe())).collect())
     }
 
     /// Fails if the models have blown up, so that they are not saved. It changes nothing.
@@ -153,7 +159,7 @@ impl<'a> Trainer<'a> {
     pub fn validate(&mut self) {
         self.progress.history.add(vec![("training_loss", self.probe().loss)]);
         let tested = self.refits.par_iter().filter(|refit| !refit.split.validation.is_empty());
-        let fits: Vec<Fit> = tested.map(|refit| refit.fit(refit.split.validation_sample())).collect();
+        let fits: Vec<Fit> = tested.map(|refit| refit.fit(&self.config, refit.split.validation_sample())).collect();
         if !fits.is_empty() {
             let fit = Fit::mean(fits);
             self.progress.history.add(vec![("validation_loss", fit.loss)]);

@@ -2,38 +2,63 @@
 
 use super::{Batches, Fit, Rows, Split};
 use crate::Result;
-use crate::config::{Config, Layout};
+use crate::config::{Config, Layout, NetworkName};
 use crate::method::{Method, Metrics, Optimisers, Step, method};
 use crate::model::Model;
+use crate::paint::{Coach, Painter};
 use crate::random::{Key, Noise};
 use crate::tensor::Visitor;
+
+/// The networks, with what trains them.
+enum Learner {
+    Autoencoder(Box<Model>, Box<dyn Method>, Box<Optimisers>),
+    Inpainter(Box<Painter>, Box<Coach>),
+}
+
+impl Learner {
+    fn new(config: &Config, layout: &Layout, rows: usize, key: Key) -> Result<Self> {
+        if config.network == NetworkName::Unet {
+            let painter = Painter::new(config, layout, key)?;
+            let coach = Coach::new(&painter, config);
+            return Ok(Self::Inpainter(painter.into(), coach.into()));
+        }
+        let model = Model::new(config, layout, key)?;
+        let optimisers = Optimisers::new(&model, config);
+        Ok(Self::Autoencoder(model.into(), method(config, rows), optimisers.into()))
+    }
+
+    fn visit_weights(&mut self, visitor: &mut Visitor) {
+        match self {
+            Self::Autoencoder(model, ..) => model.visit(visitor),
+            Self::Inpainter(painter, _) => painter.visit(visitor),
+        }
+    }
+}
 
 pub(super) struct Refit<'a> {
     pub split: Split,
     number: usize,
     data: &'a dyn Rows,
-    model: Model,
+    learner: Learner,
     /// The moving average of the weights, or nothing if there is none.
     average: Vec<f32>,
     batches: Batches,
-    method: Box<dyn Method>,
-    optimisers: Optimisers,
     key: Key,
 }
 
 impl<'a> Refit<'a> {
     pub fn new(number: usize, split: Split, config: &Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
         let key = Key::new(config.seed).at(number);
-        let model = Model::new(config, layout, key.with("weights"))?;
+        let (mut learner, mut weights) = (Learner::new(config, layout, data.count(), key.with("weights"))?, 0);
+        learner.visit_weights(&mut |_, _, values| weights += values.len());
         Ok(Self {
-            average: vec![0.0; if config.averaging > 0.0 { model.weight_count() } else { 0 }],
+            average: vec![0.0; config.averaging_pace(0).map_or(0, |_| weights)],
             batches: Batches::new(config.batch_size, key.with("batches")),
-            method: method(config, data.count()),
-            optimisers: Optimisers::new(&model, config),
+
             split,
             number,
             data,
-            model,
+            learner,
             key,
         })
     }
@@ -46,37 +71,68 @@ impl<'a> Refit<'a> {
             observed = observed.thinned(config.thinning as f32, &mut Noise::new([key.with("thinning")], rows.len()));
         }
         let step = Step { config, index, warming, rows: &rows, observed: &observed, key };
-        let metrics = self.method.step(&mut self.model, &mut self.optimisers, &step)?;
-        if !self.average.is_empty() {
-            // The memory grows with the run, so that the random start is soon forgotten.
-            let pace = 1.0 / (1.0 + config.averaging as f32 * index as f32);
+        let metrics = match &mut self.learner {
+            Learner::Autoencoder(model, method, optimisers) => method.step(model, optimisers, &step),
+            Learner::Inpainter(painter, coach) => coach.step(painter, &step),
+        }?;
+        if let Some(pace) = config.averaging_pace(index) {
             let mut means = self.average.iter_mut();
-            self.model.visit(&mut |_, _, weights| {
+            self.learner.visit_weights(&mut |_, _, weights| {
                 weights.iter().zip(&mut means).for_each(|(weight, mean)| *mean += pace * (weight - *mean));
             });
         }
         Ok(metrics)
     }
 
-    /// The model as it stands, with its weights averaged if the run does that.
-    pub fn latest(&self) -> Model {
-        let (mut model, mut rest) = (self.model.clone(), &self.average[..]);
+    /// Some networks, with their weights averaged if the run does that.
+    fn averaged<T: Clone>(&self, networks: &T, visit: fn(&mut T, &mut Visitor)) -> T {
+        let (mut networks, mut rest) = (networks.clone(), &self.average[..]);
         // Before the first step there is no average, only zeros.
         if rest.iter().any(|&mean| mean != 0.0) {
-            model
-                .visit(&mut |_, _, weights| weights.copy_from_slice(rest.split_off(..weights.len()).expect("as many")));
+            visit(&mut networks, &mut |_, _, weights| {
+                weights.copy_from_slice(rest.split_off(..weights.len()).expect("as many"))
+            });
         }
-        model
+        networks
     }
 
-    pub fn fit(&self, rows: &[usize]) -> Fit {
-        Fit::of(&self.latest(), |rows| self.data.batch(self.number, rows), rows, self.key)
+    /// The model as it stands, if it is an autoencoder.
+    pub fn model(&self) -> Option<Model> {
+        if let Learner::Autoencoder(model, ..) = &self.learner {
+            Some(self.averaged(&**model, Model::visit))
+        } else {
+            None
+        }
+    }
+
+    /// The same, if it is an inpainter.
+    pub fn painter(&self) -> Option<Painter> {
+        if let Learner::Inpainter(painter, _) = &self.learner {
+            Some(self.averaged(&**painter, Painter::visit))
+        } else {
+            None
+        }
+    }
+
+    pub fn fit(&self, config: &Config, rows: &[usize]) -> Fit {
+        let batch = |rows: &[usize]| self.data.batch(self.number, rows);
+        match &self.learner {
+            Learner::Autoencoder(model, ..) => Fit::of(&self.averaged(&**model, Model::visit), batch, rows, self.key),
+            Learner::Inpainter(painter, _) => {
+                Fit::of_painter(&self.averaged(&**painter, Painter::visit), config, batch, rows, self.key)
+            }
+        }
     }
 
     pub fn visit(&mut self, visitor: &mut Visitor) {
-        self.model.visit(visitor);
-        self.optimisers.visit(visitor);
-        self.method.visit(visitor);
+        self.learner.visit_weights(visitor);
+        match &mut self.learner {
+            Learner::Autoencoder(_, method, optimisers) => {
+                optimisers.visit(visitor);
+                method.visit(visitor);
+            }
+            Learner::Inpainter(_, coach) => coach.visit(visitor),
+        }
         visitor("average", &[self.average.len()], &mut self.average);
     }
 }

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Config;
 use crate::density::Observed;
 use crate::encoder::Family;
 use crate::model::Model;
+use crate::paint::{Painter, draw_masks};
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
 use crate::tensor::{quantile, values};
@@ -53,10 +55,37 @@ impl Fit {
             errors.extend(values(error.sum_dim(1)));
             cells.extend(values(known.sum_dim(1)));
         }
+        Self::summed(&losses, &errors, &cells)
+    }
+
+    /// An inpainter's fit in fresh holes, without refinement. Its loss is the l1 error of Eq. 37.
+    pub(super) fn of_painter(
+        painter: &Painter,
+        config: &Config,
+        batch: impl Fn(&[usize]) -> Observed,
+        rows: &[usize],
+        key: Key,
+    ) -> Self {
+        let (config, mut sums) = (&Config { sampler_steps: 0, ..config.clone() }, [0; 3].map(|_| Vec::new()));
+        for rows in rows.chunks(64) {
+            let (whole, keys) = (batch(rows), Vec::from_iter(rows.iter().map(|&row| key.with("validation").at(row))));
+            let kept =
+                draw_masks(config.masks, painter.shape, &mut Noise::new(keys.iter().copied(), 1)) * whole.known();
+            let hidden = whole.known() - kept.clone();
+            let errors = (painter.complete(config, &Observed::masked(whole.values(), kept), &keys, 1) - whole.values())
+                * hidden.clone();
+            let terms = [errors.clone().abs() * 2.0, errors.square(), hidden];
+            sums.iter_mut().zip(terms).for_each(|(sums, terms)| sums.extend(values(terms.sum_dim(1))));
+        }
+        Self::summed(&sums[0], &sums[1], &sums[2])
+    }
+
+    /// From each row's loss, squared error and number of cells.
+    fn summed(losses: &[f32], errors: &[f32], cells: &[f32]) -> Self {
         Self {
-            loss: losses.iter().sum::<f32>() / rows.len() as f32,
+            loss: losses.iter().sum::<f32>() / losses.len() as f32,
             squared_error: errors.iter().sum::<f32>() / cells.iter().sum::<f32>(),
-            typical: quantile(losses.iter().zip(&cells).map(|(loss, cells)| loss / (cells + 32.0)).collect(), 0.75),
+            typical: quantile(losses.iter().zip(cells).map(|(loss, cells)| loss / (cells + 32.0)).collect(), 0.75),
         }
     }
 }

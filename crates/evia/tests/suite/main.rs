@@ -12,6 +12,7 @@ mod inverse;
 mod matching;
 mod networks;
 mod onnx;
+mod painting;
 mod regression;
 mod samplers;
 mod support;

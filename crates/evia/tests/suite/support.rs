@@ -1,7 +1,9 @@
 use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
+use evia::density::Observed;
 use evia::model::Model;
 use evia::random::{Key, Noise};
-use evia::tensor::{Matrix, values};
+use evia::tensor::{Matrix, matrix, values};
+use evia::train::{Rows, Trainer};
 
 pub fn noise(seed: u64, rows: usize) -> Noise {
     Noise::new([Key::new(seed)], rows)
@@ -73,4 +75,33 @@ pub fn linear_model(config: &Config, cells: usize, weights: &[f32], noise: f32) 
     model.decoder.network.update(|own| own.copy_from_slice(weights));
     model.decoder.log_scales.fill(noise.ln());
     model
+}
+
+pub struct InMemory(Vec<f32>, usize);
+
+impl InMemory {
+    pub fn new(data: Matrix) -> Self {
+        Self(values(data.clone()), data.dims()[1])
+    }
+}
+
+impl Rows for InMemory {
+    fn count(&self) -> usize {
+        self.0.len() / self.1
+    }
+
+    fn batch(&self, _: usize, rows: &[usize]) -> Observed {
+        Observed::complete(matrix(
+            rows.iter().flat_map(|row| &self.0[row * self.1..][..self.1]).copied().collect(),
+            self.1,
+        ))
+    }
+}
+
+pub fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Trainer<'a> {
+    let mut trainer = Trainer::new(config, layout, data).unwrap();
+    while !trainer.is_done() {
+        trainer.advance().unwrap();
+    }
+    trainer
 }

@@ -6,38 +6,9 @@ use evia::model::Model;
 use evia::posterior::{Importance, run_chains};
 use evia::random::Key;
 use evia::tensor::{Matrix, matrix, mean, values};
-use evia::train::{Rows, Trainer};
+use evia::train::Trainer;
 
 use crate::support::*;
-
-struct InMemory(Vec<f32>, usize);
-
-impl InMemory {
-    fn new(data: Matrix) -> Self {
-        Self(values(data.clone()), data.dims()[1])
-    }
-}
-
-impl Rows for InMemory {
-    fn count(&self) -> usize {
-        self.0.len() / self.1
-    }
-
-    fn batch(&self, _: usize, rows: &[usize]) -> Observed {
-        Observed::complete(matrix(
-            rows.iter().flat_map(|row| &self.0[row * self.1..][..self.1]).copied().collect(),
-            self.1,
-        ))
-    }
-}
-
-fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Trainer<'a> {
-    let mut trainer = Trainer::new(config, layout, data).unwrap();
-    while !trainer.is_done() {
-        trainer.advance().unwrap();
-    }
-    trainer
-}
 
 /// Four values from one latent, with noise of 0.3.
 fn linear_gaussian(seed: u64, rows: usize) -> Matrix {
@@ -86,7 +57,9 @@ fn each_baseline_matches_the_prior_and_fits_its_noise() {
     let (layout, data) = (Layout::Image([1, 1, 4]), InMemory::new(linear_gaussian(0, 4000)));
     let truth = -0.5 * (4.0 * (std::f64::consts::TAU.ln() + 1.0) + 2.34f64.ln() + 3.0 * 0.09f64.ln());
     let (test, keys) = (Observed::complete(linear_gaussian(5, 3000)), Vec::from_iter((0..3000).map(Key::new)));
-    for method in ["aae", "wae-gan", "wae-mmd", "sinkhorn", "wae-gan divergence=w1 spectral_norm=true"] {
+    for method in
+        ["aae", "wae-gan", "wae-mmd", "sinkhorn", "wae-gan divergence=w1 spectral_norm=true activation=leaky-relu"]
+    {
         let config = config(&layout, None, &format!("steps=1500 latent=1 hidden=32 method={method}"));
         let model = &trained(config.clone(), &layout, &data).models()[0];
         let z = model.encoder.guess(&test).mean;

@@ -101,7 +101,7 @@ pub(super) fn calibration_rows(fitted: &Fitted, steps: usize) -> usize {
         None => (steps * fitted.config.batch_size / 1000).max(20_000 / fitted.schema.layout().cells()),
     };
     // Fewer could give no p-value worth having, and a large image takes many seconds.
-    if rows < 10 { 0 } else { rows.min(CALIBRATION[0]) }
+    if rows < 10 || fitted.painter.is_some() { 0 } else { rows.min(CALIBRATION[0]) }
 }
 
 /// A calibration from up to `most` held-out rows of the training data, unless the model has no evidence.

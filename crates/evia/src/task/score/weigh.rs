@@ -42,6 +42,7 @@ pub struct Panel<'a> {
 impl<'a> Panel<'a> {
     /// The data `is_own` if it trained the model.
     pub fn new(fitted: &'a Fitted, data: &'a Dataset<'a>, is_own: bool, seed: u64) -> Result<Self> {
+        fitted.model()?;
         require_evidence(&fitted.config, data)?;
         let held_out = is_own.then(|| Split::held_out(&Split::all(data.count(), &fitted.config), data.count()));
         Ok(Self { fitted, data, held_out, key: Key::new(seed).with("score") })

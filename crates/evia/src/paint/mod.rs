@@ -1,0 +1,182 @@
+//! The conditional inpainter of section B.3: a U-Net that sees an image with its holes, and fills them in one pass.
+//!
+//! Inside, images run from -1 to 1, as the paper's do.
+
+mod canvas;
+mod learn;
+mod masks;
+mod unet;
+
+pub use canvas::Canvas;
+pub use learn::Coach;
+pub use masks::draw_masks;
+
+use rayon::prelude::*;
+
+use self::unet::Unet;
+use crate::config::{Config, Layout, MethodName};
+use crate::density::{Observed, Prior};
+use crate::divergence::{Critic, Spectral};
+use crate::model::check_size;
+use crate::net::{Activation, Blueprint, Layer, Network};
+use crate::posterior::{Gibbs, GibbsWeights};
+use crate::random::{Key, Noise};
+use crate::sampler::LogDensity;
+use crate::tensor::{Matrix, Visitor};
+use crate::{Error, Result};
+
+/// The images that go through the networks at once. It must not depend on the threads, as it sets the order of sums.
+pub const AT_ONCE: usize = 32;
+
+/// What gives EVIA's generator its latent code.
+#[derive(Clone, Debug)]
+struct Coder {
+    /// q_phi, from the masked image and its mask.
+    encoder: Network,
+    /// P_theta, whose output is spread over all pixels.
+    projection: Network,
+}
+
+/// Everything that inpainting needs.
+#[derive(Clone, Debug)]
+pub struct Painter {
+    /// Height, width and channels.
+    pub shape: [usize; 3],
+    generator: Unet,
+    /// The baselines have none.
+    coder: Option<Coder>,
+    /// w_psi, of an image beside its mask.
+    critic: Option<Critic>,
+    noise_channels: usize,
+}
+
+/// The terms of Eq. 38 that only training has: the true images, and 1 where they are known but hidden.
+type Truth<'a> = Option<&'a [Matrix; 2]>;
+
+impl Painter {
+    /// An untrained inpainter.
+    pub fn new(config: &Config, layout: &Layout, key: Key) -> Result<Self> {
+        let &Layout::Image(shape @ [height, width, channels]) = layout else {
+            return Err(Error::Setting(
+                "the inpainter is for images. For a table, leave out `network` and --preset".into(),
+            ));
+        };
+        let (activation, has_code) = (config.hidden_activation(), config.method == MethodName::Evia);
+        let plan = |hidden| Blueprint { grid: [height, width], channels: &config.critic_hidden, hidden, activation };
+        let (encoder, critic) =
+            (plan(&config.hidden).encoder(channels + 1, config.latent), plan(&[]).encoder(channels + 1, 1));
+        let inputs = channels + 1 + config.noise_channels + if has_code { config.latent_channels } else { 0 };
+        let generator = Unet::plan(config, shape, inputs);
+        check_size(&[&generator.concat(), &encoder, &critic], 1)?;
+        let network = |layers, gain, name: &str| Network::random(layers, gain, key.with(name), config.engine);
+        let projection = vec![Layer::dense(config.latent, config.latent_channels, Activation::Identity)];
+        let critic = config.has_critic().then(|| {
+            let mut network = network(critic, 1.0, "critic");
+            Spectral::new(&mut network, config.lipschitz as f32);
+            Critic { network, divergence: config.divergence }
+        });
+        Ok(Self {
+            shape,
+            generator: Unet::new(generator, config, key.with("generator")),
+            coder: has_code.then(|| Coder {
+                encoder: network(encoder, 0.3, "encoder"),
+                projection: network(projection, 0.3, "projection"),
+            }),
+            critic,
+            noise_channels: config.noise_channels,
+        })
+    }
+
+    /// The networks that make a completion, with their names.
+    fn makers(&mut self) -> Vec<(String, &mut Network)> {
+        let parts =
+            self.generator.parts.iter_mut().enumerate().map(|(index, part)| (format!("generator.{index}"), part));
+        let coder = self
+            .coder
+            .iter_mut()
+            .flat_map(|it| [("encoder".into(), &mut it.encoder), ("projection".into(), &mut it.projection)]);
+        parts.chain(coder).collect()
+    }
+
+    /// Walks the learned values.
+    pub fn visit(&mut self, visitor: &mut Visitor) {
+        self.makers().into_iter().for_each(|(name, network)| network.visit(&name, visitor));
+        self.critic.iter_mut().for_each(|critic| critic.network.visit("critic", visitor));
+    }
+
+    /// The generator's input, all but the code: the masked image, its mask, and noise in the holes.
+    fn prompt(&self, canvas: &Canvas, noise: &mut Noise) -> Matrix {
+        let holes = -canvas.spread(self.noise_channels) + 1.0;
+        canvas.stack(vec![canvas.masked.clone(), canvas.keep.clone(), noise.normal(holes.dims()[1]) * holes])
+    }
+
+    /// x_hyb: the canvas, with the generator's fill in its holes.
+    fn paint(&self, canvas: &Canvas, prompt: Matrix, code: Option<Matrix>) -> Matrix {
+        let input = match self.coder.as_ref().zip(code) {
+            None => prompt,
+            Some((coder, code)) => {
+                let code = coder.projection.forward(code);
+                let ([rows, channels], pixels) = (code.dims(), canvas.keep.dims()[1]);
+                let spread = code.unsqueeze_dim::<3>(1).expand([rows, pixels, channels]);
+                canvas.stack(vec![prompt, spread.reshape([rows, pixels * channels])])
+            }
+        };
+        self.generator.forward(input) * canvas.holes.clone() + canvas.masked.clone()
+    }
+
+    fn encode(&self, canvas: &Canvas) -> Option<Matrix> {
+        self.coder.as_ref().map(|coder| coder.encoder.forward(canvas.beside(canvas.masked.clone())))
+    }
+
+    /// Langevin steps on Eq. 38, from near the `anchor`. The pixels' noise stays as it is.
+    fn refine(
+        &self,
+        config: &Config,
+        (canvas, prompt): (&Canvas, &Matrix),
+        anchor: Matrix,
+        truth: Truth,
+        noise: &mut Noise,
+    ) -> Matrix {
+        let critic = self.critic.as_ref().filter(|_| config.critic_weight > 0.0);
+        let utility = |z: Matrix| {
+            let z = z.autodiff().require_grad();
+            let image = self.paint(canvas, prompt.clone(), Some(z.clone()));
+            let score = critic.map(|it| {
+                it.divergence.witness(it.network.forward(canvas.beside(image.clone()))) * config.critic_weight
+            });
+            let cost = truth
+                .map(|[real, hidden]| ((image - real.clone()).abs() * hidden.clone()).sum_dim(1) * -config.cost_weight);
+            let total = score.into_iter().chain(cost).reduce(Matrix::add).expect("one of them");
+            let mut gradients = total.clone().sum().backward();
+            (total.inner(), z.grad_remove(&mut gradients).expect("the image depends on the code"))
+        };
+        let weights = GibbsWeights { cost: f32::from(critic.is_some() || truth.is_some()), ..config.into() };
+        let target =
+            Gibbs { likelihood: &utility, prior: &Prior::Normal(config.latent), critic: None, anchor, weights };
+        let start = target.anchor.clone() + noise.normal(config.latent) * config.start_noise;
+        (0..config.sampler_steps).fold(start, |z, _| {
+            target.at(z.clone()).gradient * config.step_size
+                + noise.normal(config.latent) * (2.0 * config.step_size).sqrt()
+                + z
+        })
+    }
+
+    /// `copies` successive completions of each image, from 0 to 1, with noise from its key.
+    ///
+    /// It is given only what is observed, so Eq. 38 goes without its last term.
+    pub fn complete(&self, config: &Config, observed: &Observed, keys: &[Key], copies: usize) -> Matrix {
+        let all = Vec::from_iter(0..keys.len() * copies);
+        let part = |places: &[usize]| {
+            let canvas =
+                &Canvas::new(&observed.select(&Vec::from_iter(places.iter().map(|at| at / copies))), self.shape);
+            let noise = &mut Noise::new(places.iter().map(|at| keys[at / copies].at(at % copies)), 1);
+            let prompt = self.prompt(canvas, noise);
+            let code = self.encode(canvas).map(|code| match config.sampler_steps {
+                0 => code,
+                _ => self.refine(config, (canvas, &prompt), code, None, noise),
+            });
+            (self.paint(canvas, prompt, code) + 1.0) / 2.0
+        };
+        Matrix::cat(all.par_chunks(AT_ONCE).map(part).collect(), 0)
+    }
+}
