@@ -1,37 +1,47 @@
 //! Figures 3, 4 and 9: two latents under a ring of ten Gaussians, on MNIST or Fashion-MNIST.
 
+use evia::config::{Config, MethodName};
 use evia::data::{self, Array, Data, Dtype, Reading};
 use evia::density::{Observed, Prior};
-use evia::report::{Marks, Panel, Panels, write_grid};
+use evia::random::{Key, Noise};
+use evia::report::{Panel, Panels};
 use evia::run::Fitted;
 use evia::tensor::{Matrix, matrix, mean, values};
 use evia::{Error, Result, task};
 
 use super::classifier::{Classifier, levels};
-use super::contest::{Contest, Entrant};
+use super::contest::{Contest, Entrant, samples};
 use super::lab::Lab;
 use super::plane::{Plane, cloud};
-use super::quality::{covered, frechet};
+use super::quality::{coverage, covered, frechet};
 
 const PLANE: Plane = Plane { reach: [5.0; 2], side: 0.2 };
 const TESTED: usize = 2000;
-const COLUMNS: &[(&str, usize)] =
-    &[("modes covered", 1), ("% in a mode", 0), ("Fréchet", 1), ("precision", 2), ("recall", 2), ("squared error", 4)];
+const COLUMNS: &[(&str, usize)] = &[
+    ("modes covered", 1),
+    ("% in a mode", 0),
+    ("Fréchet", 1),
+    ("precision", 2),
+    ("recall", 2),
+    ("coverage", 2),
+    ("squared error", 4),
+];
 /// The entrants that are pictured.
 const SHOWN: [&str; 5] = ["vae", "aae-gp", "wae-gp", "evia", "default"];
 
 fn entrants(lab: &Lab) -> Vec<Entrant> {
     let narrow =
-        "channels=16,32 hidden=128 critic_hidden=64,64 batch_size=64 steps=1000 averaging=0.1 checkpoint_every=5000";
+        "channels=16,32 hidden=128 critic_hidden=64,64 batch_size=64 steps=1500 averaging=0.1 checkpoint_every=5000";
     let shared =
         format!("validation=0.002 {}", lab.scale(narrow, "channels=128,256 hidden=128 batch_size=256 steps=5000"));
-    let published = |own: &str| format!("preset:paper-mnist {shared} {} {own}", lab.scale("learning_rate=0.002", ""));
+    let published =
+        |own: &str| format!("preset:paper-mnist {shared} {} {own}", lab.scale("learning_rate=0.002 particles=4", ""));
     let default = |own: &str| format!("latent=2 prior=mixture {shared} {own}");
     vec![
         ("vae", published("method=vae encoder=gaussian")),
         // Without its particles, the published EVIA is this very method.
         ("aae-gp", published("method=aae")),
-        ("wae-gp", published("method=wae-gan adversarial_pace=0 divergence_weight=10")),
+        ("wae-gp", published("method=wae-gan adversarial_pace=0 divergence_weight=30")),
         ("evia", published("")),
         ("evia-no-critic", published("critic_steps=0 adversarial_pace=0")),
         ("default", default("")),
@@ -56,29 +66,27 @@ fn read(lab: &Lab, part: &str) -> Result<[Array; 2]> {
 }
 
 /// The modes that hold at least half of their share within three deviations, and the percentage that all hold.
-fn coverage(prior: &Prior, latents: &Matrix) -> [f64; 2] {
+fn alignment(prior: &Prior, latents: &Matrix) -> [f64; 2] {
     let Prior::Mixture(modes) = prior else { return [f64::NAN; 2] };
-    let shares = modes.iter().map(|mode| {
-        let squares = (latents.clone() - matrix(mode.mean.clone(), 2)).square().sum_dim(1);
-        (mean(squares.lower_scalar(9.0 * mode.sd * mode.sd).float()), mode.weight)
-    });
-    let covered = shares.clone().filter(|(share, weight)| *share > weight / 2.0).count();
-    let is_held =
+    let squares =
         modes.iter().map(|it| (latents.clone() - matrix(it.mean.clone(), 2)).square().sum_dim(1) / (it.sd * it.sd));
-    [covered as f64, 100.0 * f64::from(mean(Matrix::cat(is_held.collect(), 1).min_dim(1).lower_scalar(9.0).float()))]
+    let squares = Matrix::cat(squares.collect(), 1);
+    // Neighbouring modes overlap, so a point counts for its nearest alone.
+    let held = squares.clone().lower_equal(squares.min_dim(1).clamp_max(9.0)).float().mean_dim(0);
+    let shares = values(held);
+    let covered = shares.iter().zip(modes).filter(|(share, mode)| **share > mode.weight / 2.0).count();
+    [covered as f64, 100.0 * f64::from(shares.iter().sum::<f32>())]
 }
 
 /// Each method's own answer for each image: a draw of its posterior for EVIA, and of its encoder for the others.
 fn answers(fitted: &Fitted, test: &Data, images: &Matrix, seed: u64) -> Result<Matrix> {
     let config = &fitted.config;
-    if config.method != evia::config::MethodName::Evia || config.warmup == 1.0 {
-        let noise = &mut evia::random::Noise::new([evia::random::Key::new(seed)], test.count());
+    if config.method != MethodName::Evia || config.warmup == 1.0 {
+        let noise = &mut Noise::new([Key::new(seed)], test.count());
         return Ok(fitted.models[0].encoder.answer(&Observed::complete(images.clone()), noise));
     }
-    let fewer = Fitted {
-        config: evia::config::Config { chains: config.chains.min(4), kept_steps: 1, ..config.clone() },
-        ..fitted.clone()
-    };
+    let fewer =
+        Fitted { config: Config { chains: config.chains.min(4), kept_steps: 1, ..config.clone() }, ..fitted.clone() };
     let (draws, _) = task::encode(&fewer, test, Some(1), seed, &mut ())?;
     Ok(matrix((0..2 * test.count()).map(|at| draws.values.get(at) as f32).collect(), 2))
 }
@@ -86,21 +94,24 @@ fn answers(fitted: &Fitted, test: &Data, images: &Matrix, seed: u64) -> Result<M
 pub fn run(lab: &mut Lab, name: &str) -> Result<()> {
     let ([images, labels], [test, truths]) = (read(lab, "train")?, read(lab, "t10k")?);
     let classifier = Classifier::train(&images, &labels, (images.rows() / 20).max(20))?;
-    let (count, seed) = (test.rows().min(TESTED), lab.seed);
-    let (others, real) = (levels(&images, 0..count.min(images.rows())), levels(&test, 0..count));
+    // The two halves of MNIST's test set come from different writers.
+    let spaced = |all: &Array| (0..all.rows()).step_by(all.rows().div_ceil(TESTED));
+    let (others, real) = (levels(&images, spaced(&images)), levels(&test, spaced(&test)));
+    let (count, seed) = (real.dims()[0], lab.seed);
     let features = &classifier.features(real.clone());
     let hits = classifier
         .classes(features.clone())
         .into_iter()
-        .zip(0..)
+        .zip(spaced(&test))
         .filter(|&(it, row)| it as f64 == truths.values.get(row));
     let others = &classifier.features(others);
     let caption = format!(
-        "The classifier is right on {:.1}% of the {count} test images. Training images score {:.1}, {:.2} and {:.2}.",
+        "The classifier is right on {:.1}% of the {count} test images. Training images score {:.1}, {:.2}, {:.2} and {:.2}.",
         100.0 * hits.count() as f64 / count as f64,
         frechet(features, others),
         covered(others, features),
-        covered(features, others)
+        covered(features, others),
+        coverage(features, others)
     );
     let bytes: Vec<u8> = values(real.clone() * 255.0).into_iter().map(|it| it.round() as u8).collect();
     let test = Array { shape: [&[count], &test.shape[1..]].concat(), values: bytes.into() };
@@ -110,24 +121,38 @@ pub fn run(lab: &mut Lab, name: &str) -> Result<()> {
         let (model, latents) = (&fitted.models[0], answers(fitted, test, &real, seed)?);
         let drawn = &classifier.features(levels(&task::sample_images(fitted, count, seed)?, 0..count));
         let error = mean((model.decoder.mean(latents.clone()) - real.clone()).square());
-        let quality = [frechet(features, drawn), covered(drawn, features), covered(features, drawn), error.into()];
-        Ok(coverage(&model.prior, &latents).into_iter().chain(quality).collect())
+        let quality = [
+            frechet(features, drawn),
+            covered(drawn, features),
+            covered(features, drawn),
+            coverage(features, drawn),
+            error.into(),
+        ];
+        Ok(alignment(&model.prior, &latents).into_iter().chain(quality).collect())
     };
     let training = &lab.data()?.join("train-images-idx3-ubyte.gz");
-    let contest = Contest { name, training, entrants: entrants(lab), pace: "default", columns: COLUMNS, judge };
-    let (mut panels, mut samples) = (Vec::new(), None);
-    for (method, fitted) in contest.hold(lab, &caption)?.into_iter().filter(|(method, _)| SHOWN.contains(method)) {
-        let (model, pixels) = (&fitted.models[0], fitted.schema.pixels().expect("a model of images"));
+    let contest = Contest {
+        name,
+        training,
+        entrants: entrants(lab),
+        seeds: lab.scale(3, 1),
+        pace: "default",
+        columns: COLUMNS,
+        judge,
+    };
+    let mut models = contest.hold(lab, &caption)?;
+    models.retain(|(method, _)| SHOWN.contains(method));
+    let panel = |(method, fitted): &(&str, Fitted)| {
+        let model = fitted.model()?;
         let means = model.encoder.guess(&Observed::complete(real.clone())).mean;
-        let marks: Vec<Marks> = vec![cloud(1, answers(&fitted, test, &real, seed)?), cloud(0, means)];
-        panels.push(Panel { title: method.into(), shade: PLANE.shade(&model.prior), marks });
-        let (all, ..) = samples.get_or_insert_with(|| (pixels.empty_array(), pixels.clone(), Vec::new()));
-        pixels.decode(&values(levels(&task::sample_images(&fitted, 48, seed)?, 0..48)), all);
-        samples.iter_mut().for_each(|(.., names)| names.push(method));
+        let marks = vec![cloud(1, answers(fitted, test, &real, seed)?), cloud(0, means)];
+        Ok(Panel { title: method.to_string(), shade: PLANE.shade(&model.prior), marks })
+    };
+    let panels = models.iter().map(panel).collect::<Result<Vec<_>>>()?;
+    if panels.is_empty() {
+        return Ok(());
     }
-    let Some((all, pixels, names)) = samples else { return Ok(()) };
-    let caption = format!("Draws from the prior, in two lines each: {}", names.join(", "));
-    write_grid(&lab.figure("samples.png", &caption), &all, &pixels, Some(24))?;
+    samples(lab, &models, [2, 24])?;
     let legend = &["the encoder's means", "the method's answers"];
     Panels { panels, columns: 3, reach: PLANE.reach, legend }
         .write(&lab.figure("latents.svg", "Test images over the prior"))

@@ -18,8 +18,13 @@ const PIXELS: usize = SIDE * SIDE;
 const SHOWN: usize = 16;
 const COLUMNS: &[(&str, usize)] = &[("block l1", 1), ("block SSE", 1), ("pixels l1", 1), ("pixels SSE", 2)];
 
+fn settings(lab: &Lab) -> String {
+    let shared = lab.scale("network=unet masks=published steps=3000 checkpoint_every=5000", "preset:paper-cifar");
+    // One completion of each image, as in the paper.
+    format!("{shared} chains=1 validation=0.005")
+}
+
 fn entrants(lab: &Lab) -> Vec<Entrant> {
-    let shared = lab.scale("network=unet masks=published steps=1500 checkpoint_every=5000", "preset:paper-cifar");
     [
         ("aae", "method=aae"),
         ("wae", "method=wae-gan"),
@@ -27,8 +32,7 @@ fn entrants(lab: &Lab) -> Vec<Entrant> {
         ("evia-no-critic", "critic_steps=0"),
         ("evia-no-refinement", "sampler_steps=0"),
     ]
-    // One completion of each image, as in the paper.
-    .map(|(name, own)| (name, format!("{shared} chains=1 validation=0.005 {own}")))
+    .map(|(name, own)| (name, format!("{} {own}", settings(lab))))
     .into()
 }
 
@@ -114,8 +118,21 @@ fn compare(lab: &mut Lab, name: &str, test: &str) -> Result<()> {
         plain[3]
     );
     let judge = &|fitted: &Fitted| test.errors(Some(fitted));
-    let models = Contest { name, training, entrants: entrants(lab), pace: "wae", columns: COLUMNS, judge }
-        .hold(lab, &caption)?;
+    let contest = Contest {
+        name,
+        training,
+        entrants: entrants(lab),
+        seeds: lab.scale(3, 1),
+        pace: "wae",
+        columns: COLUMNS,
+        judge,
+    };
+    let models = contest.hold(lab, &caption)?;
+    if lab.scale(true, false) {
+        let entrants = vec![("evia", format!("{} steps=12000 warmup=0.9", settings(lab)))];
+        let longer = Contest { name: &format!("{name}-long"), entrants, seeds: 1, ..contest };
+        longer.hold(lab, "One longer run, refined in its last tenth.")?;
+    }
     let Some(pixels) = models.first().and_then(|(_, fitted)| fitted.schema.pixels()) else { return Ok(()) };
 
     let (count, shown) = (SHOWN.min(test.array.rows()), Vec::from_iter(models.iter().filter(|it| !it.0.contains('-'))));

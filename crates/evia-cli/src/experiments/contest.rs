@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use evia::Result;
+use evia::report::write_grid;
 use evia::run::Fitted;
 use evia::task::{self, TrainRequest};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub struct Contest<'a> {
     pub name: &'a str,
     pub training: &'a Path,
     pub entrants: Vec<Entrant>,
+    pub seeds: u64,
     /// The entrant whose time the others are given.
     pub pace: &'a str,
     /// The name of each figure, with its decimal places.
@@ -39,7 +41,7 @@ impl Contest<'_> {
     /// Runs and tabulates it. Returns the first seed's model at equal steps, for each entrant that has one.
     pub fn hold(&self, lab: &mut Lab, caption: &str) -> Result<Vec<(&'static str, Fitted)>> {
         let mut runs: [Vec<Vec<Run>>; 2] = [0, 1].map(|_| vec![Vec::new(); self.entrants.len()]);
-        for seed in 0..lab.scale(3, 1) {
+        for seed in 0..self.seeds {
             let first = self.entrants.iter().map(|it| self.train(lab, it, seed, None)).collect::<Result<Vec<_>>>()?;
             let pace =
                 self.entrants.iter().zip(&first).find(|(it, _)| it.0 == self.pace).and_then(|(_, run)| run.clone());
@@ -98,4 +100,17 @@ impl Contest<'_> {
         let start = [name.to_owned(), runs.len().to_string(), mean(|it| it.steps as f64), mean(|it| it.seconds)];
         start.into_iter().chain(self.columns.iter().enumerate().map(figure)).collect()
     }
+}
+
+/// Writes `samples.png`, with this many lines and columns of each model's samples.
+pub fn samples(lab: &mut Lab, models: &[(&str, Fitted)], [lines, columns]: [usize; 2]) -> Result<()> {
+    let Some(pixels) = models.first().and_then(|(_, fitted)| fitted.schema.pixels()) else { return Ok(()) };
+    let (mut all, mut levels) = (pixels.empty_array(), Vec::new());
+    for (_, fitted) in models {
+        let drawn = task::sample_images(fitted, lines * columns, lab.seed)?;
+        (0..drawn.rows()).for_each(|row| pixels.encode(&drawn, row, &mut levels));
+    }
+    pixels.decode(&levels, &mut all);
+    let caption = format!("Samples, from the top: {}", Vec::from_iter(models.iter().map(|it| it.0)).join(", "));
+    write_grid(&lab.figure("samples.png", &caption), &all, pixels, Some(columns))
 }

@@ -3,12 +3,11 @@
 use evia::config::Config;
 use evia::data::{Array, Data};
 use evia::density::Observed;
-use evia::report::write_grid;
 use evia::run::Fitted;
-use evia::tensor::{Matrix, matrix, mean, values};
+use evia::tensor::{Matrix, matrix, mean};
 use evia::{Result, task};
 
-use super::contest::{Contest, Entrant};
+use super::contest::{Contest, Entrant, samples};
 use super::faces::split;
 use super::lab::Lab;
 use super::quality::frechet;
@@ -33,7 +32,8 @@ fn entrants(lab: &Lab) -> Vec<Entrant> {
         ("wae-gp", published("method=wae-gan generation_steps=0")),
         ("evia", published("")),
         ("evia-no-critic", published("critic_steps=0 divergence_weight=0")),
-        ("default", format!("{shared} hidden=[]")),
+        ("default", shared.clone()),
+        ("default-no-refinement", format!("{shared} warmup=1")),
     ]
 }
 
@@ -75,17 +75,12 @@ pub fn run(lab: &mut Lab) -> Result<()> {
         name: "faces",
         training: &corpus.training,
         entrants: entrants(lab),
+        seeds: lab.scale(3, 1),
         pace: "default",
         columns: COLUMNS,
         judge,
     };
     let caption = "The distance is between thumbnails of 8 by 8, and a photograph's sharpness is 1.";
     let models = contest.hold(lab, caption)?;
-    let Some(pixels) = models.first().and_then(|(_, fitted)| fitted.schema.pixels()) else { return Ok(()) };
-    let mut all = pixels.empty_array();
-    for (_, fitted) in &models {
-        pixels.decode(&values(levels(fitted, &task::sample_images(fitted, 12, seed)?)), &mut all);
-    }
-    let caption = format!("Samples, in a line each: {}", Vec::from_iter(models.iter().map(|it| it.0)).join(", "));
-    write_grid(&lab.figure("samples.png", &caption), &all, pixels, Some(12))
+    samples(lab, &models, [1, 12])
 }

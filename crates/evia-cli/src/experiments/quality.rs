@@ -28,11 +28,24 @@ fn squared_distances(from: &Matrix, to: &Matrix) -> Vec<f32> {
     values(own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0)
 }
 
+/// The squared reach of each point of a set.
+fn reaches(set: &Matrix) -> Vec<f32> {
+    let size = set.dims()[0];
+    let reach = |row: &mut [f32]| *row.select_nth_unstable_by(NEIGHBOUR.min(size - 1), f32::total_cmp).1;
+    squared_distances(set, set).chunks_mut(size).map(reach).collect()
+}
+
+/// The share of real points that have a drawn one within their own reach: coverage (Naeem et al., 2020). Unlike recall,
+/// it does not vanish for samples that lie on a thin surface.
+pub fn coverage(real: &Matrix, drawn: &Matrix) -> f64 {
+    let (distances, reaches) = (squared_distances(real, drawn), reaches(real));
+    let rows = distances.chunks(drawn.dims()[0]).zip(&reaches);
+    rows.filter(|(row, reach)| row.iter().any(|distance| distance <= reach)).count() as f64 / reaches.len() as f64
+}
+
 /// The share of `points` within the reach of some point of `set`: precision if the set is real, and otherwise recall.
 pub fn covered(points: &Matrix, set: &Matrix) -> f64 {
-    let (size, mut within) = (set.dims()[0], squared_distances(set, set));
-    let reach = |row: &mut [f32]| *row.select_nth_unstable_by(NEIGHBOUR.min(size - 1), f32::total_cmp).1;
-    let reaches: Vec<f32> = within.chunks_mut(size).map(reach).collect();
+    let (size, reaches) = (set.dims()[0], reaches(set));
     let is_covered = |row: &&[f32]| row.iter().zip(&reaches).any(|(distance, reach)| distance <= reach);
     squared_distances(points, set).chunks(size).filter(is_covered).count() as f64 / points.dims()[0] as f64
 }
@@ -56,6 +69,6 @@ mod tests {
         let line = |start: f32, count: u8| (0..count).map(move |at| start + f32::from(at));
         let (real, drawn) =
             (matrix(line(0.0, 20).chain(line(100.0, 60)).collect(), 1), matrix(line(0.5, 20).collect(), 1));
-        assert_eq!([covered(&drawn, &real), covered(&real, &drawn)], [1.0, 0.25]);
+        assert_eq!([covered(&drawn, &real), covered(&real, &drawn), coverage(&real, &drawn)], [1.0, 0.25, 0.25]);
     }
 }

@@ -194,5 +194,5 @@ fn the_conditional_inpainter_takes_any_shape_and_gaps_of_its_own() {
         assert!(scratch.load("filled.npy").1.iter().all(|it| it.abs() < 1e7));
     }
     scratch.save("rows.npy", &[100, 4], linear_gaussian(0, 100, 0.1));
-    scratch.refuse("impute rows.npy --out filled.npy --preset inpainter --set refits=1", 2, "for images");
+    scratch.refuse("impute rows.npy --out filled.npy --preset inpainter --set refits=1", 2, "no pixels");
 }

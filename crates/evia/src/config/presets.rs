@@ -92,7 +92,7 @@ impl Config {
     /// The same defaults, with those of the conditional inpainter.
     pub fn for_inpainter(self) -> Self {
         // The residual blocks work on a grid of about 8 by 8.
-        let channels: Vec<usize> = (0..self.channels.len().max(3)).map(|level| (16 << level).min(64)).collect();
+        let channels: Vec<usize> = (0..self.channels.len().max(3)).map(|level| (8 << level).min(64)).collect();
         Self {
             steps: self.steps.clamp(1000, 4000),
             batch_size: 32,
@@ -100,9 +100,8 @@ impl Config {
             critic_hidden: channels.clone(),
             channels,
             hidden: vec![64],
-            activation: ActivationName::LeakyRelu,
             encoder: EncoderKind::Point,
-            learning_rate: 2e-3,
+            learning_rate: 4e-3,
             averaging: 0.05,
             warmup: 0.5,
             autoencoder_weight: 10.0,

@@ -62,9 +62,18 @@ impl Painter {
             ));
         };
         let (activation, has_code) = (config.hidden_activation(), config.method == MethodName::Evia);
-        let plan = |hidden| Blueprint { grid: [height, width], channels: &config.critic_hidden, hidden, activation };
-        let (encoder, critic) =
-            (plan(&config.hidden).encoder(channels + 1, config.latent), plan(&[]).encoder(channels + 1, 1));
+        // Under spectral normalisation, a smooth activation would leave the critic nearly linear.
+        let kinked = Activation::LeakyRelu(config.leak as f32);
+        let plan = |hidden, activation| Blueprint {
+            grid: [height, width],
+            channels: &config.critic_hidden,
+            hidden,
+            activation,
+        };
+        let (encoder, critic) = (
+            plan(&config.hidden, activation).encoder(channels + 1, config.latent),
+            plan(&[], kinked).encoder(channels + 1, 1),
+        );
         let inputs = channels + 1 + config.noise_channels + if has_code { config.latent_channels } else { 0 };
         let generator = Unet::plan(config, shape, inputs);
         check_size(&[&generator.concat(), &encoder, &critic], 1)?;
