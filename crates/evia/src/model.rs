@@ -8,7 +8,7 @@ use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
 use crate::net::{Activation, Blueprint, Layer, Network, perceptron};
 use crate::random::Key;
-use crate::tensor::Visitor;
+use crate::tensor::{Visitor, count_values};
 use crate::{Error, Result};
 
 /// The most weights in all of a run's models.
@@ -84,6 +84,11 @@ impl Model {
                 }
             },
         })
+    }
+
+    /// The number of learned values.
+    pub fn weight_count(&self) -> usize {
+        count_values(|visitor| self.clone().visit(visitor))
     }
 
     /// Walks the learned values.

@@ -86,3 +86,10 @@ pub fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Visitor), 
         walk(refit, &mut |name, shape, values| visitor(&format!("{number}.{name}"), shape, values));
     }
 }
+
+/// The number of values that a walk passes.
+pub fn count_values(walk: impl FnOnce(&mut Visitor)) -> usize {
+    let mut count = 0;
+    walk(&mut |_, _, values| count += values.len());
+    count
+}

@@ -44,7 +44,7 @@ impl Solve {
         let (overrides, count) = (self.training.overrides(global)?, self.draws.get() as usize);
         let inputs: [&Path; 3] = [&self.observations, &self.operator, &self.prior];
         let output = Output::new(&self.to.out, &["npy", "npz", "csv", "tsv", "xlsx"], &inputs, self.to.force)?;
-        let mut reader = ProblemReader { reading: self.reading.reading(), notes: Vec::new() };
+        let mut reader = ProblemReader::new(self.reading.reading());
         let operator = &*reader.operator(&self.operator)?;
         let observations = reader.observations(&self.observations, operator)?;
         let prior = &reader.prior(&self.prior, operator)?;

@@ -47,7 +47,7 @@ impl Train {
 
 /// Says how training ended, and returns the same for `--json`.
 pub fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Console) -> Map<String, Value> {
-    let Trained { fitted, stopped, history, self_check, .. } = trained;
+    let Trained { fitted, stopped, history, self_check } = trained;
     let (step, steps, run) = (fitted.step, fitted.config.steps, run.map(|run| run.display().to_string()));
     if let (true, Some(run)) = (stopped, &run) {
         console.warn(

@@ -5,7 +5,7 @@ use std::path::Path;
 use evia::Result;
 use evia::report::write_grid;
 use evia::run::Fitted;
-use evia::task::{self, TrainRequest};
+use evia::task;
 use serde::{Deserialize, Serialize};
 
 use super::lab::{Lab, moments};
@@ -13,7 +13,10 @@ use super::lab::{Lab, moments};
 /// A method whose time is within this share of the pace-setter's needs no second run.
 const ALIKE: f64 = 0.1;
 
-/// The settings of a method, and its name.
+/// Seconds that are added to both sides of a ratio, so that a trial of a step or two has one.
+const TICK: f64 = 1e-3;
+
+/// A method's name and settings.
 pub type Entrant = (&'static str, String);
 
 pub struct Contest<'a> {
@@ -46,7 +49,11 @@ impl Contest<'_> {
             let pace =
                 self.entrants.iter().zip(&first).find(|(it, _)| it.0 == self.pace).and_then(|(_, run)| run.clone());
             for (at, (entrant, run)) in self.entrants.iter().zip(first).enumerate() {
-                let timed = match run.as_ref().zip(pace.as_ref()).map(|(own, pace)| (own, pace.seconds / own.seconds)) {
+                let timed = match run
+                    .as_ref()
+                    .zip(pace.as_ref())
+                    .map(|(own, pace)| (own, (pace.seconds + TICK) / (own.seconds + TICK)))
+                {
                     Some((own, ratio)) if (ratio - 1.0).abs() < ALIKE => Some(own.clone()),
                     Some((own, ratio)) => self.train(lab, entrant, seed, Some((own.steps as f64 * ratio).ceil()))?,
                     None => None,
@@ -79,14 +86,8 @@ impl Contest<'_> {
             let mut overrides = lab.overrides(settings)?;
             overrides.insert("seed", (lab.seed + seed) as i64)?;
             steps.map_or(Ok(()), |steps| overrides.insert("steps", steps as i64))?;
-            let request = TrainRequest { data: self.training.to_owned(), overrides, ..TrainRequest::default() };
-            let trained = task::resume(&request, &lab.path(&format!("runs/{part}")), lab.console)?;
-            let steps = trained.fitted.step;
-            Ok(Run {
-                steps,
-                seconds: trained.seconds_for_a_step * steps as f64,
-                figures: (self.judge)(&trained.fitted)?,
-            })
+            let (trained, seconds) = lab.train(&part, self.training, overrides)?;
+            Ok(Run { steps: trained.fitted.step, seconds, figures: (self.judge)(&trained.fitted)? })
         })
     }
 

@@ -8,13 +8,14 @@ use clap::ValueEnum;
 use evia::config::Overrides;
 use evia::data::{Entry, Output, replace};
 use evia::report::{Chart, Series};
-use evia::task::Watcher;
+use evia::task::{self, TrainRequest, Trained, Watcher};
 use evia::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Reproduce;
+use super::stopwatch::Stopwatch;
 use crate::console::Console;
 
 pub struct Lab<'a> {
@@ -105,6 +106,16 @@ impl<'a> Lab<'a> {
         };
         write(&file, &json!(result).to_string())?;
         Ok(Some(result))
+    }
+
+    /// Trains a model in `runs/NAME`, or carries on with it. Returns it with the seconds that its steps took.
+    pub fn train(&mut self, name: &str, data: &Path, overrides: Overrides) -> Result<(Trained, f64)> {
+        let (request, run) = (
+            TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() },
+            self.path(&format!("runs/{name}")),
+        );
+        let mut stopwatch = Stopwatch::new(self.console, run.join("seconds.json"));
+        Ok((task::resume(&request, &run, &mut stopwatch)?, stopwatch.stop()?))
     }
 
     /// Writes `NAME.csv`, and shows it on the page. `columns` are separated by commas.

@@ -13,6 +13,7 @@ mod plane;
 mod portraits;
 mod quality;
 mod six_modes;
+mod stopwatch;
 mod toy;
 mod trial;
 mod two_modes;

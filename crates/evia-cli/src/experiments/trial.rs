@@ -1,13 +1,12 @@
 //! One model of images, trained and then tested on images that it never saw.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use evia::Result;
 use evia::data::{self, Array, Data, Output, Reading};
 use evia::report::{Series, write_grid};
 use evia::run::Fitted;
-use evia::task::{self, TrainRequest};
+use evia::task;
 use serde::{Deserialize, Serialize};
 
 use super::lab::{Lab, moments};
@@ -23,7 +22,6 @@ pub struct Corpus {
 pub struct Trial {
     pub name: String,
     steps: usize,
-    /// Of the last sitting, if the run was resumed.
     seconds: f64,
     /// The validation loss against the step.
     curve: Vec<(f64, f64)>,
@@ -48,10 +46,7 @@ impl Corpus {
     /// Trains a model in `runs/NAME`, and estimates the evidence of up to `most` evenly spaced test images.
     pub fn trial(&self, lab: &mut Lab, name: &str, settings: &str, most: usize) -> Result<Option<Trial>> {
         lab.part(name, |lab| {
-            let (began, overrides) = (Instant::now(), lab.overrides(settings)?);
-            let request = TrainRequest { data: self.training.clone(), overrides, ..TrainRequest::default() };
-            let trained = task::resume(&request, &lab.path(&format!("runs/{name}")), lab.console)?;
-            let seconds = began.elapsed().as_secs_f64();
+            let (trained, seconds) = lab.train(name, &self.training, lab.overrides(settings)?)?;
             let rows: Vec<usize> = (0..self.test.count()).step_by(self.test.count().div_ceil(most)).collect();
             let evidences = task::evidences(&trained.fitted, &self.test, &rows, lab.seed, lab.console)?;
             let curve = trained

@@ -33,6 +33,7 @@ fn tables_as_people_save_them_give_the_arrays_answer() {
     let scratch = problem();
     scratch.run(&format!("{LINE} --draws 3 --out z.npy"));
     let forms = [
+        ("a,b,\n0,1,\n1,0.5,\n2,-1.5,\n3,0.25,\n4,1,\n", "1.5,0,-1,2,0.5,\n0.25,1,,-2,1,\n"),
         ("0,1\n1,0.5\n2,-1.5\n3,0.25\n4,1\n", "1.5,0,-1,2,0.5\n0.25,1,,-2,1\n"),
         (
             "Gain;Tilt\n0;1\n1;0,5\n2;-1,5\n3;0,25\n4;1\n",
@@ -56,6 +57,36 @@ fn tables_as_people_save_them_give_the_arrays_answer() {
     scratch.run(&format!("{LINE} --draws 3 --out z.csv"));
     assert_eq!(scratch.column("z.csv", "row"), [1.0, 1.0, 1.0, 2.0, 2.0, 2.0]);
     assert_eq!(scratch.column("z.csv", "z2")[4], scratch.load("z.npy").1[9]);
+}
+
+#[test]
+fn a_first_row_that_runs_like_a_scale_is_still_data() {
+    let scratch = Scratch::new();
+    let row = |centre: i32| {
+        Vec::from_iter((0..12).map(|at| format!("{:e}", 0.97f64.powi((at - centre).pow(2))))).join(",") + "\n"
+    };
+    scratch.write("blur.csv", [0, 5, 4, 6, 3].map(row).concat());
+    scratch.save("seen.npy", &[5], vec![0.0; 5]);
+    assert_eq!(scratch.json("solve seen.npy --operator blur.csv --noise 1 --out z.npy")["shape"][2], 12);
+    scratch.write("spectra.csv", "400,410,420,430,440\n".to_owned() + &"0.5,0.1,0.7,0.2,0.3\n".repeat(4));
+    let line = "solve spectra.csv --operator blur.npy --noise 1 --out z.npy";
+    scratch.save("blur.npy", &[5, 1], vec![1.0; 5]);
+    scratch.refuse(line, 1, "names or data");
+    assert_eq!(scratch.json(&format!("{line} --header 1"))["shape"][0], 4);
+}
+
+#[test]
+fn examples_are_matched_to_a_matrix_by_name() {
+    let scratch = problem();
+    scratch.write("matrix.csv", "gain,tilt\n0,1\n1,0.5\n2,-1.5\n3,0.25\n4,1\n");
+    for (name, header, order) in [("same", "gain,tilt", [0, 1]), ("swapped", "Tilt,Gain", [1, 0])] {
+        let lines = normals(0, 50, 2).into_iter().map(|z| format!("{},{}\n", z[order[0]], z[order[1]]));
+        scratch.write("examples.csv", format!("{header}\n{}", lines.collect::<String>()));
+        scratch.run(&format!(
+            "solve seen.npy --operator matrix.csv --noise 1 --prior examples.csv --steps 5 --out {name}.npy"
+        ));
+    }
+    assert!(scratch.bytes("same.npy") == scratch.bytes("swapped.npy"));
 }
 
 #[test]

@@ -96,7 +96,7 @@ pub struct Config {
     pub gradient_clip: f64,
     /// The share of the steps so far over which the weights are averaged.
     pub averaging: f64,
-    /// A fixed decay for that average, in its place. Zero leaves it out.
+    /// In its place, the decay that an average of all steps settles to. Zero leaves it out.
     pub average_decay: f64,
     /// The share of rows in a batch that lose more cells, so that the encoder learns gaps that the data lacks.
     pub thinning: f64,
@@ -216,10 +216,11 @@ impl Config {
 
     /// The weight of the weights after this step in their average, if one is kept.
     pub fn averaging_pace(&self, step: usize) -> Option<f32> {
-        match step {
-            1.. if self.average_decay > 0.0 => Some(1.0 - self.average_decay as f32),
-            // The memory grows with the run, so that the random start is soon forgotten.
-            _ => (self.averaging + self.average_decay > 0.0).then(|| 1.0 / (1.0 + self.averaging as f32 * step as f32)),
+        // The memory grows with the run, so that the random start is soon forgotten.
+        let growing = |share: f32| 1.0 / (1.0 + share * step as f32);
+        match self.average_decay > 0.0 {
+            true => Some(growing(1.0).max(1.0 - self.average_decay as f32)),
+            false => (self.averaging > 0.0).then(|| growing(self.averaging as f32)),
         }
     }
 

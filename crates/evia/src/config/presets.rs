@@ -100,6 +100,8 @@ impl Config {
             critic_hidden: channels.clone(),
             channels,
             hidden: vec![64],
+            // SiLU does a little better, but now and then its way up from the residual blocks dies for good.
+            activation: ActivationName::LeakyRelu,
             encoder: EncoderKind::Point,
             learning_rate: 4e-3,
             averaging: 0.05,

@@ -1,11 +1,13 @@
 //! The files of an inverse problem: its observations, its operator and its prior.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::onnx::{self, MOST_ENTRIES, MOST_LATENTS};
 use super::read::{extension, read_numbers};
+use super::table::Plain;
 use super::{Array, Reading};
 use crate::inverse::{Affine, LatentPrior, Mixture, Operator, Part};
 use crate::{Error, Result};
@@ -17,17 +19,23 @@ const MOST_COVARIANCES: usize = 1 << 26;
 /// Reads the files of one problem, and gathers what the user should know of how they were read.
 #[derive(Debug, Default)]
 pub struct ProblemReader {
-    /// How to read any table among them.
-    pub reading: Reading,
     /// What was set aside.
     pub notes: Vec<String>,
+    reading: Reading,
+    /// The latents' names, if the operator is a table that gives them.
+    latents: Vec<String>,
 }
 
 impl ProblemReader {
-    fn numbers(&mut self, path: &Path) -> Result<Array> {
-        let (array, notes) = read_numbers(path, &self.reading)?;
+    /// A reader that reads any table among the files in this way.
+    pub fn new(reading: Reading) -> Self {
+        Self { reading, ..Self::default() }
+    }
+
+    fn numbers(&mut self, path: &Path) -> Result<(Array, Vec<String>)> {
+        let Plain { array, names, notes } = read_numbers(path, &self.reading)?;
         self.notes.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
-        Ok(array)
+        Ok((array, names))
     }
 
     /// An ONNX network, or a `[D, d]` matrix.
@@ -35,7 +43,8 @@ impl ProblemReader {
         if extension(path) == "onnx" {
             return onnx::read(path);
         }
-        let array = self.numbers(path)?;
+        let array;
+        (array, self.latents) = self.numbers(path)?;
         let problem = match array.shape[..] {
             [cells, latents] if latents > MOST_LATENTS || cells * latents > MOST_ENTRIES => {
                 format!("it is past the limits of {MOST_LATENTS} columns and 2^24 entries. Use fewer")
@@ -50,23 +59,29 @@ impl ProblemReader {
     }
 
     /// Rows of `width` values, one after another. A row may have any shape, and a single row need not be in a list.
-    fn rows(&mut self, path: &Path, width: usize, wanted: &str) -> Result<Vec<f64>> {
-        let array = self.numbers(path)?;
+    ///
+    /// Columns that have the names in `order` are put in that order.
+    fn rows(&mut self, path: &Path, width: usize, order: &[String], wanted: &str) -> Result<Vec<f64>> {
+        let (array, names) = self.numbers(path)?;
         let is_single = array.shape.len() < 2 && array.rows() == width;
         if array.width() != width && !is_single {
             let own = if array.shape.len() < 2 { array.rows() } else { array.width() };
             return Err(Error::file(path, format!("its rows have {own} values, but the operator {wanted}")));
         }
-        match array.find(f64::is_infinite) {
-            Some((row, _)) => Err(Error::file(path, format!("row {} is not finite. Drop it", row + 1))),
-            None => Ok(doubles(&array)),
+        if let Some((row, _)) = array.find(f64::is_infinite) {
+            return Err(Error::file(path, format!("row {} is not finite. Drop it", row + 1)));
         }
+        let places = Vec::from_iter(order.iter().filter_map(|name| names.iter().position(|own| own == name)));
+        Ok(match BTreeSet::from_iter(&places).len() == width {
+            true => doubles(&array).chunks(width).flat_map(|row| places.iter().map(|&at| row[at])).collect(),
+            false => doubles(&array),
+        })
     }
 
     /// The observations, one after another, with NaN in their gaps.
     pub fn observations(&mut self, path: &Path, operator: &dyn Operator) -> Result<Vec<f64>> {
         let [cells, _] = operator.shape();
-        self.rows(path, cells, &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"))
+        self.rows(path, cells, &[], &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"))
     }
 
     /// `normal`, `binary`, `binary:CHANCE`, or the path of a TOML mixture or of examples.
@@ -80,7 +95,7 @@ impl ProblemReader {
             ))),
             _ if extension(name) == "toml" => mixture(name).map(LatentPrior::Mixture),
             _ => self
-                .rows(name, latents, &format!("takes {latents}. Give one example to a row"))
+                .rows(name, latents, &self.latents.clone(), &format!("takes {latents}. Give one example to a row"))
                 .map(LatentPrior::Examples),
         }
     }

@@ -8,7 +8,7 @@ use flate2::bufread::MultiGzDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::images::{self, Images};
-use super::table::{self, Table};
+use super::table::{self, Plain, Table};
 use super::{Array, Reading, Schema, idx, npy};
 use crate::{Error, Result};
 
@@ -102,17 +102,15 @@ pub fn read_array(path: &Path) -> Result<Array> {
     }
 }
 
-/// An array or a table as plain numbers, with NaN in the gaps, and notes on what was left out.
-pub(super) fn read_numbers(path: &Path, reading: &Reading) -> Result<(Array, Vec<String>)> {
+/// An array or a table as plain numbers.
+pub(super) fn read_numbers(path: &Path, reading: &Reading) -> Result<Plain> {
     let found = match content(path)? {
         Content::Array(array) if array.shape.len() != 2 || reading.na.is_empty() && reading.kinds.is_empty() => {
-            Ok((array, Vec::new()))
+            Ok(array.into())
         }
-        Content::Array(array) => table::numbers(|it| table::from_array(array.clone(), it, None), reading),
-        Content::Text(bytes, name) => {
-            table::numbers(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading)
-        }
-        Content::Workbook(bytes) => table::numbers(|it| table::from_workbook(bytes.clone(), it, None), reading),
+        Content::Array(array) => Plain::of(|it| table::from_array(array.clone(), it, None), reading),
+        Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading),
+        Content::Workbook(bytes) => Plain::of(|it| table::from_workbook(bytes.clone(), it, None), reading),
     };
     found.map_err(|problem| Error::file(path, problem))
 }

@@ -9,6 +9,8 @@ use super::mixture::{Bell, Shape, centred, weighted};
 /// Few points in many dimensions need much shrinkage, and a thin distribution can bear none.
 const SHRINKAGES: [f64; 7] = [1.0, 0.5, 0.2, 0.05, 1e-2, 1e-3, 0.0];
 const RANKS: [usize; 6] = [1, 2, 3, 5, 8, 16];
+/// With more latents, finding those directions would take minutes.
+const MOST_REDUCED: usize = 256;
 /// The least variance, as a share of the points' own.
 const FLOOR: f64 = 1e-8;
 /// The fewest points that a Gaussian may stand on.
@@ -30,7 +32,7 @@ pub(super) struct Restraint {
 impl Restraint {
     /// Those worth trying, given the shrinkage that suits a single Gaussian, if that is known.
     pub fn choices(latents: usize, shared: Option<f64>) -> Vec<Self> {
-        let ranks = RANKS.into_iter().filter(|&rank| rank < latents);
+        let ranks = RANKS.into_iter().filter(|&rank| rank < latents && latents <= MOST_REDUCED);
         let reduced = ranks.filter_map(|rank| Some(Self { shrinkage: shared?, rank: Some(rank) }));
         SHRINKAGES.into_iter().map(|shrinkage| Self { shrinkage, rank: None }).chain(reduced).collect()
     }

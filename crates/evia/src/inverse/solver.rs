@@ -20,6 +20,8 @@ use crate::{Error, Result};
 
 /// The fewest examples of a prior.
 const FEWEST_EXAMPLES: usize = 10;
+/// The most particles that are tempered together. More draws take several runs, in the same memory.
+const MOST_PARTICLES: usize = 8192;
 /// The most noises between an observation and the prior's centre. Further out, its square would overflow.
 const FARTHEST: f64 = 1e15;
 
@@ -71,6 +73,11 @@ pub struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
+    /// The most Gaussians that a prior may have. Under a matrix, each keeps a matrix of that size.
+    pub fn most_components(operator: &dyn Operator) -> usize {
+        operator.affine().map_or(usize::MAX, |it| ((1 << 26) / it.matrix.len()).max(1))
+    }
+
     /// Sets the problem up. `noise` is one standard deviation, or one for each value.
     ///
     /// While a prior is learned from examples, `carry_on` hears of the steps taken, and may end them.
@@ -127,6 +134,9 @@ impl<'a> Solver<'a> {
     /// `count` draws from the posterior of one observation, in which NaN marks an unknown value.
     pub fn draw(&self, observation: &[f64], count: usize, key: Key) -> Result<Answer> {
         let [cells, latents] = self.operator.shape();
+        if observation.len() != cells || count == 0 {
+            return Err(Error::Data(format!("give an observation of {cells} values, and ask for a draw or more")));
+        }
         let values = (DVector::from_column_slice(observation) - &self.offset).component_div(&self.noise);
         if values.iter().any(|it| it.abs() > FARTHEST) {
             return Err(Error::Data("it is past the limit of 1e15 times the noise. Check the units of both".into()));
@@ -135,8 +145,14 @@ impl<'a> Solver<'a> {
         let misfit = &Misfit { operator: &*self.operator, observed };
         let witness = self.critic.as_ref().map(|critic| |z| critic.evaluate(z));
         let tempered = |origin: Origin, rest: &dyn LogDensity| {
-            let (draws, doubt) = Path { origin: &origin, rest, heat: 0.0 }.draw(self.config, count, key)?;
-            Ok((doubles(draws), Some(doubt)))
+            let (path, mut draws, mut doubt) = (Path { origin: &origin, rest, heat: 0.0 }, Vec::new(), 0f64);
+            let runs = count.div_ceil(MOST_PARTICLES);
+            for run in 0..runs {
+                let (own, own_doubt) = path.draw(self.config, (count + run) / runs, key.at(run))?;
+                draws.extend(doubles(own));
+                doubt = doubt.max(own_doubt);
+            }
+            Ok((draws, Some(doubt)))
         };
         let (mut draws, doubt) = match (&self.base, &witness) {
             (Base::Bits(chance), _) => tempered(Origin::Bits(latents, *chance), misfit),
@@ -187,7 +203,16 @@ fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &C
             "that `sampler` is not exact, so it cannot be tempered. Set it to hmc or mala".into(),
         ));
     }
+    let components = match prior {
+        LatentPrior::Mixture(mixture) => mixture.bells.len(),
+        LatentPrior::Examples(_) => config.prior_components,
+        _ => 1,
+    };
+    let most = Solver::most_components(operator);
     let problem = match prior {
+        _ if components > most => {
+            format!("under so large a matrix, the limit is {most} Gaussians in the prior. Use fewer")
+        }
         LatentPrior::Binary(chance) if !(1e-6..=1.0 - 1e-6).contains(chance) => {
             return Err(Error::Setting("a bit's chance must lie between 0 and 1, as in binary:0.1".into()));
         }

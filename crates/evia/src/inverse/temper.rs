@@ -130,7 +130,7 @@ impl Path<'_> {
 
         // Each resampling leaves some noise in the modes' weights. Jumps between the modes take it out again.
         let state = end.at(position);
-        let fitted = (one.stages > 1).then(|| {
+        let fitted = (one.stages > 1 && size > 2 * config.latent).then(|| {
             let own = points(state.position.clone());
             let (held_out, training) = (own.rows(0, size / 2).into(), own.rows_range(size / 2..).into());
             Clusters::fit(&training, &held_out, MOST_MODES).sharpened(&own, &points(state.gradient.clone()))

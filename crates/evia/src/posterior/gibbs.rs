@@ -76,7 +76,9 @@ pub fn generate(model: &Model, config: &Config, noise: &mut Noise) -> Matrix {
     if config.generation_steps == 0 {
         return z;
     }
-    let weights = GibbsWeights { cost: 0.0, tether: 0.0, ..config.into() };
+    // A greater weight on the critic is there to match a likelihood, and here there is none.
+    let critic = config.critic_weight.min(1.0) as f32;
+    let weights = GibbsWeights { critic, cost: 0.0, tether: 0.0, ..config.into() };
     let target = &Gibbs { likelihood: prior, prior, critic: model.critic.as_ref(), anchor: z.clone(), weights };
     let sampler: &dyn Sampler = if config.sampler == SamplerName::Langevin { &Langevin } else { &Mala };
     let step_size = matrix(vec![config.step_size as f32], 1);

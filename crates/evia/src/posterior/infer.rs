@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::start::start;
 use super::{Gibbs, sampler};
-use crate::config::Config;
+use crate::config::{Config, SamplerName};
 use crate::density::Observed;
 use crate::model::Model;
 use crate::random::{Key, Noise};
@@ -90,7 +90,9 @@ pub(super) fn with_chains<T>(
 ) -> T {
     let (chains, sampler) = (config.chains, &*sampler(config, config.chains));
     let noise = &mut Noise::new(keys.iter().copied(), chains);
-    let (guess, position) = start(model, observed, keys, chains, config.candidates);
+    // Resampling leaves copies, which only noise can part.
+    let candidates = if config.sampler == SamplerName::Svgd { 1 } else { config.candidates };
+    let (guess, position) = start(model, observed, keys, chains, candidates);
     let likelihood = model.decoder.given(observed, chains);
     let (prior, critic) = (&model.prior, model.critic.as_ref());
     let gibbs = Gibbs { likelihood: &likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };

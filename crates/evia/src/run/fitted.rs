@@ -10,7 +10,7 @@ use crate::data::{Data, Schema};
 use crate::model::Model;
 use crate::paint::Painter;
 use crate::random::Key;
-use crate::tensor::{Visitor, visit_numbered};
+use crate::tensor::{Visitor, count_values, visit_numbered};
 use crate::train::Trainer;
 use crate::{Error, Result};
 
@@ -91,9 +91,7 @@ impl Fitted {
 
     /// The number of learned values.
     pub fn weight_count(&self) -> usize {
-        let mut count = 0;
-        self.clone().visit(&mut |_, _, values| count += values.len());
-        count
+        count_values(|visitor| self.clone().visit(visitor))
     }
 
     /// Writes a model file.

@@ -6,7 +6,7 @@ use super::forecast::{Belief, Forecast, forecast_rows};
 use super::infer::{Keyed, posterior_key};
 use super::{Watcher, in_chunks, needs};
 use crate::Result;
-use crate::config::Config;
+use crate::config::{Config, SamplerName};
 use crate::data::table::{Fills, Table, TableRows};
 use crate::posterior::{Health, HealthSummary};
 use crate::run::Fitted;
@@ -91,7 +91,10 @@ impl<'a> Job<'a> {
     /// All of one completed table comes from one refit, so that tables differ by the uncertainty of the fit too.
     fn draw(&self, number: usize) -> Fills {
         let (usual, refit) = (&self.fitted.config, number % self.fitted.models.len());
-        let config = &Config { chains: 1, candidates: usual.chains * usual.candidates, kept_steps: 1, ..usual.clone() };
+        // A lone Stein particle would only climb to the mode.
+        let sampler = if usual.sampler == SamplerName::Svgd { SamplerName::Mala } else { usual.sampler };
+        let config =
+            &Config { sampler, chains: 1, candidates: usual.chains * usual.candidates, kept_steps: 1, ..usual.clone() };
         let keyed = Keyed::ByNumber(posterior_key(self.seed).with("draw").at(number));
         let work = |rows: &[usize], cells: &[(usize, usize)]| {
             let observed = self.data.batch(refit, rows);

@@ -1,7 +1,6 @@
 //! A trainer taken to its end, with its checkpoints and its closing checks.
 
 use std::io;
-use std::time::Instant;
 
 use super::{ColumnCheck, Watcher, pictures, score, selfcheck};
 use crate::Result;
@@ -20,8 +19,6 @@ pub struct Trained {
     pub stopped: bool,
     /// The figures along the way.
     pub history: History,
-    /// The mean time of the steps that were just taken, with their validations and checkpoints.
-    pub seconds_for_a_step: f64,
     /// For a table, how well known cells were filled when hidden.
     pub self_check: Vec<ColumnCheck>,
 }
@@ -38,14 +35,12 @@ impl Session<'_> {
         if let Some((folder, _)) = self.folder {
             folder.write_text(RunFile::Config, &trainer.config.to_toml())?;
         }
-        let (began, first) = (Instant::now(), trainer.progress.step);
         while !trainer.is_done() && !watcher.wants_stop() {
             if trainer.advance()? {
                 self.save(&mut trainer)?;
             }
             watcher.progress(share_done(&trainer), &status(&trainer));
         }
-        let seconds_for_a_step = began.elapsed().as_secs_f64() / (trainer.progress.step - first).max(1) as f64;
         trainer.check()?;
         let (mut fitted, mut self_check) = (self.save(&mut trainer)?, Vec::new());
         if let Some((folder, source)) = self.folder.as_ref().filter(|_| trainer.is_done()) {
@@ -64,7 +59,7 @@ impl Session<'_> {
             _ => {}
         }
         let stopped = !trainer.is_done();
-        Ok(Trained { fitted, stopped, history: trainer.progress.history, seconds_for_a_step, self_check })
+        Ok(Trained { fitted, stopped, history: trainer.progress.history, self_check })
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.

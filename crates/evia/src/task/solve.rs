@@ -83,7 +83,9 @@ impl Problem<'_> {
         check_size(&shape, "Ask for fewer draws, or solve fewer observations at once")?;
         overrides.require_among(&Self::SETTINGS, "an inverse problem")?;
         let sampler = if matches!(self.prior, LatentPrior::Binary(_)) { SamplerName::Gibbs } else { SamplerName::Hmc };
-        let config = &overrides.apply(&Config { sampler, ..Config::for_inversion(latents) })?;
+        let defaults = Config::for_inversion(latents);
+        let prior_components = defaults.prior_components.min(Solver::most_components(self.operator));
+        let config = &overrides.apply(&Config { sampler, prior_components, ..defaults })?;
 
         let halfway = deadline.map(|deadline| Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2);
         let solver = Solver::new(self.operator, self.noise, self.prior, config, &mut |step| {
@@ -103,12 +105,18 @@ impl Problem<'_> {
         let failure = std::sync::OnceLock::new();
         let work = |chunk: &[(usize, &[f64], Key)]| {
             let (number, row, key) = chunk[0];
-            let answer = failure.get().is_none().then(|| solver.draw(row, draws, key))?;
-            answer.map_err(|error| failure.set(format!("observation {number}: {error}"))).ok().map(|it| (number, it))
+            failure.get().is_none().then(|| (number, solver.draw(row, draws, key)))
         };
         let (mut values, mut unexplained, mut doubtful, mut is_exact) = (Vec::new(), Vec::new(), Vec::new(), true);
         in_chunks(&keyed, 1, watcher, "drawing posteriors", work, |found| {
-            let Some((number, answer)) = found else { return };
+            let (number, answer) = match found {
+                Some((number, Ok(answer))) => (number, answer),
+                Some((number, Err(error))) => {
+                    failure.get_or_init(|| format!("observation {number}: {error}"));
+                    return;
+                }
+                None => return,
+            };
             values.extend(answer.draws);
             unexplained.extend(answer.is_unexplained.then_some(number));
             doubtful.extend((answer.doubt > DOUBTFUL).then_some(number));

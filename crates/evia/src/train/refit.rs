@@ -7,7 +7,7 @@ use crate::method::{Method, Metrics, Optimisers, Step, method};
 use crate::model::Model;
 use crate::paint::{Coach, Painter};
 use crate::random::{Key, Noise};
-use crate::tensor::Visitor;
+use crate::tensor::{Visitor, count_values};
 
 /// The networks, with what trains them.
 enum Learner {
@@ -49,8 +49,8 @@ pub(super) struct Refit<'a> {
 impl<'a> Refit<'a> {
     pub fn new(number: usize, split: Split, config: &Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
         let key = Key::new(config.seed).at(number);
-        let (mut learner, mut weights) = (Learner::new(config, layout, data.count(), key.with("weights"))?, 0);
-        learner.visit_weights(&mut |_, _, values| weights += values.len());
+        let mut learner = Learner::new(config, layout, data.count(), key.with("weights"))?;
+        let weights = count_values(|visitor| learner.visit_weights(visitor));
         Ok(Self {
             average: vec![0.0; config.averaging_pace(0).map_or(0, |_| weights)],
             batches: Batches::new(config.batch_size, key.with("batches")),

@@ -79,7 +79,7 @@ fn the_published_masks_have_their_sizes() {
 fn the_cifar_preset_has_the_published_networks_and_takes_steps() {
     let layout = Layout::Image([32, 32, 3]);
     let config = config(&layout, Some("paper-cifar"), "");
-    assert_eq!((config.warmup_steps(), config.averaging_pace(5).map(|it| (it * 1e5).round())), (1000, Some(100.0)));
+    assert_eq!((config.warmup_steps(), config.averaging_pace(5000).map(|it| (it * 1e5).round())), (1000, Some(100.0)));
     let mut painter = Painter::new(&config, &layout, Key::new(0)).unwrap();
     let generator = kernels(|it| painter.visit(it), "generator");
     assert_eq!(generator[..4], [[3, 3, 3 + 1 + 8 + 32, 64], [4, 4, 64, 128], [4, 4, 128, 256], [3, 3, 256, 256]]);

@@ -57,7 +57,9 @@ fn each_baseline_matches_the_prior_and_fits_its_noise() {
     let (layout, data) = (Layout::Image([1, 1, 4]), InMemory::new(linear_gaussian(0, 4000)));
     let truth = -0.5 * (4.0 * (std::f64::consts::TAU.ln() + 1.0) + 2.34f64.ln() + 3.0 * 0.09f64.ln());
     let (test, keys) = (Observed::complete(linear_gaussian(5, 3000)), Vec::from_iter((0..3000).map(Key::new)));
-    for method in ["aae", "wae-gan", "wae-mmd", "sinkhorn", "wae-gan divergence=w1"] {
+    for method in
+        ["aae", "wae-gan", "wae-mmd", "sinkhorn", "wae-gan divergence=w1 critic_steps=3 activation=leaky-relu"]
+    {
         let config = config(&layout, None, &format!("steps=1500 latent=1 hidden=32 method={method}"));
         let model = &trained(config.clone(), &layout, &data).models()[0];
         let z = model.encoder.guess(&test).mean;

@@ -30,7 +30,7 @@ pub use column::{Column, Kind};
 pub use design::Design;
 pub use field::{Domain, Field};
 pub use fields::{Fields, TableRows};
-pub(super) use plain::numbers;
+pub(super) use plain::Plain;
 pub use scaler::Scaler;
 pub(crate) use words::{as_plain_text, some_of};
 pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
