@@ -19,8 +19,10 @@ const SHOWN: usize = 16;
 const COLUMNS: &[(&str, usize)] = &[("block l1", 1), ("block SSE", 1), ("pixels l1", 1), ("pixels SSE", 2)];
 
 fn settings(lab: &Lab) -> String {
-    let shared = lab
-        .scale("network=unet activation=silu masks=published steps=3000 checkpoint_every=5000", "preset:paper-cifar");
+    let shared = lab.scale(
+        "network=unet learning_rate=0.004 warmup=0.5 masks=published steps=3000 checkpoint_every=5000",
+        "preset:paper-cifar",
+    );
     // One completion of each image, as in the paper.
     format!("{shared} chains=1 validation=0.005")
 }

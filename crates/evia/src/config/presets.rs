@@ -100,12 +100,13 @@ impl Config {
             critic_hidden: channels.clone(),
             channels,
             hidden: vec![64],
-            // SiLU does a little better, but now and then its way up from the residual blocks dies for good.
-            activation: ActivationName::LeakyRelu,
+
             encoder: EncoderKind::Point,
-            learning_rate: 4e-3,
+            // Twice this does a little better, but now and then the lower levels die for good.
+            learning_rate: 2e-3,
             averaging: 0.05,
-            warmup: 0.5,
+            // The critic and the refinement quadruple the time of a step, and hardly change the errors.
+            warmup: 0.9,
             autoencoder_weight: 10.0,
             adversarial_pace: 0.0,
             divergence_weight: 1.0,
