@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from program import evia
 from scipy.stats import ks_2samp, multivariate_normal
+
+from program import evia
 
 Array = NDArray[np.float64]
 Figures = dict[str, float]
@@ -100,7 +101,10 @@ def curved(folder: Path, random: np.random.Generator, latents: int, *settings: s
 
 def linear(folder: Path, random: np.random.Generator, latents: int) -> Figures:
     """A correlated Gaussian, given by examples, with 100 observations. Means are in posterior deviations."""
-    root, matrix = np.eye(latents) + random.normal(size=(latents, latents)) / latents**0.5, random.normal(size=(latents // 2, latents))
+    root, matrix = (
+        np.eye(latents) + random.normal(size=(latents, latents)) / latents**0.5,
+        random.normal(size=(latents // 2, latents)),
+    )
     np.save(folder / "matrix.npy", matrix)
     truths = random.normal(size=(EXAMPLES + 100, latents)) @ root.T
     seen = truths[:100] @ matrix.T + NOISE * random.normal(size=(100, len(matrix)))
