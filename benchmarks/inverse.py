@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,8 +120,8 @@ PARTS: dict[str, Callable[[Path, np.random.Generator, int], Figures]] = {
     "linear": linear,
     "two-priors": two_priors,
     "two-priors, critic alone": lambda *given: two_priors(*given, "prior_components=1"),
-    "folded": lambda *given: folded(*given, False),
-    "folded, by examples": lambda *given: folded(*given, True),
+    "folded": partial(folded, by_examples=False),
+    "folded, by examples": partial(folded, by_examples=True),
     "curved": curved,
     "curved, critic alone": lambda *given: curved(*given, "prior_components=1"),
     "curved, no critic": lambda *given: curved(*given, "critic_steps=0"),
