@@ -42,7 +42,8 @@ impl Model {
         };
         let likelihood = likelihood(config, depth, columns.clone())?;
         let (latent, is_strided) = (config.latent, config.network == NetworkName::Strided);
-        check_size(&[&perceptron(latent, &config.critic_hidden, 1, activation)], config.refits)?;
+        let critic_layers = perceptron(latent, &config.critic_hidden, 1, activation);
+        check_size(&[&critic_layers], config.refits)?;
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
         let family = match config.encoder {
             EncoderKind::Point => Family::Point(config.start_noise as f32),
@@ -61,7 +62,7 @@ impl Model {
             true => (plan.strided_encoder(inputs, family.outputs(latent)), plan.strided_decoder(latent, outputs)),
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
-        check_size(&[&encoder, &decoder], config.refits)?;
+        check_size(&[&encoder, &decoder, &critic_layers], config.refits)?;
 
         // Only Table SM 1 normalises the decoder's output.
         let normalised = [config.channels.len(), decoder.len() - usize::from(!is_strided)];
