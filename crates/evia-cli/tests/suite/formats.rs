@@ -14,9 +14,13 @@ fn released(version: u32) -> Scratch {
 }
 
 #[test]
-fn models_of_format_1_give_their_results() {
-    let scratch = released(1);
-    assert_eq!(scratch.json("info --model table.safetensors")["format_version"], 1);
+fn models_of_every_format_give_their_results() {
+    (1..=2).for_each(tables_give_their_results);
+}
+
+fn tables_give_their_results(version: u32) {
+    let scratch = released(version);
+    assert_eq!(scratch.json("info --model table.safetensors")["format_version"], version);
     scratch.run("score rows.csv --model table.safetensors --out new-scores.csv");
     scratch.run("regress --model regression.safetensors --predict rows.csv --out new-predictions.csv");
     for (file, column) in
@@ -28,12 +32,26 @@ fn models_of_format_1_give_their_results() {
     }
 }
 
-#[test]
-fn a_checkpoint_of_format_1_ends_where_it_would_have() {
-    let scratch = released(1);
+fn resumed(version: u32) -> Scratch {
+    let scratch = released(version);
     std::fs::create_dir(scratch.path("run")).unwrap();
     scratch.write("run/checkpoint.safetensors", scratch.bytes("checkpoint.safetensors"));
     assert!(scratch.run("train images.npy --out run --resume").1.contains("at step 2990"));
+    scratch
+}
+
+#[test]
+fn an_inpainter_of_format_2_and_its_checkpoint_give_their_result() {
+    let scratch = resumed(2);
+    for model in ["inpainter.safetensors", "run"] {
+        scratch.run(&format!("inpaint images.npy --model {model} --mask block:4 --out new.npy"));
+        assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("mended.npy").1) < 0.05, "{model}");
+    }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_ends_where_it_would_have() {
+    let scratch = resumed(1);
     scratch.run("sample --model run -n 4 --out new.npy");
     assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("samples.npy").1) < 0.05);
 }
