@@ -57,7 +57,7 @@ impl Console {
         let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
     }
 
-    /// Chains that start in different modes, as they do in a hole, are not `meant_to_agree`.
+    /// Chains are not `meant_to_agree` if they are short, or start in different modes as they do in a hole.
     pub fn report_health(&mut self, health: &HealthSummary, meant_to_agree: bool) {
         let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
         let mixing = effective_size.zip(r_hat).map(|(size, r_hat)| {
@@ -68,7 +68,7 @@ impl Console {
             "sampler: {accepted:.0}% accepted, {divergences} divergences{}",
             mixing.unwrap_or_default()
         ));
-        if let Some(share) = unmixed_share.filter(|&share| meant_to_agree && share > 0.25) {
+        if let Some(share) = unmixed_share.filter(|_| meant_to_agree && health.is_unmixed()) {
             let percent = 100.0 * share;
             self.note(&format!(
                 "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with --set"

@@ -46,3 +46,22 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_help_of_every_command_has_examples_that_parse() {
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().expect("an example").to_string();
+            for example in help.split_once(": ").unwrap().1.split("; ") {
+                let words: Vec<&str> = example.split_whitespace().take_while(|&word| word != ">").collect();
+                assert_eq!(words[..2], ["evia", command.get_name()]);
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
+}

@@ -119,7 +119,7 @@ pub struct Inference {
     pub model: PathBuf,
     /// Change a setting of the sampler or its target, such as burn_in=200; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
+    pub set: Vec<String>,
     #[command(flatten)]
     reading: ReadingFlags,
 }

@@ -85,7 +85,7 @@ impl Impute {
 
 /// Warns of the gaps in columns that are carried through, and returns their number by column.
 fn name_unfilled(table: &Table, console: &mut Console) -> Value {
-    let left: Vec<_> = table.columns.iter().filter(|it| !it.kind.is_modelled() && it.gap_count() > 0).collect();
+    let left: Vec<_> = table.unfilled().collect();
     if !left.is_empty() {
         let each: Vec<_> = left.iter().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind)).collect();
         console.warn("not filled", &each.join(", "));

@@ -2,12 +2,14 @@
 
 mod bench;
 mod compare;
+mod completions;
 mod encode;
 mod impute;
 mod info;
 mod inpaint;
 mod reconstruct;
 mod regress;
+mod report;
 mod sample;
 mod score;
 mod solve;
@@ -59,6 +61,9 @@ pub enum Command {
     /// Write the posterior mean of the decoded data
     #[command(after_help = "Example: evia reconstruct images.npy --model run --out rebuilt.npy")]
     Reconstruct(reconstruct::Reconstruct),
+    /// Draw a run's curves, samples, latent space and sampler's health on one HTML page
+    #[command(after_help = "Examples: evia report --model run; evia report --model run --data new.csv --out new.html")]
+    Report(report::Report),
     /// Show what a run holds, or how a file would be read
     #[command(after_help = "Examples: evia info --model run; evia info survey.csv")]
     Info(info::Info),
@@ -68,6 +73,9 @@ pub enum Command {
     /// Time the Langevin gradient on this machine
     #[command(after_help = "Example: evia bench --json")]
     Bench,
+    /// Print the script that completes evia's commands and flags in a shell
+    #[command(after_help = "Example: evia completions bash > ~/.local/share/bash-completion/completions/evia")]
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -84,6 +92,8 @@ impl Command {
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),
             Self::Reconstruct(command) => command.run(global, console),
+            Self::Report(command) => command.run(console),
+            Self::Completions(command) => command.run(console),
             Self::Info(command) => command.run(console),
             Self::Bench => {
                 bench::run(console);

@@ -12,18 +12,7 @@ use crate::console::Console;
 use crate::fitting::Fitting;
 use crate::options::{Destination, Global};
 
-const COLUMNS: [&str; 10] = [
-    "log_evidence",
-    "stderr",
-    "upper",
-    "ess",
-    "n_observed",
-    "p_value",
-    "q_value",
-    "top_column",
-    "observed",
-    "expected",
-];
+const COLUMNS: [&str; 10] = RowScore::COLUMNS;
 
 #[derive(Args)]
 pub struct Score {
@@ -94,13 +83,10 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
     }
     let names = ["row"].into_iter().chain(identifiers.iter().map(|it| it.0.as_str())).chain(COLUMNS);
     let line = |(row, score): (usize, &RowScore)| {
-        let RowScore { evidence, observed, p_value, q_value, culprit } = score.clone();
         let mut line = vec![Entry::Number((row + 1) as f64)];
         line.extend(identifiers.iter().map(|(_, entry)| entry(row)));
-        let figures =
-            [evidence.log_evidence, evidence.stderr, evidence.upper, evidence.ess, observed as f64, p_value, q_value];
-        line.extend(figures.map(Entry::estimate));
-        line.extend(match culprit {
+        line.extend(score.figures().map(Entry::estimate));
+        line.extend(match score.culprit.clone() {
             Some(Culprit { column, observed, expected }) => [Entry::Text(column), observed, expected],
             None => [f64::NAN; 3].map(Entry::Number),
         });

@@ -55,10 +55,10 @@ impl Solve {
         console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}"));
 
         let problem = Problem { operator, noise: &self.noise, prior };
-        let Solution { draws, learned, is_exact, unexplained, doubtful } =
-            problem.solve(&observations, count, &overrides, deadline, console)?;
+        let solution = problem.solve(&observations, count, &overrides, deadline, console)?;
+        let Solution { draws, learned, is_exact, unexplained, doubtful } = &solution;
         if output.format().starts_with("np") {
-            output.write_array(&draws)?;
+            output.write_array(draws)?;
         } else {
             let names = ["row".into(), "draw".into()].into_iter().chain((1..=latents).map(|at| format!("z{at}")));
             let line = |at: usize| {
@@ -74,17 +74,7 @@ impl Solve {
                  held-out examples"
             ));
         }
-        for (own, trouble) in [
-            (
-                &unexplained,
-                "are further from every draw than the noise allows. Check --noise, the operator and the prior",
-            ),
-            (&doubtful, "may have modes that were missed or misweighed. Raise `sampler_steps` with --set"),
-        ] {
-            if let Some(first) = own.first() {
-                console.warn("warning", &format!("{} of {rows} observations, from row {first}, {trouble}", own.len()));
-            }
-        }
+        solution.warnings().for_each(|warning| console.warn("warning", &warning));
         let facts = json!({
             "shape": draws.shape, "exact": is_exact, "prior": learned, "unexplained": unexplained, "doubtful": doubtful,
         });

@@ -47,7 +47,7 @@ impl Train {
 
 /// Says how training ended, and returns the same for `--json`.
 pub fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Console) -> Map<String, Value> {
-    let Trained { fitted, stopped, history, self_check } = trained;
+    let Trained { fitted, stopped, history, self_check, .. } = trained;
     let (step, steps, run) = (fitted.step, fitted.config.steps, run.map(|run| run.display().to_string()));
     if let (true, Some(run)) = (stopped, &run) {
         console.warn(
@@ -57,7 +57,7 @@ pub fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Cons
     } else {
         let early = (step < steps).then(|| ", until held-out rows stopped gaining".to_owned());
         let error = history.latest("validation_mse").map(|error| format!(", with a validation error of {error:.4}"));
-        let place = run.as_ref().map(|run| format!("; saved in {run}"));
+        let place = run.as_ref().map(|run| format!("; saved in {run}, with a report in report.html"));
         console.note(&format!(
             "trained for {step} steps{}{}",
             early.or(error).unwrap_or_default(),
@@ -82,11 +82,7 @@ fn self_check_text(checks: &[ColumnCheck]) -> String {
         format!("  {:width$} {:>7} {:>10} {:>10} {:>9}", "column", "hidden", "error", "baseline", "90% held"),
     ];
     for check in checks.iter().take(LISTED) {
-        let [error, baseline] = [check.error, check.baseline].map(|error| match error {
-            _ if !check.kind.is_quantity() => format!("{:.1}%", 100.0 * error),
-            0.001..100_000.0 => format!("{error:.*}", (2.0 - error.log10().floor()).max(0.0) as usize),
-            _ => format!("{error:.2e}"),
-        });
+        let [error, baseline] = [check.error, check.baseline].map(|error| check.spell(error));
         let (hidden, held) = (check.hidden, 100.0 * check.coverage);
         lines.push(format!("  {:width$} {hidden:7} {error:>10} {baseline:>10} {held:8.0}%", name(check)));
     }

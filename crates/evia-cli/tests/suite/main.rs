@@ -1,6 +1,8 @@
 //! The program as a user runs it.
 
 mod compare;
+#[cfg(unix)]
+mod completions;
 mod formats;
 mod images;
 mod impute;
@@ -8,6 +10,7 @@ mod inpaint;
 mod public;
 mod refusals;
 mod regress;
+mod report;
 mod reproduce;
 mod runs;
 mod score;

@@ -5,8 +5,16 @@ use std::time::Duration;
 
 use crate::support::*;
 
-const FILES: [&str; 6] =
-    ["model.safetensors", "checkpoint.safetensors", "config.toml", "metrics.csv", "samples.png", "reconstructions.png"];
+const FILES: [&str; 8] = [
+    "model.safetensors",
+    "checkpoint.safetensors",
+    "config.toml",
+    "metrics.csv",
+    "samples.png",
+    "reconstructions.png",
+    "summary.json",
+    "report.html",
+];
 
 fn train(out: &str) -> String {
     format!("train clothes.npy --out {out} --steps 160 --set checkpoint_every=7 {TINY}")

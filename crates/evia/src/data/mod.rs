@@ -16,7 +16,7 @@ pub mod table;
 pub use array::{Array, Dtype, Values};
 pub(crate) use output::PARTIAL_PREFIX;
 pub use output::{Output, replace};
-pub use problem::ProblemReader;
+pub use problem::{Given, ProblemReader};
 pub use read::{Data, read, read_array};
 pub use reading::Reading;
 pub use results::Entry;

@@ -1,7 +1,7 @@
 //! The files of an inverse problem: its observations, its operator and its prior.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -15,6 +15,36 @@ use crate::{Error, Result};
 const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
 /// The most entries in all of a mixture's covariances.
 const MOST_COVARIANCES: usize = 1 << 26;
+
+/// One part of a problem.
+#[derive(Debug)]
+pub enum Given<'a> {
+    /// A file, or for a prior a word.
+    Path(&'a Path),
+    /// Numbers in memory, with the name by which messages call them.
+    Array(&'a str, Array),
+}
+
+impl<'a> From<&'a Path> for Given<'a> {
+    fn from(path: &'a Path) -> Self {
+        Self::Path(path)
+    }
+}
+
+impl<'a> From<&'a PathBuf> for Given<'a> {
+    fn from(path: &'a PathBuf) -> Self {
+        Self::Path(path)
+    }
+}
+
+impl<'a> Given<'a> {
+    fn name(&self) -> &'a Path {
+        match *self {
+            Self::Path(path) => path,
+            Self::Array(name, _) => Path::new(name),
+        }
+    }
+}
 
 /// Reads the files of one problem, and gathers what the user should know of how they were read.
 #[derive(Debug, Default)]
@@ -32,19 +62,28 @@ impl ProblemReader {
         Self { reading, ..Self::default() }
     }
 
-    fn numbers(&mut self, path: &Path) -> Result<(Array, Vec<String>)> {
-        let Plain { array, names, notes } = read_numbers(path, &self.reading)?;
+    fn numbers(&mut self, given: Given) -> Result<(Array, Vec<String>)> {
+        let path = given.name();
+        let Plain { array, names, notes } = match given {
+            Given::Path(_) => read_numbers(path, &self.reading)?,
+            Given::Array(_, array) if array.shape.contains(&0) => {
+                return Err(Error::file(path, "it is empty. Give it values"));
+            }
+            Given::Array(_, array) => array.into(),
+        };
         self.notes.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
         Ok((array, names))
     }
 
     /// An ONNX network, or a `[D, d]` matrix.
-    pub fn operator(&mut self, path: &Path) -> Result<Box<dyn Operator>> {
+    pub fn operator<'a>(&mut self, given: impl Into<Given<'a>>) -> Result<Box<dyn Operator>> {
+        let given = given.into();
+        let path = given.name();
         if extension(path) == "onnx" {
             return onnx::read(path);
         }
         let array;
-        (array, self.latents) = self.numbers(path)?;
+        (array, self.latents) = self.numbers(given)?;
         let problem = match array.shape[..] {
             [cells, latents] if latents > MOST_LATENTS || cells * latents > MOST_ENTRIES => {
                 format!("it is past the limits of {MOST_LATENTS} columns and 2^24 entries. Use fewer")
@@ -61,8 +100,8 @@ impl ProblemReader {
     /// Rows of `width` values, one after another. A row may have any shape, and a single row need not be in a list.
     ///
     /// Columns that have the names in `order` are put in that order.
-    fn rows(&mut self, path: &Path, width: usize, order: &[String], wanted: &str) -> Result<Vec<f64>> {
-        let (array, names) = self.numbers(path)?;
+    fn rows(&mut self, given: Given, width: usize, order: &[String], wanted: &str) -> Result<Vec<f64>> {
+        let (path, (array, names)) = (given.name(), self.numbers(given)?);
         let is_single = array.shape.len() < 2 && array.rows() == width;
         if array.width() != width && !is_single {
             let own = if array.shape.len() < 2 { array.rows() } else { array.width() };
@@ -79,25 +118,40 @@ impl ProblemReader {
     }
 
     /// The observations, one after another, with NaN in their gaps.
-    pub fn observations(&mut self, path: &Path, operator: &dyn Operator) -> Result<Vec<f64>> {
+    pub fn observations<'a>(&mut self, given: impl Into<Given<'a>>, operator: &dyn Operator) -> Result<Vec<f64>> {
         let [cells, _] = operator.shape();
-        self.rows(path, cells, &[], &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"))
+        self.rows(
+            given.into(),
+            cells,
+            &[],
+            &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"),
+        )
     }
 
     /// `normal`, `binary`, `binary:CHANCE`, or the path of a TOML mixture or of examples.
-    pub fn prior(&mut self, name: &Path, operator: &dyn Operator) -> Result<LatentPrior> {
+    pub fn prior<'a>(&mut self, given: impl Into<Given<'a>>, operator: &dyn Operator) -> Result<LatentPrior> {
+        let given = given.into();
+        let (name, is_word) = (given.name(), matches!(given, Given::Path(path) if !path.exists()));
         let (word, [_, latents]) = (name.to_string_lossy().to_lowercase(), operator.shape());
         match word.split_once(':').unwrap_or((&word, "0.5")) {
             _ if word == "normal" => Ok(LatentPrior::Normal),
             ("binary", chance) => Ok(LatentPrior::Binary(chance.parse().unwrap_or(f64::NAN))),
-            _ if extension(name).is_empty() && !name.exists() => Err(Error::Setting(format!(
+            _ if extension(name).is_empty() && is_word => Err(Error::Setting(format!(
                 "there is no prior `{word}`. Give normal, binary, a .toml mixture or a file of examples"
             ))),
             _ if extension(name) == "toml" => mixture(name).map(LatentPrior::Mixture),
             _ => self
-                .rows(name, latents, &self.latents.clone(), &format!("takes {latents}. Give one example to a row"))
+                .rows(given, latents, &self.latents.clone(), &format!("takes {latents}. Give one example to a row"))
                 .map(LatentPrior::Examples),
         }
+    }
+
+    /// A mixture whose Gaussians are listed in JSON, with the keys that they have in a TOML file.
+    pub fn mixture(json: &str) -> Result<LatentPrior> {
+        let keys = "Give each Gaussian a `mean`, an `sd` or a `covariance`, and perhaps a `weight`";
+        let all: Vec<Component> =
+            serde_json::from_str(json).map_err(|it| Error::Data(format!("the prior: {it}. {keys}")))?;
+        assemble(&all, Path::new("the prior")).map(LatentPrior::Mixture)
     }
 }
 
@@ -143,6 +197,10 @@ fn mixture(path: &Path) -> Result<Mixture> {
     let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
     let Written { component: all } =
         toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
+    assemble(&all, path)
+}
+
+fn assemble(all: &[Component], path: &Path) -> Result<Mixture> {
     if all.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MOST_COVARIANCES {
         return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));
     }

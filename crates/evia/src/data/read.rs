@@ -8,7 +8,7 @@ use flate2::bufread::MultiGzDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::images::{self, Images};
-use super::table::{self, Plain, Table};
+use super::table::{self, DataFrame, Plain, Table};
 use super::{Array, Reading, Schema, idx, npy};
 use crate::{Error, Result};
 
@@ -52,10 +52,18 @@ impl Data {
         Self::interpret(Content::Array(array), reading, model).map_err(Error::Data)
     }
 
+    /// The same for a data frame.
+    pub fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Schema>) -> Result<Self> {
+        table::from_frame(frame, reading, model.and_then(Schema::fields)).map(Self::Table).map_err(Error::Data)
+    }
+
     fn interpret(content: Content, reading: &Reading, model: Option<&Schema>) -> Problem<Self> {
         let (pixels, fields) = (model.and_then(Schema::pixels), model.and_then(Schema::fields));
         match content {
             Content::Array(array) => match array.shape.len() {
+                _ if array.shape.contains(&0) => {
+                    Err(format!("the array has the shape {:?}. Give it some values", array.shape))
+                }
                 0 | 1 => Err(format!(
                     "the array has the shape {:?}, like a list of labels. Give a table [N, D] or images [N, H, W]",
                     array.shape

@@ -1,7 +1,7 @@
 //! Fresh chains on a trained model. They adapt during burn-in only.
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::start::start;
 use super::{Gibbs, sampler};
@@ -27,7 +27,7 @@ pub struct Health {
 }
 
 /// [`Health`] in figures. The last three need at least four kept steps.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct HealthSummary {
     /// The share of proposals accepted.
     pub acceptance: f32,
@@ -39,6 +39,16 @@ pub struct HealthSummary {
     pub r_hat: Option<f32>,
     /// The share of rows whose R-hat is above 1.5, so that their chains plainly disagree.
     pub unmixed_share: Option<f32>,
+}
+
+impl HealthSummary {
+    /// The kept steps from which R-hat tells. Over fewer, even chains in perfect health have no time to meet.
+    pub const TELLING_STEPS: usize = 24;
+
+    /// Whether the chains disagree on so many rows that they should run for longer.
+    pub fn is_unmixed(&self) -> bool {
+        self.unmixed_share.is_some_and(|share| share > 0.25)
+    }
 }
 
 impl Health {

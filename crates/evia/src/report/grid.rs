@@ -1,11 +1,13 @@
 //! Many images in one PNG.
 
+use std::io::{Cursor, Write};
 use std::path::Path;
 
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, imageops};
 
 use crate::data::images::Pixels;
 use crate::data::{Array, replace};
+use crate::run::Png;
 use crate::{Error, Result};
 
 const GAP: usize = 2;
@@ -13,11 +15,16 @@ const MOST_PIXELS: usize = 100_000_000;
 
 /// Writes `images` in lines of `columns`, or as a square. Three or four channels are colour; others show the first.
 pub fn write_grid(path: &Path, images: &Array, pixels: &Pixels, columns: Option<usize>) -> Result<()> {
-    let [height, width, channels] = pixels.shape();
     let columns = columns.unwrap_or_else(|| (images.rows() as f64).sqrt().ceil() as usize);
+    let png = grid_png(images, pixels, columns).map_err(|problem| Error::file(path, problem))?;
+    replace(path, |file| file.write_all(&png.0))
+}
+
+pub(crate) fn grid_png(images: &Array, pixels: &Pixels, columns: usize) -> Result<Png> {
+    let [height, width, channels] = pixels.shape();
     let (across, down) = (columns * (width + GAP) + GAP, images.rows().div_ceil(columns) * (height + GAP) + GAP);
     if across * down > MOST_PIXELS {
-        return Err(Error::file(path, format!("a grid of {across} by {down} pixels is too large. Write npy instead")));
+        return Err(Error::Data(format!("a grid of {across} by {down} pixels is too large. Write npy instead")));
     }
     let is_colour = matches!(channels, 3 | 4);
     let mut grid = RgbImage::from_pixel(across as u32, down as u32, Rgb([96; 3]));
@@ -32,6 +39,11 @@ pub fn write_grid(path: &Path, images: &Array, pixels: &Pixels, columns: Option<
         imageops::replace(&mut grid, &image, left as i64, top as i64);
     }
     let grid = DynamicImage::from(grid);
-    let grid = if is_colour { grid } else { grid.to_luma8().into() };
-    replace(path, |file| grid.write_to(file, ImageFormat::Png).map_err(std::io::Error::other))
+    Ok(encode(if is_colour { grid } else { grid.to_luma8().into() }))
+}
+
+pub(super) fn encode(image: DynamicImage) -> Png {
+    let mut bytes = Cursor::new(Vec::new());
+    image.write_to(&mut bytes, ImageFormat::Png).expect("an 8-bit image can be encoded in memory");
+    Png(bytes.into_inner())
 }

@@ -43,7 +43,8 @@ impl Checkpoint {
 
     /// Reads the header, and the arrays with which to fill a trainer built from it.
     pub(crate) fn load(path: &Path) -> Result<(Self, Stored)> {
-        let (header, stored) = format::read::<Self>(path, "checkpoint")?;
+        let stored = Stored::read(path)?;
+        let header: Self = format::header(&stored, "checkpoint")?;
         header.config.check().and(header.schema.check(&header.config)).map_err(|error| format::damaged(path, error))?;
         Ok((header, stored))
     }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Calibration, RunFile, format};
+use super::Calibration;
+use super::format::{self, Stored};
 use crate::config::{Config, NetworkName};
 use crate::data::{Data, Schema};
 use crate::model::Model;
@@ -55,8 +56,16 @@ impl Fitted {
 
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = RunFile::model_at(path)?;
-        let (Header { config, schema, step, calibration }, stored) = format::read(&file, "model")?;
+        Self::decode(Stored::model_at(path)?)
+    }
+
+    /// Opens the bytes of a model file.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::decode(Stored::in_memory(bytes))
+    }
+
+    fn decode(stored: Stored) -> Result<Self> {
+        let Header { config, schema, step, calibration } = format::header(&stored, "model")?;
         let build = || {
             config.check()?;
             schema.check(&config)?;
@@ -66,7 +75,7 @@ impl Fitted {
             let models = (0..config.refits).map(|_| Model::new(&config, &schema.layout(), Key::new(0)));
             models.collect::<Result<Vec<_>>>().map(|models| (models, None))
         };
-        let (models, painter) = build().map_err(|error| format::damaged(&file, error))?;
+        let (models, painter) = build().map_err(|error| format::damaged(&stored.path, error))?;
         let mut fitted = Self { config, schema, step, models, painter, calibration };
         stored.fill(|visitor| fitted.visit(visitor))?;
         Ok(fitted)
@@ -96,12 +105,16 @@ impl Fitted {
 
     /// Writes a model file.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let header = Header {
-            config: self.config.clone(),
-            schema: self.schema.clone(),
-            step: self.step,
-            calibration: self.calibration.clone(),
-        };
-        format::write(path, "model", header, |visitor| self.clone().visit(visitor))
+        format::write(path, "model", self.header(), |visitor| self.clone().visit(visitor))
+    }
+
+    /// The bytes of that file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        format::encode("model", self.header(), |visitor| self.clone().visit(visitor))
+    }
+
+    fn header(&self) -> Header {
+        let Self { config, schema, step, calibration, .. } = self;
+        Header { config: config.clone(), schema: schema.clone(), step: *step, calibration: calibration.clone() }
     }
 }

@@ -1,12 +1,10 @@
 //! The folder that one training run owns.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::data::{PARTIAL_PREFIX, replace};
-use crate::train::History;
 use crate::{Error, Result};
 
 /// The files of a run.
@@ -28,11 +26,17 @@ pub enum RunFile {
     Reconstructions,
     /// How well known cells of a table were filled when hidden.
     SelfCheck,
+    /// What the report draws.
+    Summary,
+    /// The report.
+    Report,
+    /// Which of Python's estimators saved the model, and the types of its frame.
+    Estimator,
 }
 
 impl RunFile {
     /// What a run leaves.
-    const RESULTS: [Self; 7] = [
+    const RESULTS: [Self; 10] = [
         Self::Checkpoint,
         Self::Model,
         Self::Config,
@@ -40,6 +44,9 @@ impl RunFile {
         Self::Samples,
         Self::Reconstructions,
         Self::SelfCheck,
+        Self::Summary,
+        Self::Report,
+        Self::Estimator,
     ];
 
     /// The model file that a run folder holds, or that `path` is.
@@ -63,6 +70,9 @@ impl RunFile {
             Self::Samples => "samples.png",
             Self::Reconstructions => "reconstructions.png",
             Self::SelfCheck => "selfcheck.csv",
+            Self::Summary => "summary.json",
+            Self::Report => "report.html",
+            Self::Estimator => "estimator.json",
         })
     }
 }
@@ -125,6 +135,11 @@ impl RunFolder {
         RunFile::RESULTS.into_iter().try_for_each(|file| self.remove(file))
     }
 
+    /// The same but for one, which the new run has replaced already.
+    pub fn clear_but(&self, kept: RunFile) -> Result<()> {
+        RunFile::RESULTS.into_iter().filter(|&file| file != kept).try_for_each(|file| self.remove(file))
+    }
+
     /// Removes one file, if it is there.
     pub fn remove(&self, file: RunFile) -> Result<()> {
         remove(&self.file(file))
@@ -133,22 +148,6 @@ impl RunFolder {
     /// Replaces one file with text.
     pub fn write_text(&self, file: RunFile, text: &str) -> Result<()> {
         replace(&self.file(file), |writer| writer.write_all(text.as_bytes()))
-    }
-
-    /// Replaces `metrics.csv`.
-    pub fn write_metrics(&self, history: &History) -> Result<()> {
-        let names: BTreeSet<&str> =
-            history.records.iter().flat_map(|it| it.figures.keys()).map(String::as_str).collect();
-        replace(&self.file(RunFile::Metrics), |writer| {
-            let mut table = csv::Writer::from_writer(writer);
-            table.write_record(["step"].iter().chain(&names))?;
-            for record in &history.records {
-                let figures =
-                    names.iter().map(|&name| record.figures.get(name).map(f32::to_string).unwrap_or_default());
-                table.write_record([record.step.to_string()].into_iter().chain(figures))?;
-            }
-            table.flush()
-        })
     }
 }
 

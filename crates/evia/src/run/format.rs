@@ -1,6 +1,7 @@
 //! Named arrays and a JSON header in a safetensors file, which holds no code.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,12 @@ struct Envelope<T> {
 }
 
 pub fn write(path: &Path, kind: &str, header: impl Serialize, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
+    let bytes = encode(kind, header, walk)
+        .map_err(|error| Error::file(path, format!("it was left as it was, since {error}")))?;
+    replace(path, |file| file.write_all(&bytes))
+}
+
+pub fn encode(kind: &str, header: impl Serialize, walk: impl FnOnce(&mut Visitor)) -> Result<Vec<u8>> {
     let mut arrays = Vec::new();
     let mut finite = true;
     walk(&mut |name, shape, values| {
@@ -37,38 +44,34 @@ pub fn write(path: &Path, kind: &str, header: impl Serialize, walk: impl FnOnce(
         arrays.push((name.to_owned(), shape.to_vec(), bytes));
     });
     if !finite {
-        return Err(Error::file(
-            path,
-            "it was left as it was, since the new weights are not finite. Lower `learning_rate`",
-        ));
+        return Err(Error::Data("the new weights are not finite. Lower `learning_rate`".into()));
     }
     let views = arrays.iter().filter(|(.., bytes)| !bytes.is_empty()).map(|(name, shape, bytes)| {
         (name, TensorView::new(Dtype::F32, shape.clone(), bytes).expect("a walk gives true shapes"))
     });
+    let unfit =
+        |error: &dyn Display| Error::Data(format!("the header cannot be saved ({error}). Use plainer, fewer names"));
     let envelope = Envelope { format_version: FORMAT_VERSION, kind: kind.to_owned(), content: header };
-    replace(path, |file| {
-        let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&envelope)?)]);
-        file.write_all(&safetensors::serialize(views, Some(metadata)).map_err(std::io::Error::other)?)
-    })
+    let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&envelope).map_err(|it| unfit(&it))?)]);
+    safetensors::serialize(views, Some(metadata)).map_err(|it| unfit(&it))
 }
 
-/// The arrays of a file whose header has been read.
+/// The bytes of a file, with the name by which messages call it.
 pub struct Stored {
-    path: PathBuf,
-    bytes: Vec<u8>,
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
 }
 
 /// The kind of model that a run folder or a model file holds, and the version of its format.
 pub fn identify(path: &Path) -> Result<(String, u32)> {
-    let (envelope, _) = open(&RunFile::model_at(path)?, "model")?;
+    let envelope = open(&Stored::model_at(path)?, "model")?;
     Ok((envelope.kind, envelope.format_version))
 }
 
-fn open(path: &Path, kind: &str) -> Result<(Envelope<Value>, Stored)> {
-    let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+fn open(Stored { path, bytes }: &Stored, kind: &str) -> Result<Envelope<Value>> {
     let foreign = || Error::file(path, format!("it is another kind of file, not an evia {kind}. Give a run folder"));
     let truncated = || Error::file(path, "it is truncated. Copy it again, or restore it with `evia train --resume`");
-    let (_, metadata) = SafeTensors::read_metadata(&bytes).map_err(|error| match error {
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(|error| match error {
         SafeTensorError::MetadataIncompleteBuffer | SafeTensorError::HeaderTooSmall => truncated(),
         SafeTensorError::InvalidHeaderLength if bytes.get(8) == Some(&b'{') => truncated(),
         _ => foreign(),
@@ -81,18 +84,18 @@ fn open(path: &Path, kind: &str) -> Result<(Envelope<Value>, Stored)> {
             format!("it has the newer format version {version}, and this evia reads {FORMAT_VERSION}. Upgrade evia");
         return Err(Error::file(path, problem));
     }
-    Ok((envelope, Stored { path: path.to_owned(), bytes }))
+    Ok(envelope)
 }
 
-pub fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, Stored)> {
-    let (mut envelope, stored) = open(path, kind)?;
+pub fn header<T: DeserializeOwned>(stored: &Stored, kind: &str) -> Result<T> {
+    let (mut envelope, path) = (open(stored, kind)?, &stored.path);
     if envelope.kind != kind {
         let problem =
             format!("it is another kind of file: an evia {}, where this command takes a {kind}", envelope.kind);
         return Err(Error::file(path, problem + ". Only `evia regress` takes a regression"));
     }
     migrate(&mut envelope);
-    Ok((serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))?, stored))
+    serde_json::from_value(envelope.content).map_err(|error| damaged(path, error))
 }
 
 /// Brings an older header up to date. A setting that it lacks gets the value under which the run goes on as it did.
@@ -109,11 +112,24 @@ fn migrate(envelope: &mut Envelope<Value>) {
     }
 }
 
-pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub fn damaged(path: &Path, cause: impl Display) -> Error {
     Error::file(path, format!("it is damaged ({cause}). Copy it again, or train again"))
 }
 
 impl Stored {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self { bytes: std::fs::read(path).map_err(Error::io("read", path))?, path: path.to_owned() })
+    }
+
+    /// The model file that a run folder holds, or that `path` is.
+    pub fn model_at(path: &Path) -> Result<Self> {
+        Self::read(&RunFile::model_at(path)?)
+    }
+
+    pub fn in_memory(bytes: Vec<u8>) -> Self {
+        Self { path: "the saved model".into(), bytes }
+    }
+
     /// Overwrites every array of a walk with the stored one of its name.
     pub fn fill(&self, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
         let arrays = SafeTensors::deserialize(&self.bytes).map_err(|error| damaged(&self.path, error))?;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunFile, RunFolder, format};
+use super::format::{self, Stored};
+use super::{RunFile, RunFolder};
 use crate::Result;
 use crate::config::Config;
 use crate::data::table::Design;
@@ -55,13 +56,21 @@ impl Regressor {
 
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = RunFile::model_at(path)?;
-        let (Header { config, design }, stored) = format::read(&file, Self::KIND)?;
+        Self::decode(Stored::model_at(path)?)
+    }
+
+    /// Opens the bytes of a model file.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::decode(Stored::in_memory(bytes))
+    }
+
+    fn decode(stored: Stored) -> Result<Self> {
+        let Header { config, design } = format::header(&stored, Self::KIND)?;
         if !design.is_sound() {
-            return Err(format::damaged(&file, "its columns do not agree"));
+            return Err(format::damaged(&stored.path, "its columns do not agree"));
         }
         let network = config.check().and_then(|()| BayesianNetwork::new(design.width(), &config));
-        let network = network.map_err(|error| format::damaged(&file, error))?;
+        let network = network.map_err(|error| format::damaged(&stored.path, error))?;
         let mut regressor = Self { inputs: InputModel::new(design.width()), config, design, network };
         stored.fill(|visitor| regressor.visit(visitor))?;
         Ok(regressor)
@@ -69,10 +78,18 @@ impl Regressor {
 
     /// Writes the model and its settings in place of whatever run the folder held.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
-        folder.clear()?;
-        let header = Header { config: self.config.clone(), design: self.design.clone() };
-        format::write(&folder.file(RunFile::Model), Self::KIND, header, |visitor| self.clone().visit(visitor))?;
+        format::write(&folder.file(RunFile::Model), Self::KIND, self.header(), |visitor| self.clone().visit(visitor))?;
+        folder.clear_but(RunFile::Model)?;
         folder.write_text(RunFile::Config, &self.settings().to_string())
+    }
+
+    /// The bytes of its model file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        format::encode(Self::KIND, self.header(), |visitor| self.clone().visit(visitor))
+    }
+
+    fn header(&self) -> Header {
+        Header { config: self.config.clone(), design: self.design.clone() }
     }
 
     /// The values of [`Self::SETTINGS`].

@@ -50,9 +50,9 @@ pub(super) fn steps_until(
         (Dataset::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,
         _ => 0.0,
     };
-    // The closing pictures or the self-check cost about as much as a few validations.
+    // The report and the self-check cost about as much as a few validations, and a small share of the steps.
     let seconds =
-        PLANNED * left().as_secs_f64() - 3.0 * validation - filling - weighing.min(0.6 * left().as_secs_f64());
+        PLANNED * left().as_secs_f64() - 4.0 * validation - filling - weighing.min(0.6 * left().as_secs_f64());
     let steps = Trainer::steps_within(seconds, per_step, validation);
     if steps == 0 {
         return Err(Error::Setting(format!(

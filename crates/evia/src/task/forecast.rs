@@ -9,7 +9,7 @@ use crate::model::Model;
 use crate::posterior::{Health, run_chains};
 use crate::random::{Generator, Key};
 use crate::run::Fitted;
-use crate::tensor::values;
+use crate::tensor::{Matrix, values};
 
 /// One refit's decoder outputs at the particles of some rows.
 pub(super) struct Forecast<'a> {
@@ -27,10 +27,15 @@ pub(super) fn columns(model: &Model) -> &Columns {
 
 impl<'a> Forecast<'a> {
     pub fn new(fitted: &'a Fitted, refit: usize, config: &Config, observed: &Observed, keys: &[Key]) -> Self {
+        let (kept, health) = run_chains(&fitted.models[refit], config, observed, keys);
+        Self { health, ..Self::at(fitted, refit, config.chains, kept) }
+    }
+
+    /// At the `kept` steps of this many chains for each row.
+    pub fn at(fitted: &'a Fitted, refit: usize, chains: usize, kept: Vec<Matrix>) -> Self {
         let model = &fitted.models[refit];
-        let (kept, health) = run_chains(model, config, observed, keys);
         let outputs = thinned(kept).map(|z| values(model.decoder.network.forward(z))).collect();
-        Self { refit, columns: columns(model), chains: config.chains, outputs, health }
+        Self { refit, columns: columns(model), chains, outputs, health: Health::default() }
     }
 
     fn particles(&self, row: usize) -> impl Iterator<Item = &[f32]> {
@@ -52,6 +57,13 @@ impl<'a> Forecast<'a> {
                 }
             }
         }
+    }
+
+    /// What this refit alone would fill a cell with.
+    pub fn fill(&self, row: usize, cell: usize, field: &Field) -> f64 {
+        let mut belief = Belief::default();
+        self.add_to(&mut belief, row, cell, field);
+        belief.fill(field)
     }
 
     /// A valid value of a cell from each particle.

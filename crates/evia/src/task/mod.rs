@@ -7,14 +7,17 @@ mod hide;
 mod impute;
 mod infer;
 mod inpaint;
-mod pictures;
 mod regress;
+mod run;
 mod sample;
 mod score;
 mod selfcheck;
 mod session;
 mod solve;
+mod summary;
 mod train;
+
+use std::time::{Duration, Instant};
 
 pub use compare::{Comparison, Difference, Entrant, Standing, compare};
 pub use impute::{imputations, impute, reconstruct_table};
@@ -22,13 +25,15 @@ pub use infer::{encode, reconstruct_images};
 pub use inpaint::{Inpainted, inpaint};
 use rayon::prelude::*;
 pub use regress::{Accuracy, NewRows, Prediction, RegressionPlan, accuracy, predict};
-pub use sample::{interpolate_images, sample_images, sample_table};
-pub use score::{Culprit, RowScore, Scores, evidences, score};
-pub use selfcheck::ColumnCheck;
+pub use run::Run;
+pub use sample::{decode_images, decode_table, interpolate_images, sample_images, sample_table};
+pub use score::{Acquaintance, Culprit, RowScore, Scores, evidences, score};
 pub use session::Trained;
 pub use solve::{Problem, Solution};
-pub use train::{Purpose, TrainRequest, resume, train, train_for};
+pub use summary::summarise;
+pub use train::{Purpose, TrainRequest, resume, train, train_for, train_in_memory};
 
+pub use crate::run::ColumnCheck;
 use crate::{Error, Result};
 
 /// Hears from a long job, and may stop it. `()` hears nothing.
@@ -51,7 +56,7 @@ impl Watcher for () {}
 const MOST_VALUES: usize = 1 << 30;
 
 /// Refuses a result of this shape if it would not fit in memory.
-fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
+pub fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
     match shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)) {
         Some(..=MOST_VALUES) => Ok(()),
         _ => Err(Error::Data(format!("a result of shape {shape:?} is past the limit of 2^30 values. {remedy}"))),
@@ -72,10 +77,17 @@ fn in_chunks<I: Sync, T: Send>(
     work: impl Fn(&[I]) -> T + Sync,
     mut consume: impl FnMut(T),
 ) {
-    let wave = 8 * size * rayon::current_num_threads();
-    for (index, items_now) in items.chunks(wave).enumerate() {
-        watcher.progress((index * wave) as f64 / items.len() as f64, status);
-        items_now.par_chunks(size).map(&work).collect::<Vec<T>>().into_iter().for_each(&mut consume);
+    let (mut done, mut chunks_each) = (0, 1);
+    while done < items.len() {
+        watcher.progress(done as f64 / items.len() as f64, status);
+        let (wave, start) =
+            ((chunks_each * size * rayon::current_num_threads()).min(items.len() - done), Instant::now());
+        items[done..][..wave].par_chunks(size).map(&work).collect::<Vec<T>>().into_iter().for_each(&mut consume);
+        done += wave;
+        // Long waves waste less on uneven chunks, but the watcher must not wait long to hear.
+        if start.elapsed() < Duration::from_secs(1) {
+            chunks_each = (2 * chunks_each).min(8);
+        }
     }
 }
 

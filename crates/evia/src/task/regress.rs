@@ -75,10 +75,15 @@ pub struct NewRows {
 impl NewRows {
     /// Reads a file, with or without the target.
     pub fn read(path: &Path, reading: &Reading, design: &Design) -> Result<Self> {
-        let read = |fields| match data::read(path, reading, Some(&Schema::Table(fields)))? {
+        Self::of(design, |schema| match data::read(path, reading, Some(schema))? {
             Data::Table(table) => Ok(table),
             Data::Images(_) => Err(Error::file(path, "it holds images. Give a table")),
-        };
+        })
+    }
+
+    /// The same for any table, which `read` reads for a schema.
+    pub fn of(design: &Design, read: impl Fn(&Schema) -> Result<Table>) -> Result<Self> {
+        let read = |fields| read(&Schema::Table(fields));
         let has_target =
             |table: &Table| design.fields.rows(table).is_ok_and(|it| it.cells[design.target_cell()].1.is_some());
         // Without names, a file that is a column short lacks the target, and not an identifier.

@@ -1,44 +1,16 @@
 //! How well a table's known cells are filled when hidden, each by the refits that never saw its row.
 
-use serde::Serialize;
-
 use super::forecast::{Belief, Forecast, forecast_rows};
 use super::hide::{Case, cases, interpolate};
 use super::{Watcher, in_chunks};
-use crate::data::table::{Field, Kind, TableRows, tally};
+use crate::data::table::{Field, TableRows, tally};
 use crate::density::Observed;
 use crate::random::Key;
-use crate::run::Fitted;
+use crate::run::{ColumnCheck, Fitted};
 use crate::train::{Rows, Split};
 
 /// The draws of a hidden cell's noise at each particle.
 const NOISE_DRAWS: usize = 4;
-
-/// The self-check of one column. Errors are root mean squares in its units, or the share wrong for a category.
-#[derive(Clone, Debug, Serialize)]
-pub struct ColumnCheck {
-    /// Its name.
-    pub column: String,
-    /// Its kind.
-    pub kind: Kind,
-    /// The number of cells hidden.
-    pub hidden: usize,
-    /// The model's error.
-    pub error: f64,
-    /// The error of the column's mean, or of its commonest category.
-    pub baseline: f64,
-    /// The error of a line through the nearest known rows, for numbers.
-    pub interpolation: Option<f64>,
-    /// The share of cells within their 90% interval, or among the likeliest categories that make up 90%.
-    pub coverage: f64,
-}
-
-impl ColumnCheck {
-    /// Whether the order of the rows says clearly more than the other columns do.
-    pub fn favours_interpolation(&self) -> bool {
-        self.hidden >= 20 && self.interpolation.is_some_and(|error| error < 0.8 * self.error)
-    }
-}
 
 /// What became of one hidden cell.
 struct Outcome {

@@ -1,14 +1,12 @@
 //! A trainer taken to its end, with its checkpoints and its closing checks.
 
-use std::io;
-
-use super::{ColumnCheck, Watcher, pictures, score, selfcheck};
-use crate::Result;
+use super::summary::{self, Subject};
+use super::{ColumnCheck, Watcher, score, selfcheck};
 use crate::config::MethodName;
-use crate::data::table::as_plain_text;
-use crate::data::{Dataset, Schema, replace};
-use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
+use crate::data::{Dataset, Schema};
+use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source, Summary};
 use crate::train::{History, Trainer};
+use crate::{Result, report};
 
 /// How training ended.
 #[derive(Debug)]
@@ -21,18 +19,22 @@ pub struct Trained {
     pub history: History,
     /// For a table, how well known cells were filled when hidden.
     pub self_check: Vec<ColumnCheck>,
+    /// What its report draws, if the model is kept.
+    pub summary: Option<Summary>,
 }
 
 pub(super) struct Session<'a> {
-    /// Where the run is kept, if it is, and what its checkpoints say of the data.
-    pub folder: Option<(&'a RunFolder, Source)>,
+    /// Where the data came from, if the model is kept. One that serves a single job needs no calibration or report.
+    pub source: Option<Source>,
+    /// Where it is kept, unless that is in memory.
+    pub folder: Option<&'a RunFolder>,
     pub schema: &'a Schema,
     pub data: &'a Dataset<'a>,
 }
 
 impl Session<'_> {
     pub fn finish(&self, mut trainer: Trainer, watcher: &mut dyn Watcher) -> Result<Trained> {
-        if let Some((folder, _)) = self.folder {
+        if let Some(folder) = self.folder {
             folder.write_text(RunFile::Config, &trainer.config.to_toml())?;
         }
         while !trainer.is_done() && !watcher.wants_stop() {
@@ -42,47 +44,39 @@ impl Session<'_> {
             watcher.progress(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
-        let (mut fitted, mut self_check) = (self.save(&mut trainer)?, Vec::new());
-        if let Some((folder, source)) = self.folder.as_ref().filter(|_| trainer.is_done()) {
+        let (mut fitted, stopped) = (self.save(&mut trainer)?, !trainer.is_done());
+        let (splits, history) = (&trainer.splits(), trainer.progress.history.clone());
+        let Some(source) = &self.source else {
+            let self_check = match self.data {
+                Dataset::Table(rows) if !stopped => selfcheck::run(&fitted, rows, splits, watcher),
+                _ => Vec::new(),
+            };
+            return Ok(Trained { fitted, stopped, history, self_check, summary: None });
+        };
+        if !stopped {
             let rows = score::calibration_rows(&fitted, fitted.step);
             fitted.calibration = score::calibrate(&fitted, (self.data, source.fingerprint), rows, watcher);
-            fitted.save(&folder.file(RunFile::Model))?;
+            self.folder.iter().try_for_each(|folder| fitted.save(&folder.file(RunFile::Model)))?;
         }
-        match (self.data, &self.folder) {
-            (Dataset::Images(images), Some((folder, _))) => {
-                pictures::draw(folder, &fitted, images, trainer.splits()[0])?
-            }
-            (Dataset::Table(rows), folder) if trainer.is_done() => {
-                self_check = selfcheck::run(&fitted, rows, &trainer.splits(), watcher);
-                folder.as_ref().map_or(Ok(()), |(folder, _)| write_check(folder, &self_check))?;
-            }
-            _ => {}
+        let name = &source.path.file_name().unwrap_or_default().to_string_lossy();
+        let summary = summary::of(&fitted, Some(Subject { name, data: self.data, splits }), watcher)?;
+        if let Some(folder) = self.folder {
+            summary.save(folder)?;
+            folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary))?;
         }
-        let stopped = !trainer.is_done();
-        Ok(Trained { fitted, stopped, history: trainer.progress.history, self_check })
+        Ok(Trained { fitted, stopped, history, self_check: summary.self_check.clone(), summary: Some(summary) })
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
     fn save(&self, trainer: &mut Trainer) -> Result<Fitted> {
         let fitted = Fitted::of(trainer, self.schema);
-        if let Some((folder, source)) = &self.folder {
+        if let Some((folder, source)) = self.folder.zip(self.source.as_ref()) {
             Checkpoint::save(&folder.file(RunFile::Checkpoint), trainer, self.schema, source)?;
             fitted.save(&folder.file(RunFile::Model))?;
             folder.write_metrics(&trainer.progress.history)?;
         }
         Ok(fitted)
     }
-}
-
-fn write_check(folder: &RunFolder, checks: &[ColumnCheck]) -> Result<()> {
-    replace(&folder.file(RunFile::SelfCheck), |out| {
-        let mut table = csv::Writer::from_writer(out);
-        for check in checks {
-            let column = as_plain_text(&check.column).into_owned();
-            table.serialize(ColumnCheck { column, ..check.clone() }).map_err(io::Error::other)?;
-        }
-        table.flush()
-    })
 }
 
 /// Counts a step by its passes through the networks, so that the quick warm-up does not flatter the time left.

@@ -38,6 +38,22 @@ pub struct Solution {
     pub doubtful: Vec<usize>,
 }
 
+impl Solution {
+    /// A sentence for each reason to distrust some of the observations.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let troubles = [
+            (
+                &self.unexplained,
+                "are further from every draw than the noise allows. Check --noise, the operator and the prior",
+            ),
+            (&self.doubtful, "may have modes that were missed or misweighed. Raise `sampler_steps` with --set"),
+        ];
+        troubles.into_iter().filter_map(|(own, trouble)| {
+            Some(format!("{} of {} observations, from row {}, {trouble}", own.len(), self.draws.rows(), own.first()?))
+        })
+    }
+}
+
 impl Problem<'_> {
     /// The settings that an inverse problem has.
     pub const SETTINGS: [&'static str; 21] = [

@@ -60,7 +60,19 @@ pub fn train_for(
     folder: Option<&RunFolder>,
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
-    fit(request, data, request.deadline(began), purpose, folder, watcher)
+    fit(request, data, request.deadline(began), purpose, (folder.is_some(), folder), watcher)
+}
+
+/// The same for a model that is kept in memory, with all that a run folder would give it. [`super::Run`] saves it.
+///
+/// The request's `data` only names the data in the report, and may be empty.
+pub fn train_in_memory(
+    request: &TrainRequest,
+    data: &Data,
+    purpose: Purpose,
+    watcher: &mut dyn Watcher,
+) -> Result<Trained> {
+    fit(request, data, request.deadline(Instant::now()), purpose, (true, None), watcher)
 }
 
 /// Carries on the run in `out`, to the same bytes as if it had never stopped.
@@ -104,7 +116,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     drop(stored);
     trainer.progress = progress;
     watcher.note(&format!("resuming at step {} of {}", trainer.progress.step, trainer.config.steps));
-    Session { folder: Some((&folder, source)), schema: &schema, data: &dataset }.finish(trainer, watcher)
+    Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset }.finish(trainer, watcher)
 }
 
 /// The request is saved before anything slow, so that a run killed at any moment can resume.
@@ -115,7 +127,7 @@ fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) 
     folder.write_text(RunFile::Request, &stored)?;
     let attempt = data::read(&request.data, &request.reading, None).and_then(|data| {
         watcher.note(&report::describe(&data));
-        fit(request, &data, deadline, Purpose::Keep, Some(folder), watcher)
+        fit(request, &data, deadline, Purpose::Keep, (true, Some(folder)), watcher)
     });
     attempt.map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
 }
@@ -125,7 +137,7 @@ fn fit(
     data: &Data,
     deadline: Option<Instant>,
     purpose: Purpose,
-    folder: Option<&RunFolder>,
+    (is_kept, folder): (bool, Option<&RunFolder>),
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
     let mut overrides = request.overrides.clone();
@@ -142,20 +154,18 @@ fn fit(
     }
     if let Some(deadline) = deadline {
         watcher.progress(0.0, "timing a few steps");
-        config.steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, folder.is_some())?;
+        config.steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, is_kept)?;
     }
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
     watcher.note(&plan(&trainer, &schema));
-    let mut session = Session { folder: None, schema: &schema, data: &dataset };
-    if let Some(folder) = folder {
-        let (path, reading) = (absolute(&request.data)?, request.reading.clone());
-        let source = Source { path, reading, fingerprint: data.fingerprint() };
+    let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
+    let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint: data.fingerprint() });
+    if let Some((folder, source)) = folder.zip(source.as_ref()) {
         folder.clear()?;
-        Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, &source)?;
+        Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, source)?;
         folder.remove(RunFile::Request)?;
-        session.folder = Some((folder, source));
     }
-    session.finish(trainer, watcher)
+    Session { source, folder, schema: &schema, data: &dataset }.finish(trainer, watcher)
 }
 
 fn plan(trainer: &Trainer, schema: &Schema) -> String {

@@ -1,23 +1,28 @@
 //! One column's cells, read as numbers or as categories.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::number::{Clues, Notation, unit_of};
 use super::words::{is_date, is_missing, is_missing_number, label_key};
-use super::{MOST_CATEGORIES, Sheet};
+use super::{MOST_CATEGORIES, Series, Sheet};
 
 /// The user's spellings of a gap.
 #[derive(Debug)]
 pub(super) struct Extra {
     words: Vec<String>,
-    pub numbers: Vec<f64>,
+    numbers: Vec<f64>,
 }
 
 impl Extra {
     pub fn new<'a>(spellings: impl Iterator<Item = &'a String>) -> Self {
         let words: Vec<String> = spellings.map(|spelling| spelling.trim().to_owned()).collect();
         Self { numbers: words.iter().filter_map(|word| Notation::default().parse(word)).collect(), words }
+    }
+
+    /// For a number that was never text. A code typed as 99.9 must match its nearest value in single precision.
+    pub fn has_number(&self, value: f64) -> bool {
+        self.numbers.iter().any(|&code| code == value || f64::from(code as f32) == value)
     }
 
     fn has(&self, text: &str, value: Option<f64>) -> bool {
@@ -28,8 +33,15 @@ impl Extra {
     }
 }
 
+/// Where a column's cells are.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    Sheet(&'a Sheet),
+    Series(&'a Series),
+}
+
 pub(super) struct Cells<'a> {
-    pub sheet: &'a Sheet,
+    pub source: Source<'a>,
     pub column: usize,
     pub extra: &'a Extra,
 }
@@ -56,11 +68,39 @@ pub(super) struct Texts {
 
 impl<'a> Cells<'a> {
     pub fn at(&self, row: usize) -> Cow<'a, str> {
-        self.sheet.grid.cell(self.sheet.outline.rows[row], self.column)
+        match self.source {
+            Source::Sheet(sheet) => sheet.grid.cell(sheet.outline.rows[row], self.column),
+            Source::Series(series) => series.text(row),
+        }
+    }
+
+    fn rows(&self) -> usize {
+        match self.source {
+            Source::Sheet(sheet) => sheet.outline.rows.len(),
+            Source::Series(series) => series.values.len(),
+        }
+    }
+
+    /// Where the user will find a row.
+    pub fn place(&self, row: usize) -> String {
+        match self.source {
+            Source::Sheet(sheet) => format!("line {}", sheet.grid.line(sheet.outline.rows[row])),
+            Source::Series(_) => format!("row {}", row + 1),
+        }
+    }
+
+    /// The cells, if they are held as numbers and need no parsing.
+    fn typed(&self) -> Option<&'a [f64]> {
+        if let Source::Series(Series { values, texts: None, .. }) = self.source { Some(values) } else { None }
+    }
+
+    /// Whether the texts were declared to be categories, so that none is a number, a gap or another's spelling.
+    pub fn is_literal(&self) -> bool {
+        matches!(self.source, Source::Series(series) if series.is_literal())
     }
 
     pub fn all(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        (0..self.sheet.outline.rows.len()).map(|row| self.at(row))
+        (0..self.rows()).map(|row| self.at(row))
     }
 
     /// The first cells that are not gaps.
@@ -69,7 +109,7 @@ impl<'a> Cells<'a> {
     }
 
     pub fn clues(&self) -> Clues {
-        Clues::of(self.all(), unit_of(&self.sample()))
+        if self.typed().is_some() { Clues::default() } else { Clues::of(self.all(), unit_of(&self.sample())) }
     }
 
     pub fn are_dates(&self) -> bool {
@@ -78,7 +118,12 @@ impl<'a> Cells<'a> {
     }
 
     pub fn numbers(&self, notation: &Notation) -> Numbers {
-        let rows = self.sheet.outline.rows.len();
+        if let Some(values) = self.typed() {
+            let values: Vec<f64> =
+                values.iter().map(|&it| if self.extra.has_number(it) { f64::NAN } else { it }).collect();
+            return Numbers { gaps: values.iter().map(|value| value.is_nan()).collect(), values, strays: Vec::new() };
+        }
+        let rows = self.rows();
         let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], strays: Vec::new() };
         for (row, cell) in self.all().enumerate() {
             match notation.parse(&cell) {
@@ -117,10 +162,17 @@ impl<'a> Cells<'a> {
             known.iter().map(|label| label.as_str().into()).zip(0..).collect();
         for cell in self.all() {
             let mut place = by_spelling.get(&cell).copied();
-            let is_usual = place.is_none() && is_missing(&cell) && !false_gaps.contains(&cell.as_ref());
+            let is_usual = match self.is_literal() {
+                true => cell.is_empty(),
+                false => place.is_none() && is_missing(&cell) && !false_gaps.contains(&cell.as_ref()),
+            };
             let is_gap = is_usual || self.extra.has(&cell, notation.parse(&cell));
             if !is_gap && place.is_none() && by_spelling.len() < 40 * MOST_CATEGORIES {
-                let own = *by_key.entry(key(&cell)).or_insert(found.labels.len());
+                let own = match by_key.entry(key(&cell)) {
+                    Entry::Occupied(other) => *other.get(),
+                    Entry::Vacant(_) if self.is_literal() => found.labels.len(),
+                    Entry::Vacant(free) => *free.insert(found.labels.len()),
+                };
                 if own == found.labels.len() {
                     found.labels.push(cell.to_string());
                     found.counts.push(0);

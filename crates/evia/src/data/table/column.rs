@@ -92,6 +92,11 @@ impl Column {
         self.labels.get(value as usize).map_or(Entry::Number(value), |label| Entry::Text(label.clone()))
     }
 
+    /// One of its values, written as its other cells are.
+    pub fn spell(&self, value: f64) -> String {
+        self.labels.get(value as usize).map_or_else(|| self.notation.format(value), String::clone)
+    }
+
     /// The number of missing cells.
     pub fn gap_count(&self) -> usize {
         self.gaps.iter().filter(|&&gap| gap).count()

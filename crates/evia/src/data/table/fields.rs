@@ -115,10 +115,15 @@ impl Fields {
         Ok(places)
     }
 
+    /// Each field's place among the columns of a table, if it is there.
+    pub fn places(&self, table: &Table) -> Result<Vec<Option<usize>>> {
+        let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
+        self.locate(&names, table.named).map_err(Error::Data)
+    }
+
     /// A table's rows for the model.
     pub fn rows<'a>(&'a self, table: &'a Table) -> Result<TableRows<'a>> {
-        let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
-        let places = self.locate(&names, table.named).map_err(Error::Data)?;
+        let places = self.places(table)?;
         let cells = self.fields.iter().zip(places).filter(|(field, _)| field.slot().is_some());
         let cells = cells.map(|(field, place)| (field, place.filter(|&it| table.columns[it].kind.is_modelled())));
         Ok(TableRows { table, cells: cells.collect() })

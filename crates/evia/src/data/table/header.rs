@@ -166,17 +166,23 @@ impl<'a> Top<'a> {
 
 /// A name for each of `width` columns, no two alike. With `shifted`, the header has none for the first, as R writes.
 pub(super) fn names(grid: &Grid, header: Option<usize>, width: usize, shifted: bool) -> Vec<String> {
-    let mut taken = HashSet::new();
-    let name = |column: usize| {
-        let written = header.zip(column.checked_sub(shifted.into())).map(|(record, cell)| {
+    distinct((0..width).map(|column| {
+        header.zip(column.checked_sub(shifted.into())).map(|(record, cell)| {
             let name = grid.cell(record, cell + first_name(grid, record));
             name.strip_prefix("# ").filter(|_| cell == 0).unwrap_or(&name).to_owned()
-        });
+        })
+    }))
+}
+
+/// The names as `written`, with its number for a column that has none or another's.
+pub(super) fn distinct(written: impl Iterator<Item = Option<String>>) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let name = |(column, written): (usize, Option<String>)| {
         let mut name = written.filter(|name| !name.is_empty()).unwrap_or_else(|| numbered(column));
         while !taken.insert(name.clone()) {
             name = format!("{name} ({})", numbered(column));
         }
         name
     };
-    (0..width).map(name).collect()
+    written.enumerate().map(name).collect()
 }

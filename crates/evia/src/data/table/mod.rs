@@ -12,6 +12,7 @@ mod design;
 mod dialect;
 mod field;
 mod fields;
+mod frame;
 mod grid;
 mod header;
 mod infer;
@@ -30,6 +31,7 @@ pub use column::{Column, Kind};
 pub use design::Design;
 pub use field::{Domain, Field};
 pub use fields::{Fields, TableRows};
+pub use frame::{DataFrame, Series};
 pub(super) use plain::Plain;
 pub use scaler::Scaler;
 pub(crate) use words::{as_plain_text, some_of};
@@ -66,6 +68,7 @@ enum Origin {
     Text(Sheet, Dialect),
     Workbook(Sheet, Workbook),
     Array(Array),
+    Frame(DataFrame),
     /// Drawn from a model.
     Nothing,
 }
@@ -96,8 +99,14 @@ impl Table {
             }
             Origin::Workbook(sheet, workbook) => format!("the sheet `{}`, {}", workbook.sheet, header(sheet)),
             Origin::Array(array) => format!("an array of {}", array.values.dtype().name()),
+            Origin::Frame(_) => "a data frame".into(),
             Origin::Nothing => "drawn from a model".into(),
         }
+    }
+
+    /// The columns that are carried through and have gaps, which therefore stay.
+    pub fn unfilled(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.kind.is_modelled() && column.gap_count() > 0)
     }
 
     fn sheet(&self) -> Option<&Sheet> {
@@ -110,6 +119,14 @@ pub(super) fn from_array(array: Array, reading: &Reading, model: Option<&Fields>
     let names = (0..array.width()).map(header::numbered).collect();
     let table = Survey::new(names, false, reading, model)?.of_array(&array)?;
     Ok(Table { origin: Origin::Array(array), ..table })
+}
+
+pub(super) fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    check_width(frame.columns.len())?;
+    frame.check()?;
+    let names = header::distinct((0..frame.columns.len()).map(|at| Some(frame.names.as_ref()?[at].trim().to_owned())));
+    let table = Survey::new(names, frame.names.is_some(), reading, model)?.of_frame(&frame)?;
+    Ok(Table { origin: Origin::Frame(frame), ..table })
 }
 
 pub(super) fn from_text(

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use super::cells::{Cells, Extra, Numbers};
+use super::cells::{Cells, Extra, Numbers, Source};
 use super::column::tally;
 use super::grid::BLANKS;
 use super::number::{Clues, Notation};
 use super::words::{name_key, some_of};
-use super::{Column, Domain, Field, Fields, Kind, MOST_CATEGORIES, Origin, Sheet, Table, codes, infer};
+use super::{Column, DataFrame, Domain, Field, Fields, Kind, MOST_CATEGORIES, Origin, Sheet, Table, codes, infer};
 use crate::data::read::Problem;
 use crate::data::{Array, Reading};
 
@@ -80,16 +80,11 @@ impl<'a> Survey<'a> {
     }
 
     pub fn of_array(&self, array: &Array) -> Problem<Table> {
-        // A code typed as 99.9 must match its nearest value in single precision.
-        let single = array.values.dtype() == crate::data::Dtype::F32;
-        let is_code =
-            |value: f64| self.extra.numbers.iter().any(|&it| it == value || single && it as f32 == value as f32);
         self.gather(|column, role, notes| {
             let cells = (0..array.rows()).map(|row| array.values.get(row * array.width() + column));
-            let values: Vec<f64> = cells.map(|value| if is_code(value) { f64::NAN } else { value }).collect();
-            if let Some(row) = values.iter().position(|value| value.is_infinite()) {
-                return Err(format!("is not finite in row {}. Write NaN for a gap, or drop the row", row + 1));
-            }
+            let values: Vec<f64> =
+                cells.map(|value| if self.extra.has_number(value) { f64::NAN } else { value }).collect();
+            require_finite(&values)?;
             if let Some(Domain::Labels(_)) = role.field.map(|field| &field.domain) {
                 return Err("held text when the model was trained. Give the data as CSV".into());
             }
@@ -97,20 +92,44 @@ impl<'a> Survey<'a> {
         })
     }
 
+    pub fn of_frame(mut self, frame: &DataFrame) -> Problem<Table> {
+        for (role, series) in self.roles.iter_mut().zip(&frame.columns) {
+            role.kind = role.kind.or_else(|| series.declared());
+            if role.kind.is_none_or(Kind::is_modelled) {
+                require_finite(&series.values).map_err(|problem| format!("`{}` {problem}", role.name))?;
+            }
+        }
+        // A frame has its own mark for a gap, so `NA` among codes of two letters is one of them.
+        self.of_cells(|column| Source::Series(&frame.columns[column]), b',', |_| false)
+    }
+
     pub fn of_sheet(&self, sheet: &Sheet) -> Problem<Table> {
-        let cells = |column: usize| Cells { sheet, column, extra: &self.extra };
-        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(|it| cells(it).clues()).collect();
-        let votes = [0, 1].map(|mark| clues.iter().filter(|it| it.sure[mark] > it.sure[1 - mark]).count());
-        self.gather(|column, role, notes| {
-            let comma = self.decimal_comma(&clues[column], votes, sheet.grid.separator);
-            let cells = cells(column);
-            let notation = Notation::of(&cells.sample(), comma.unwrap_or(false));
-            let na_elsewhere = || {
+        self.of_cells(
+            |_| Source::Sheet(sheet),
+            sheet.grid.separator,
+            |column| {
                 let has_na =
                     |&record: &usize| sheet.grid.cells(record).enumerate().any(|it| it.0 != column && it.1 == "NA");
                 sheet.outline.rows.iter().any(has_na)
-            };
-            let read = from_cells(role, &cells, &notation, na_elsewhere, notes)?;
+            },
+        )
+    }
+
+    /// `na_elsewhere` tells whether any column but the given one spells a gap as `NA`.
+    fn of_cells<'b>(
+        &'b self,
+        source: impl Fn(usize) -> Source<'b> + Sync,
+        separator: u8,
+        na_elsewhere: impl Fn(usize) -> bool + Sync,
+    ) -> Problem<Table> {
+        let cells = |column: usize| Cells { source: source(column), column, extra: &self.extra };
+        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(|it| cells(it).clues()).collect();
+        let votes = [0, 1].map(|mark| clues.iter().filter(|it| it.sure[mark] > it.sure[1 - mark]).count());
+        self.gather(|column, role, notes| {
+            let comma = self.decimal_comma(&clues[column], votes, separator);
+            let cells = cells(column);
+            let notation = Notation::of(&cells.sample(), comma.unwrap_or(false));
+            let read = from_cells(role, &cells, &notation, || na_elsewhere(column), notes)?;
             match (comma, &clues[column].doubtful) {
                 (None, Some(cell)) if read.kind.is_quantity() => Err(format!(
                     "has numbers such as {cell}, where the mark may set off decimals or thousands. Say which is the \
@@ -143,6 +162,11 @@ pub(super) fn find_column(names: &[String], wanted: &str) -> Problem<usize> {
         .ok_or_else(|| format!("it has no column `{wanted}`. Give a number from 1, or one of {}", some_of(names)))
 }
 
+fn require_finite(values: &[f64]) -> Problem<()> {
+    let refuse = |row: usize| Err(format!("is not finite in row {}. Write NaN for a gap, or drop the row", row + 1));
+    values.iter().position(|value| value.is_infinite()).map_or(Ok(()), refuse)
+}
+
 fn from_cells(
     role: &Role,
     cells: &Cells,
@@ -154,7 +178,7 @@ fn from_cells(
     let (is_numeric, known) = match (role.field.map(|field| &field.domain), role.kind) {
         (Some(Domain::Labels(labels)), _) => (false, &labels[..]),
         (Some(Domain::Scaled(_) | Domain::Steps(_)), _) => (true, &[][..]),
-        (_, Some(kind)) => (kind.is_quantity() || numbers.strays.is_empty(), &[][..]),
+        (_, Some(kind)) => (kind.is_quantity() || numbers.strays.is_empty() && !cells.is_literal(), &[][..]),
         (_, None) => (infer::is_numeric(&numbers, cells), &[][..]),
     };
     if is_numeric {
@@ -163,10 +187,10 @@ fn from_cells(
         let Numbers { values, gaps, strays } = numbers;
         if let Some(&first) = strays.first() {
             notes.push(format!(
-                "some cells are not numbers: {}, from line {}. They stay as written, and the model does not see \
+                "some cells are not numbers: {}, from {}. They stay as written, and the model does not see \
                  them. Name them with --na to fill them",
                 some_of(strays.iter().map(|&row| cells.at(row)).collect::<BTreeSet<_>>()),
-                cells.sheet.grid.line(cells.sheet.outline.rows[first])
+                cells.place(first)
             ));
         }
         return numeric(&Role { name: role.name.clone(), kind, field: role.field }, gaps, values, notes);
@@ -183,7 +207,7 @@ fn from_cells(
     if !texts.variants.is_empty() {
         notes.push(format!("other spellings count as the same categories: {}", some_of(&texts.variants)));
     }
-    if texts.labels.iter().any(|label| label == "NA") {
+    if texts.labels.iter().any(|label| label == "NA") && !cells.is_literal() {
         notes
             .push("`NA` stands among codes of two letters, and is taken for one. Add --na NA if it marks a gap".into());
     }

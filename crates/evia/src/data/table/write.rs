@@ -136,6 +136,10 @@ impl Table {
                 gap if gap.is_nan() => Cell::Written("NaN".into()),
                 value => Cell::Number(value),
             },
+            Origin::Frame(frame) => match &frame.columns[column] {
+                series if series.texts.is_some() || series.values[row].is_nan() => Cell::Written(series.text(row)),
+                series => Cell::Number(series.values[row]),
+            },
             Origin::Nothing => self.value_cell(column, self.columns[column].values[row]),
         })
     }

@@ -1,5 +1,6 @@
 //! Evidence for each row, and how unusual that is.
 
+mod acquaintance;
 mod culprit;
 mod outline;
 mod surprise;
@@ -8,6 +9,7 @@ mod weigh;
 use std::collections::HashSet;
 use std::time::Instant;
 
+pub use acquaintance::Acquaintance;
 pub use culprit::Culprit;
 pub(super) use weigh::{Panel, Weighed, require_evidence};
 
@@ -15,7 +17,7 @@ use super::Watcher;
 use crate::data::{Data, Dataset};
 use crate::posterior::{Evidence, ROUND, most_gradients};
 use crate::random::{Key, Noise};
-use crate::run::{Calibration, Fitted};
+use crate::run::{Calibration, Fitted, Surprise};
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
 
@@ -37,6 +39,28 @@ pub struct RowScore {
     pub culprit: Option<Culprit>,
 }
 
+impl RowScore {
+    /// The names of [`Self::figures`], and then those of the culprit's parts.
+    pub const COLUMNS: [&str; 10] = [
+        "log_evidence",
+        "stderr",
+        "upper",
+        "ess",
+        "n_observed",
+        "p_value",
+        "q_value",
+        "top_column",
+        "observed",
+        "expected",
+    ];
+
+    /// Its numbers.
+    pub fn figures(&self) -> [f64; 7] {
+        let Evidence { log_evidence, stderr, upper, ess, .. } = self.evidence;
+        [log_evidence, stderr, upper, ess, self.observed as f64, self.p_value, self.q_value]
+    }
+}
+
 /// The scores of some data.
 #[derive(Debug)]
 pub struct Scores {
@@ -49,25 +73,43 @@ pub struct Scores {
 /// Scores every row. If the data `is_own`, it is the training data, and each row is judged by refits that never saw it.
 pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
     let dataset = fitted.schema.dataset(data)?;
-    let (panel, all) = (Panel::new(fitted, &dataset, is_own, seed)?, Vec::from_iter(0..data.count()));
-    if !panel.is_full() {
-        return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
-    }
-    let found: Vec<_> = panel.weigh(&all, watcher, |rows, weighed| {
-        let culprits = culprit::find(&panel, rows, &weighed);
-        weighed.iter().zip(culprits).map(|(it, culprit)| ((it.evidence, culprit), it.each())).collect()
-    });
-    let (found, evidences): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-    let surprises = surprise::surprises(&panel, &all, &evidences, watcher);
-
-    let own = is_own.then(|| Calibration::new(&surprises, 0));
+    let assessed = Assessed::by(&Panel::new(fitted, &dataset, is_own, seed)?, watcher)?;
+    let own = is_own.then(|| Calibration::new(&assessed.surprises, 0));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());
-    let p_value = |surprise| calibration.map_or(f64::NAN, |it| it.p_value(surprise, is_own));
-    let p_values: Vec<f64> = surprises.into_iter().map(p_value).collect();
-    let rows = found.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, culprit), q_value))| {
-        RowScore { evidence, observed: dataset.known_cells(row), p_value: p_values[row], q_value, culprit }
-    });
-    Ok(Scores { rows: rows.collect(), least_p: calibration.map(|it| it.least_p_value(is_own)) })
+    Ok(assessed.scores(&dataset, |_| calibration.map(|it| (it, is_own))))
+}
+
+/// What the judges made of every row.
+struct Assessed {
+    found: Vec<(Evidence, Option<Culprit>)>,
+    surprises: Vec<Surprise>,
+}
+
+impl Assessed {
+    fn by(panel: &Panel, watcher: &mut dyn Watcher) -> Result<Self> {
+        if !panel.is_full() {
+            return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
+        }
+        let all = Vec::from_iter(0..panel.data.count());
+        let found: Vec<_> = panel.weigh(&all, watcher, |rows, weighed| {
+            let culprits = culprit::find(panel, rows, &weighed);
+            weighed.iter().zip(culprits).map(|(it, culprit)| ((it.evidence, culprit), it.each())).collect()
+        });
+        let (found, evidences): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        Ok(Self { found, surprises: surprise::surprises(panel, &all, &evidences, watcher) })
+    }
+
+    /// `scale` gives a row's calibration, and whether the row is among those that made it.
+    fn scores<'a>(self, data: &Dataset, scale: impl Fn(usize) -> Option<(&'a Calibration, bool)>) -> Scores {
+        let p_value = |(row, surprise)| scale(row).map_or(f64::NAN, |(it, is_among)| it.p_value(surprise, is_among));
+        let p_values: Vec<f64> = self.surprises.into_iter().enumerate().map(p_value).collect();
+        let rows = self.found.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, (found, q_value))| {
+            let (evidence, culprit) = found;
+            RowScore { evidence, observed: data.known_cells(row), p_value: p_values[row], q_value, culprit }
+        });
+        let least = (0..p_values.len()).filter_map(&scale).map(|(it, is_among)| it.least_p_value(is_among));
+        Scores { rows: rows.collect(), least_p: least.reduce(f64::min) }
+    }
 }
 
 /// The evidence alone, for these rows of new data.

@@ -1,0 +1,100 @@
+//! Data on its way in from Python, and tables on their way out.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use evia::data::table::{DataFrame, Kind, Series, Table};
+use evia::data::{self, Array, Reading, Schema};
+use evia::{Error, Result};
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+use crate::array::{Numpy, elements, from_numpy};
+use crate::job;
+use crate::model::Model;
+use crate::request::Request;
+
+/// A copy of what the user gave, which no longer needs the interpreter.
+#[derive(Clone)]
+pub enum Source {
+    Path(PathBuf),
+    Array(Array),
+    Frame(DataFrame),
+}
+
+impl Source {
+    /// From a path, an array, or a frame's names with the values, texts and kind of each column.
+    pub fn of(given: &Bound<PyAny>) -> PyResult<Self> {
+        if given.is_instance_of::<PyString>() {
+            return given.extract().map(Self::Path);
+        }
+        if !given.is_instance_of::<PyTuple>() {
+            return from_numpy(given).map(Self::Array);
+        }
+        let (names, columns): (_, Vec<Bound<PyAny>>) = given.extract()?;
+        let series = |column: Bound<PyAny>| {
+            let (values, texts, kind): (Bound<PyAny>, _, Option<String>) = column.extract()?;
+            Ok(Series { values: elements(&values)?, texts, kind: kind.and_then(|kind| kind.parse::<Kind>().ok()) })
+        };
+        Ok(Self::Frame(DataFrame { names, columns: columns.into_iter().map(series).collect::<PyResult<_>>()? }))
+    }
+
+    pub fn read(self, reading: &Reading, model: Option<&Schema>) -> Result<data::Data> {
+        match self {
+            Self::Path(path) => data::read(&path, reading, model),
+            Self::Array(array) => data::Data::from_array(array, reading, model),
+            Self::Frame(frame) => data::Data::from_frame(frame, reading, model),
+        }
+    }
+}
+
+/// Data as evia has read it.
+#[pyclass(frozen, module = "evia._native")]
+pub struct Data(pub Arc<data::Data>);
+
+#[pymethods]
+impl Data {
+    /// Reads it to be trained on, or for a `model`.
+    #[new]
+    fn new(job: &Bound<PyAny>, source: &Bound<PyAny>, request: Request, model: Option<&Model>) -> PyResult<Self> {
+        let (source, run) = (Source::of(source)?, model.map(|model| model.0.clone()));
+        job::run(job, move |link| {
+            let schema = run.as_ref().map(|run| &run.fitted.schema);
+            let data = source.read(&request.resolve()?.reading, schema)?;
+            schema.iter().try_for_each(|schema| match data {
+                data::Data::Images(_) if schema.pixels().is_some() => Ok(()),
+                _ => schema.dataset(&data).map(drop),
+            })?;
+            data.notes().iter().for_each(|note| link.warn(note));
+            Ok(Self(Arc::new(data)))
+        })
+    }
+
+    /// The name and kind of each of a table's columns, and the number of its gaps that no model fills.
+    fn columns(&self) -> Vec<(String, String, usize)> {
+        let columns = table(&self.0).into_iter().flat_map(|table| &table.columns);
+        let unfilled = |it: &data::table::Column| if it.kind.is_modelled() { 0 } else { it.gap_count() };
+        columns.map(|it| (it.name.clone(), it.kind.to_string(), unfilled(it))).collect()
+    }
+
+    /// Values of a column, as its texts are written.
+    fn spell(&self, column: usize, values: Vec<f64>) -> PyResult<Vec<String>> {
+        let column = &table(&self.0).map_err(job::exception)?.columns[column];
+        Ok(values.into_iter().map(|value| column.spell(value)).collect())
+    }
+}
+
+pub fn table(data: &data::Data) -> Result<&Table> {
+    match data {
+        data::Data::Table(table) => Ok(table),
+        data::Data::Images(_) => Err(Error::Data("the data holds images. Give a table".into())),
+    }
+}
+
+/// For each column, its values and the labels that they index, if they do.
+pub type Columns = Vec<(Numpy, Vec<String>)>;
+
+/// Some `values` for each of a table's columns.
+pub fn columns(table: &Table, values: impl IntoIterator<Item = Vec<f64>>) -> Columns {
+    table.columns.iter().zip(values).map(|(column, values)| (values.into(), column.labels.clone())).collect()
+}

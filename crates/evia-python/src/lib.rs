@@ -1,0 +1,50 @@
+//! The native half of the Python package. It only carries values across: `python/evia` is what users see.
+
+mod array;
+mod bounds;
+mod data;
+mod job;
+mod model;
+mod regression;
+mod request;
+mod solve;
+
+use pyo3::pymodule;
+
+#[pymodule(module = "evia")]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::Write;
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        bounds::bound,
+        data::Data,
+        model::{Acquaintance, Model},
+        regression::Regression,
+        solve::solve,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, and returns its exit code.
+    #[pyfunction]
+    fn command(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| evia_cli::run(arguments))
+    }
+
+    #[pyfunction]
+    fn is_regression(py: Python, run: PathBuf) -> PyResult<bool> {
+        let (kind, _) = py.detach(|| evia::run::identify(&run)).map_err(crate::job::exception)?;
+        Ok(kind == evia::run::Regressor::KIND)
+    }
+
+    #[pyfunction]
+    fn write_text(path: PathBuf, text: &str) -> PyResult<()> {
+        evia::data::replace(&path, |file| file.write_all(text.as_bytes())).map_err(crate::job::exception)
+    }
+}

@@ -1,0 +1,76 @@
+//! A fitted regression.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use evia::Error;
+use evia::data::{self, Reading};
+use evia::run::Regressor;
+use evia::task::{self, NewRows, Prediction, RegressionPlan};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::array::Numpy;
+use crate::data::{Data, Source, table};
+use crate::job::{self, exception};
+use crate::request::{Request, keep};
+
+#[pyclass(frozen, module = "evia._native")]
+pub struct Regression(Arc<Regressor>);
+
+#[pymethods]
+impl Regression {
+    #[new]
+    fn new(model: Vec<u8>) -> PyResult<Self> {
+        Regressor::from_bytes(model).map(|it| Self(Arc::new(it))).map_err(exception)
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        Ok((self.0.to_bytes().map_err(exception)?,))
+    }
+
+    #[staticmethod]
+    fn fit(job: &Bound<PyAny>, data: &Data, request: Request, target: String) -> PyResult<Self> {
+        let data = data.0.clone();
+        job::run(job, move |link| {
+            let (began, request) = (Instant::now(), request.resolve()?);
+            let plan = RegressionPlan::new(table(&data)?, &request.reading, &target)?;
+            Ok(Self(Arc::new(plan.fit(&request.overrides, request.deadline(began), link)?)))
+        })
+    }
+
+    #[staticmethod]
+    fn load(job: &Bound<PyAny>, path: PathBuf) -> PyResult<Self> {
+        job::run(job, move |_| Ok(Self(Arc::new(Regressor::load(&path)?))))
+    }
+
+    fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
+        py.detach(|| keep(path, force, estimator, |folder| self.0.save(folder))).map_err(exception)
+    }
+
+    /// What is known of it, as JSON.
+    fn about(&self) -> String {
+        let Regressor { config, design, .. } = &*self.0;
+        json!({"config": self.0.settings(), "schema": {"table": design.fields}, "step": config.steps, "target": design.target})
+            .to_string()
+    }
+
+    /// The mean, the deviation, the ends of the interval and, if the rows have the target, the log density there.
+    fn predict(&self, job: &Bound<PyAny>, source: &Bound<PyAny>) -> PyResult<Vec<Numpy>> {
+        let (regressor, source) = (self.0.clone(), Source::of(source)?);
+        job::run(job, move |link| {
+            let new = NewRows::of(&regressor.design, |schema| {
+                match source.clone().read(&Reading::default(), Some(schema))? {
+                    data::Data::Table(table) => Ok(table),
+                    data::Data::Images(_) => Err(Error::Data("the data holds images. Give a table".into())),
+                }
+            })?;
+            new.table.notes.iter().for_each(|note| link.warn(note));
+            let found = task::predict(&regressor, &new, link.seed, link)?;
+            let figures = |it: &Prediction| [it.mean, it.sd, it.interval[0], it.interval[1], it.log_density];
+            let column = |figure: usize| Vec::from_iter(found.iter().map(|it| figures(it)[figure])).into();
+            Ok((0..4 + usize::from(new.has_target)).map(column).collect())
+        })
+    }
+}

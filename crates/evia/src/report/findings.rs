@@ -1,0 +1,136 @@
+//! What a run's figures mean, in plain words, with what to change.
+
+use serde::Serialize;
+
+use super::figures::percent;
+use crate::config::Config;
+use crate::data::table::some_of;
+use crate::posterior::{HealthSummary, sampler};
+use crate::run::{ColumnCheck, Fitted, Summary};
+use crate::train::History;
+
+/// One thing that was checked.
+#[derive(Serialize)]
+pub(super) struct Finding {
+    /// What was seen.
+    seen: String,
+    /// What to do, unless all is well.
+    remedy: Option<String>,
+}
+
+fn well(seen: String) -> Finding {
+    Finding { seen, remedy: None }
+}
+
+fn amiss(seen: String, remedy: impl Into<String>) -> Finding {
+    Finding { seen, remedy: Some(remedy.into()) }
+}
+
+/// How chains with these settings fared. The remedies are for any command that uses the model.
+pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: usize) -> Vec<Finding> {
+    let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
+    let (burn_in, watched) = ((4 * config.burn_in).max(40), config.kept_steps.max(HealthSummary::TELLING_STEPS));
+    let (accepted, adapt) = (percent(acceptance.into()), format!("--set burn_in={burn_in}"));
+    let mut findings = vec![match sampler(config, config.chains).ideal_acceptance() {
+        None => amiss(
+            "This sampler accepts every move, so its draws only approximate the posterior.".into(),
+            format!("For exact draws, add --set sampler=mala --set step_size=0.2 {adapt}."),
+        ),
+        Some(ideal) if acceptance < ideal - 0.3 => amiss(
+            format!("The chains are stuck: their steps are too long, and only {accepted} of the moves are accepted."),
+            format!("Give the step size time to adapt with {adapt}."),
+        ),
+        Some(_) if acceptance > 0.97 => amiss(
+            format!("The chains crawl: their steps are so short that {accepted} of the moves are accepted."),
+            format!("Give the step size time to adapt with {adapt}."),
+        ),
+        Some(ideal) => well(format!(
+            "The chains move freely: {accepted} of the moves are accepted, near the {} that is aimed at.",
+            percent(ideal.into())
+        )),
+    }];
+    findings.push(match divergences {
+        0 => well("No move blew up.".into()),
+        count if 1000 * count < moves => well(format!("Only {count} of {moves} moves blew up, and they were refused.")),
+        count => amiss(
+            format!(
+                "{count} of {moves} moves blew up and were refused, so a steep part of the posterior may be missed."
+            ),
+            format!("Shorten the first steps with --set step_size={:.1e} {adapt}.", config.step_size / 10.0),
+        ),
+    });
+    findings.extend(effective_size.zip(r_hat).zip(unmixed_share.map(f64::from)).map(|((size, r_hat), share)| {
+        let figures = format!(
+            "Over {watched} steps a typical row has an R-hat of {r_hat:.2}, and draws worth {size:.0} independent ones."
+        );
+        match health.is_unmixed() {
+            true => amiss(
+                format!("The chains of {} of the rows disagree, so their means are noisy. {figures}", percent(share)),
+                format!("Run them for longer with {adapt} --set kept_steps={}.", 4 * watched),
+            ),
+            false => well(format!("The chains of {} of the rows agree. {figures}", percent(1.0 - share))),
+        }
+    }));
+    findings
+}
+
+/// What is amiss in the training, the latent space or the self-check.
+pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> Vec<Finding> {
+    let spreads = summary.latents.as_ref().map_or(&[][..], |view| &view.spreads);
+    let faults = [unfinished(fitted), overfitted(&fitted.config, history), unfilled(spreads)];
+    faults.into_iter().flatten().chain(self_check(&summary.self_check)).collect()
+}
+
+fn unfinished(Fitted { config, step, calibration, .. }: &Fitted) -> Option<Finding> {
+    // A run with patience may end early of its own accord, and is then calibrated.
+    (*step < config.steps && calibration.is_none()).then(|| {
+        let seen = format!("Training has only reached step {step} of {}.", config.steps);
+        amiss(seen, "Finish it with `evia train --out RUN --resume`.")
+    })
+}
+
+fn overfitted(config: &Config, history: &History) -> Option<Finding> {
+    // The loss may jump where the warm-up ends, and patience has its own watch.
+    let records = history.records.iter().filter(|it| config.patience == 0 && it.step > config.warmup_steps());
+    let losses: Vec<_> = records.filter_map(|it| Some((it.step, *it.figures.get("validation_loss")?))).collect();
+    let (&(step, least), &(end, last)) = (losses.iter().min_by(|a, b| a.1.total_cmp(&b.1))?, losses.last()?);
+    (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| {
+        amiss(
+            format!("The held-out loss was lowest at step {step}, and has since risen from {least:.1} to {last:.1}."),
+            format!("Train on more data, or again with --steps {step}."),
+        )
+    })
+}
+
+fn unfilled(spreads: &[[f32; 2]]) -> Option<Finding> {
+    let odd = spreads.iter().filter(|[own, usual]| *own < 0.5 * usual || *own > 2.0 * usual).count();
+    (odd > 0).then(|| {
+        amiss(
+            format!(
+                "In {odd} of {} directions the data's latents spread under half or over twice as far as the prior, so \
+                 samples may look unlike the data.",
+                spreads.len()
+            ),
+            "Train for longer, or with --method vae, which holds them to the prior.",
+        )
+    })
+}
+
+fn self_check(checks: &[ColumnCheck]) -> impl Iterator<Item = Finding> {
+    let among = |test: &dyn Fn(&ColumnCheck) -> bool| {
+        Some(some_of(checks.iter().filter(|it| test(it)).map(|it| &it.column))).filter(|names| !names.is_empty())
+    };
+    let ordered = among(&ColumnCheck::favours_interpolation).map(|names| {
+        amiss(
+            format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered."),
+            "If they are a series, interpolate short gaps first, or add the neighbouring rows' values as columns.",
+        )
+    });
+    let narrow = among(&|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt()).map(|names| {
+        amiss(
+            format!("The 90% intervals for {names} hold under 80% of the hidden cells."),
+            "Draws for those columns are too sure. Check their kinds with `evia info`, and train on more rows if you can.",
+        )
+    });
+    ordered.into_iter().chain(narrow)
+}

@@ -1,0 +1,175 @@
+//! What the report draws, worked out while the data is at hand.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{RunFile, RunFolder};
+use crate::Result;
+use crate::data::replace;
+use crate::data::table::{Kind, as_plain_text};
+use crate::posterior::HealthSummary;
+
+/// The content of `summary.json`. It has a few of the data's images, but none of a table's rows.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Summary {
+    /// The steps that the model had taken.
+    pub step: usize,
+    /// The data's name and its number of rows, if there was any.
+    pub data: Option<(String, usize)>,
+    /// Images drawn from the model.
+    pub samples: Option<Png>,
+    /// Lines of images, each above its reconstructions.
+    pub reconstructions: Option<Png>,
+    /// Lines that go from one image to another through the latent space.
+    pub interpolations: Option<Png>,
+    /// The same views of a table.
+    pub table: Option<TableView>,
+    /// The latent space, unless the model is an inpainter.
+    pub latents: Option<LatentView>,
+    /// How fresh chains fared on the data.
+    pub health: Option<HealthSummary>,
+    /// The moves over which that was measured.
+    pub moves: usize,
+    /// For a table, how well known cells were filled when hidden.
+    pub self_check: Vec<ColumnCheck>,
+}
+
+/// The bytes of a picture. They are serialised in Base64, which a page can embed.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Png(pub Vec<u8>);
+
+impl From<Png> for String {
+    fn from(png: Png) -> Self {
+        BASE64_STANDARD.encode(png.0)
+    }
+}
+
+impl TryFrom<String> for Png {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        BASE64_STANDARD.decode(text).map(Self)
+    }
+}
+
+/// The first of a table's modelled columns.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct TableView {
+    /// The columns.
+    pub columns: Vec<ColumnView>,
+    /// The number of others.
+    pub left_out: usize,
+}
+
+/// One column, as the data has it and as the model makes it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ColumnView {
+    /// Its name.
+    pub name: String,
+    /// Its cells in some rows drawn from the model.
+    pub samples: Vec<String>,
+    /// Its cells along a line between two such rows' latents.
+    pub interpolation: Vec<String>,
+    /// How its values are counted.
+    pub bins: Bins,
+    /// The share of the data's known cells in each bin, or nothing.
+    pub real: Vec<f64>,
+    /// The share of generated cells in each.
+    pub generated: Vec<f64>,
+    /// The share of its mean absolute deviation that reconstructions keep, or of its categories that they get right.
+    pub kept: Option<f64>,
+    /// Whether its values have a mean.
+    pub is_quantity: bool,
+}
+
+/// The bins of a column's marginal distribution.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bins {
+    /// Of equal width between these ends. Values beyond them count in the outer bins.
+    Even([f64; 2]),
+    /// One for each of these values.
+    Named(Vec<String>),
+}
+
+/// The latent space of the first refit, projected on a plane.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct LatentView {
+    /// How far the picture goes either side of zero.
+    pub reach: f32,
+    /// Draws from the prior.
+    pub prior: Vec<[f32; 2]>,
+    /// Where the chains of some rows ended.
+    pub particles: Vec<[f32; 2]>,
+    /// The critic on a square grid, from the top row down, less its mean under the prior. Empty if there is none.
+    pub critic: Vec<f32>,
+    /// The standard deviations along their principal axes of the data's latents, and of as many draws from the prior.
+    pub spreads: Vec<[f32; 2]>,
+}
+
+/// The self-check of one column. Errors are root mean squares in its units, or the share wrong for a category.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ColumnCheck {
+    /// Its name.
+    pub column: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// The number of cells hidden.
+    pub hidden: usize,
+    /// The model's error.
+    pub error: f64,
+    /// The error of the column's mean, or of its commonest category.
+    pub baseline: f64,
+    /// The error of a line through the nearest known rows, for numbers.
+    pub interpolation: Option<f64>,
+    /// The share of cells within their 90% interval, or among the likeliest categories that make up 90%.
+    pub coverage: f64,
+}
+
+impl ColumnCheck {
+    /// Whether the order of the rows says clearly more than the other columns do.
+    pub fn favours_interpolation(&self) -> bool {
+        self.hidden >= 20 && self.interpolation.is_some_and(|error| error < 0.8 * self.error)
+    }
+
+    /// One of its errors, to three figures or as a percentage.
+    pub fn spell(&self, error: f64) -> String {
+        match error {
+            _ if !self.kind.is_quantity() => format!("{:.1}%", 100.0 * error),
+            0.001..100_000.0 => format!("{error:.*}", (2.0 - error.log10().floor()).max(0.0) as usize),
+            _ => format!("{error:.2e}"),
+        }
+    }
+}
+
+impl Summary {
+    /// The summary in a run folder, if it has a readable one of the model at this `step`.
+    pub fn load(folder: &Path, step: usize) -> Option<Self> {
+        let bytes = std::fs::read(RunFile::Summary.within(folder)).ok()?;
+        serde_json::from_slice(&bytes).ok().filter(|summary: &Self| summary.step == step)
+    }
+
+    /// Writes it, with the pictures and the self-check in files of their own too.
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        for (file, png) in [(RunFile::Samples, &self.samples), (RunFile::Reconstructions, &self.reconstructions)] {
+            png.iter().try_for_each(|png| replace(&folder.file(file), |out| out.write_all(&png.0)))?;
+        }
+        if self.table.is_some() {
+            replace(&folder.file(RunFile::SelfCheck), |out| self.write_check(out))?;
+        }
+        replace(&folder.file(RunFile::Summary), |out| Ok(serde_json::to_writer(out, self)?))
+    }
+
+    fn write_check(&self, out: impl Write) -> io::Result<()> {
+        let mut table = csv::Writer::from_writer(out);
+        for check in &self.self_check {
+            let column = as_plain_text(&check.column).into_owned();
+            table.serialize(ColumnCheck { column, ..check.clone() }).map_err(io::Error::other)?;
+        }
+        table.flush()
+    }
+}

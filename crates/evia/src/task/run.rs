@@ -1,0 +1,49 @@
+//! A model together with what its report needs, apart from any folder.
+
+use std::path::Path;
+
+use super::{Trained, Watcher, summarise};
+use crate::Result;
+use crate::run::{Fitted, RunFile, RunFolder, Summary, read_metrics};
+use crate::train::History;
+
+/// All that a run folder holds, but for the state from which training carries on.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// The model.
+    pub fitted: Fitted,
+    /// The figures along the way. It is empty for a model file on its own.
+    pub history: History,
+    /// What the report draws. A model file on its own has none, and nor has a run that is under way or was killed.
+    pub summary: Option<Summary>,
+}
+
+impl From<Trained> for Run {
+    fn from(Trained { fitted, history, summary, .. }: Trained) -> Self {
+        Self { fitted, history, summary }
+    }
+}
+
+impl Run {
+    /// Opens a run folder, or a model file on its own.
+    pub fn load(path: &Path) -> Result<Self> {
+        let fitted = Fitted::load(path)?;
+        Ok(Self { history: read_metrics(path).unwrap_or_default(), summary: Summary::load(path, fitted.step), fitted })
+    }
+
+    /// The report, as an HTML page. Without a summary it has only what the model and the history can show.
+    pub fn report(&self, watcher: &mut dyn Watcher) -> Result<String> {
+        let page = |summary: &Summary| crate::report::page(&self.fitted, &self.history, summary);
+        self.summary.as_ref().map_or_else(|| Ok(page(&summarise(&self.fitted, None, watcher)?)), |it| Ok(page(it)))
+    }
+
+    /// Writes it in place of whatever run the folder held.
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        self.fitted.save(&folder.file(RunFile::Model))?;
+        folder.clear_but(RunFile::Model)?;
+        folder.write_text(RunFile::Config, &self.fitted.config.to_toml())?;
+        folder.write_metrics(&self.history)?;
+        self.summary.iter().try_for_each(|summary| summary.save(folder))?;
+        folder.write_text(RunFile::Report, &self.report(&mut ())?)
+    }
+}

@@ -1,0 +1,109 @@
+//! The latent space on a plane: the prior, the data's particles and the critic.
+
+use nalgebra::DMatrix;
+
+use super::{Sampled, Shown};
+use crate::divergence::Critic;
+use crate::model::Model;
+use crate::random::{Key, Noise};
+use crate::run::{Fitted, LatentView};
+use crate::task::chunk_rows;
+use crate::tensor::{Matrix, doubles, matrix, mean, mean_copies, quantile, repeat_rows, values};
+use crate::train::Rows;
+
+/// The rows whose latents choose the plane, and the draws from the prior.
+const POINTS: usize = 512;
+/// The side of the critic's grid.
+const SIDE: usize = 32;
+/// The draws of the other latents over which it is averaged at each point.
+const DEPTH: usize = 16;
+
+pub(super) fn view(fitted: &Fitted, model: &Model, seen: Option<(&Shown, &Sampled)>) -> LatentView {
+    let (key, latents) = (Key::new(fitted.config.seed).with("latent view"), fitted.config.latent);
+    let prior = model.prior.draw(&mut Noise::new([key], POINTS));
+    let mut plane = DMatrix::<f64>::identity(latents, 2);
+    let mut spreads = Vec::new();
+    if let Some((shown, _)) = seen.filter(|(shown, _)| shown.rows.len() > 1) {
+        let rows = &shown.rows[..shown.rows.len().min(POINTS)];
+        let answers = rows.chunks(chunk_rows(fitted.schema.layout().cells())).map(|rows| {
+            let noise = &mut Noise::new(rows.iter().map(|&row| key.at(row)), 1);
+            model.encoder.answer(&shown.data.batch(0, rows), noise)
+        });
+        let (own, axes) = principal_axes(Matrix::cat(answers.collect(), 0));
+        // A sample's widest axes are too wide and its narrowest too narrow, so the prior gets a sample as large.
+        let (usual, _) = principal_axes(prior.clone().narrow(0, 0, rows.len()));
+        spreads = own.into_iter().zip(usual).take(rows.len() / 2).map(<[f32; 2]>::from).collect();
+        if latents > 2 {
+            plane = axes.columns(0, 2).into();
+        }
+    }
+    let plane = matrix(plane.iter().map(|&it| it as f32).collect(), latents);
+    let project = |z: Matrix| values(z.matmul(plane.clone().transpose())).into_iter().map(brief).collect::<Vec<_>>();
+    let particles = seen.and_then(|(_, sampled)| sampled.kept.last().cloned()).map(project).unwrap_or_default();
+    let drawn = project(prior.clone());
+    let reach = |points: &[f32]| 1.15 * quantile(points.iter().map(|it| it.abs()).collect(), 0.995);
+    let reach = reach(&drawn).max(reach(&particles));
+    let critic = model.critic.as_ref().map(|critic| landscape(critic, &plane, prior, reach)).unwrap_or_default();
+    LatentView {
+        reach,
+        prior: drawn.as_chunks().0.to_vec(),
+        particles: particles.as_chunks().0.to_vec(),
+        critic,
+        spreads,
+    }
+}
+
+/// The standard deviations of some points along their principal axes, from the widest, and those axes as columns.
+fn principal_axes(points: Matrix) -> (Vec<f32>, DMatrix<f64>) {
+    let [count, latents] = points.dims();
+    let centred = DMatrix::from_row_slice(count, latents, &doubles(points.clone() - points.mean_dim(0)));
+    let found = (centred.transpose() * &centred / count as f64).symmetric_eigen();
+    let mut order = Vec::from_iter(0..latents);
+    order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
+    let sds = order.iter().map(|&axis| brief(found.eigenvalues[axis].max(0.0).sqrt() as f32));
+    (sds.collect(), found.eigenvectors.select_columns(&order))
+}
+
+/// A slice with the other latents at zero would miss the shell in which the prior's mass lies, so they are drawn.
+fn landscape(critic: &Critic, plane: &Matrix, prior: Matrix, reach: f32) -> Vec<f32> {
+    let level = mean(critic.evaluate(prior.clone()).0);
+    let others = prior.narrow(0, 0, DEPTH);
+    let others = others.clone() - others.matmul(plane.clone().transpose()).matmul(plane.clone());
+    let place = |cell: usize| reach * ((2 * cell + 1) as f32 / SIDE as f32 - 1.0);
+    let line = |row: usize| {
+        let points = matrix((0..SIDE).flat_map(|column| [place(column), -place(row)]).collect(), 2);
+        let z = repeat_rows(points.matmul(plane.clone()), DEPTH) + Matrix::cat(vec![others.clone(); SIDE], 0);
+        values(mean_copies(critic.evaluate(z).0, DEPTH) - level)
+    };
+    (0..SIDE).flat_map(line).map(brief).collect()
+}
+
+/// No picture needs more digits.
+fn brief(value: f32) -> f32 {
+    (value * 1e4).round() / 1e4
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::divergence::Divergence;
+    use crate::net::{Activation, Engine, Network, perceptron};
+
+    #[test]
+    fn the_widest_axis_of_a_stretched_cloud_comes_first() {
+        let stretch = matrix(vec![0.5, 0.0, 0.0, 0.0, 1.8, 2.4, 0.0, -0.8, 0.6], 3);
+        let (sds, axes) = principal_axes(Noise::new([Key::new(1)], 20_000).normal(3).matmul(stretch) + 7.0);
+        assert!(sds.iter().zip([3.0, 1.0, 0.5]).all(|(found, sd)| (found / sd - 1.0).abs() < 0.03), "{sds:?}");
+        assert!((0.6 * axes[(1, 0)] + 0.8 * axes[(2, 0)]).abs() > 0.999);
+    }
+
+    #[test]
+    fn the_landscape_of_a_linear_critic_is_its_slope_along_the_plane() {
+        let mut network = Network::random(perceptron(3, &[], 1, Activation::Silu), 1.0, Key::new(0), Engine::Fused);
+        network.update(|weights| weights.copy_from_slice(&[2.0, 0.0, -1.0, 5.0]));
+        let (critic, plane) = (Critic { network, divergence: Divergence::W1 }, matrix(vec![0., 0., 1., 1., 0., 0.], 3));
+        let found = landscape(&critic, &plane, Noise::new([Key::new(1)], 20_000).normal(3), 32.0);
+        // The top left corner is at (-31, 31), and the bottom left at (-31, -31).
+        assert!((found[0] - 93.0).abs() < 0.1 && (found[SIDE * (SIDE - 1)] + 31.0).abs() < 0.1, "{found:?}");
+    }
+}
