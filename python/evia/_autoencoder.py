@@ -1,0 +1,147 @@
+"""The model itself, for tables and images."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import as_numbers
+from ._errors import SettingError
+from ._estimator import documented
+from ._generative import Generative
+from ._input import Input
+from ._request import RandomState, count, seed_of
+from ._sklearn import TransformerMixin
+
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class Autoencoder(TransformerMixin, Generative):
+    """An autoencoder that answers with a posterior.
+
+    X is a frame, an array [N, D] of rows, an array [N, H, W] or [N, H, W, C] of images, or the path of anything that
+    the command line reads. NaN marks a gap. Results are in X's own units.
+
+    Parameters
+    ----------
+    latent : int, optional
+        The number of latents. The default suits the data.
+    size : int or (int, int), optional
+        Resize images to a square with this side, or to this height and width.
+    crop : bool, default False
+        Crop images of another shape about their centre, and do not stretch them.
+
+    Attributes
+    ----------
+    history_ : dict of arrays
+        The figures of training, by `step`.
+    health_ : dict
+        How the sampler fared on held-out rows. `report` puts it in words.
+    """
+
+    size: int | tuple[int, int] | None = None
+    crop: bool = False
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Trains on X."""
+        given = Input(X)
+        job, request = self._begin(given, latent=self.latent)
+        if self.size is not None:
+            height, width = (count("size", side) for side in np.broadcast_to(self.size, 2).tolist())
+            request.size = height, width
+        request.crop = bool(self.crop)
+        with job:
+            model, _, state = self._train(job, given, request)
+        self._adopt(model, state)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Each row's posterior mean in the latent space, as [N, d]. A frame gives a frame with the same index."""
+        with self._job() as job:
+            given = self._input(X)
+            latents = self._model.encode(job, self._read(job, given), None)
+        return (
+            given.results(dict(zip(self.get_feature_names_out(), latents.T, strict=True)))
+            if given.is_frame
+            else latents
+        )
+
+    def sample_latents(self, X: Any, draws: int, *, random_state: RandomState = None) -> NDArray[np.float32]:
+        """Draws from each row's posterior, as [N, K, d]. Each has a chain of its own, and `evia.to_arviz` takes them.
+
+        Without a `random_state`, the seed is that of training.
+        """
+        self._fitted()
+        with self._job(None if random_state is None else seed_of(random_state)) as job:
+            return self._model.encode(job, self._read(job, self._input(X)), count("draws", draws, 65_535))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """What is expected at each of [N, d] latents: an image, or a row of the modelled columns."""
+        with self._job() as job:
+            given = Input(X)
+            return self._made(self._model.decode(job, as_numbers(given.table, "the latents")), given)
+
+    def reconstruct(self, X: Any) -> Any:
+        """The posterior mean of the decoded data, in the form of X."""
+        with self._job() as job:
+            given = self._input(X)
+            if self.kinds_:
+                given.require_table()
+            data = self._read(job, given)
+            made = self._model.reconstruct(job, data)
+        return self._filled(given, data, made) if isinstance(made, list) else made
+
+    def sample(self, n_samples: int = 1, *, random_state: RandomState = None) -> Any:
+        """New data: rows of the modelled columns with their noise, or images without it.
+
+        Without a `random_state`, the seed is that of training, so each call gives the same.
+        """
+        self._fitted()
+        with self._job(None if random_state is None else seed_of(random_state)) as job:
+            return self._made(self._model.sample(job, count("n_samples", n_samples)))
+
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """The log evidence of each row's observed cells. To find odd rows, use `AnomalyDetector`."""
+        return self._evidence(X)
+
+    def inpaint(self, X: Any, mask: Any = None, *, draws: int | None = None, return_std: bool = False) -> Any:
+        """X with its holes and its gaps filled by their posterior mean. What lies under the mask is never looked at.
+
+        Parameters
+        ----------
+        mask : array, str or path, optional
+            Not zero at a hole. For images it is one [H, W] for all or [N, H, W], a file or folder of them, "block:16"
+            or "pixels:0.25". For a table it is [D] or [N, D].
+        draws : int, optional
+            Give this many completions in place of the mean: images as [N, K, ...], or a list of tables.
+        return_std : bool, default False
+            Also give each pixel's posterior standard deviation.
+        """
+        with self._job() as job:
+            given = self._input(X)
+            if return_std and (self.kinds_ or self.config_["network"] == "unet"):
+                raise SettingError("a table's model and an inpainter give no `return_std`. Ask for `draws` instead")
+            if self.kinds_:
+                given.require_table()
+                if mask is not None:
+                    given.hide(mask)
+                tables = self._fill(job, given, draws)
+                return tables[0] if draws is None else tables
+            if mask is not None:
+                mask = os.fspath(mask) if isinstance(mask, str | os.PathLike) else as_numbers(mask, "the mask")
+            wanted = None if draws is None else count("draws", draws, 65_535)
+            mean, sd, completions = self._model.inpaint(job, self._read(job, given), mask, wanted)
+        result = mean if completions is None else completions
+        return (result, sd) if return_std else result
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The latents' names: z1, z2 and so on."""
+        self._fitted()
+        return np.array([f"z{number + 1}" for number in range(self.config_["latent"])], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

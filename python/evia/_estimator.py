@@ -1,0 +1,222 @@
+"""What all four estimators share: their parameters, what they know of their columns, and their run folders."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from ._errors import DataError, SettingError
+from ._input import Input
+from ._job import Job, warn
+from ._native import Data, Model, Regression
+from ._request import RandomState, Request, job_of, seed_of, to_json, training
+from ._sklearn import BaseEstimator, NotFittedError
+from ._tables import FRAMES
+from ._tables.series import Type
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Native = TypeVar("Native", Model, Regression)
+Class = TypeVar("Class", bound=type)
+
+MODELLED = ("real", "positive", "integer", "binary", "category")
+
+_SHARED = """
+    Parameters for every estimator
+    ------------------------------
+    steps : int, optional
+        The length of training. The default suits the data, and a table stops sooner once it stops gaining.
+    minutes : float, optional
+        The time to train for, in place of `steps`.
+    random_state : int, Generator, RandomState or None, default 0
+        The root of all randomness. A number gives the results of the command line's `--seed`.
+    method : str, optional
+        Such as "evia", "vae" or "iwae".
+    preset : str, optional
+        Such as "inpainter".
+    batch_size : int, optional
+        The rows in a step.
+    settings : dict, optional
+        Any other settings, such as {"hidden": [64, 64]}. `config_` lists them.
+    kind : dict, optional
+        The kinds of some columns, by name or by place from 0: "real", "positive", "integer", "binary", "category",
+        "identifier", "date" or "text". The others' are inferred.
+    ignore : list, optional
+        Columns to carry through.
+    na : list, optional
+        More values that mark a gap, such as -200.
+    threads : int, optional
+        The default is all cores. Results do not depend on it.
+    verbose : bool, default True
+        Whether a call that takes over a second shows its progress.
+
+    Attributes of every fitted estimator
+    ------------------------------------
+    config_ : dict
+        Every setting, as it was resolved.
+    kinds_ : dict
+        The kind of each of a table's columns.
+    n_iter_ : int
+        The steps that were taken.
+    n_features_in_ : int
+        The columns of the table, or the values in an image.
+    feature_names_in_ : array of str
+        The columns' names, if they had any.
+"""
+
+
+def documented(cls: Class) -> Class:
+    """Adds the shared parameters to a class's docstring."""
+    cls.__doc__ = f"{cls.__doc__}{_SHARED}"
+    return cls
+
+
+def saved_state(run: StrPath) -> dict[str, Any]:
+    """What an estimator left in a run folder beside the model. The command line leaves nothing."""
+    file = Path(run, "estimator.json")
+    try:
+        return dict(json.loads(file.read_bytes())) if file.is_file() else {}
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{file}: it is damaged ({error}). Copy it again, or delete it") from error
+
+
+def _several(value: object) -> list[Any]:
+    """A list, for a parameter that may be given as one item."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(BaseEstimator, Generic[Native]):
+    steps: int | None = None
+    minutes: float | None = None
+    random_state: RandomState = 0
+    method: str | None = None
+    preset: str | None = None
+    batch_size: int | None = None
+    settings: Mapping[str, Any] | None = None
+    kind: Mapping[Any, str] | None = None
+    ignore: Sequence[str | int] | None = None
+    na: Sequence[str | float] | None = None
+    threads: int | None = None
+    verbose: bool = True
+
+    def save(self, run: StrPath, *, force: bool = False) -> None:
+        """Writes a run folder, which `evia.load` and the command line's `--model` open. Replacing one takes `force`."""
+        self._fitted().save(os.fspath(run), force, to_json(self._state()))
+
+    @classmethod
+    def load(cls, run: StrPath) -> Self:
+        """Opens a run folder or its model.safetensors as this kind of estimator, whatever wrote it."""
+        model, state = cls._open(os.fspath(run)), saved_state(run)
+        config = json.loads(model.about())["config"]
+        estimator, params = cls(random_state=config.pop("seed")), state.get("params", {"settings": config})
+        estimator.set_params(**{key: params[key] for key in estimator.get_params().keys() & params.keys()})
+        estimator.kind = None if estimator.kind is None else dict(estimator.kind)
+        estimator._adopt(model, state)
+        return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @staticmethod
+    def _open(run: str) -> Native:
+        raise NotImplementedError
+
+    def _fitted(self) -> Native:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"this {type(self).__name__} is not fitted yet. Call `fit`, or open one with `evia.load`"
+            )
+        return self._model
+
+    def _job(self, seed: int | None = None) -> Job:
+        """With the seed of training, unless another is given."""
+        if seed is None:
+            self._fitted()
+        return job_of(self.config_["seed"] if seed is None else seed, self.threads, self.verbose)
+
+    def _begin(self, given: Input, **stronger: object) -> tuple[Job, Request]:
+        """A job and a request to train."""
+        seed = seed_of(self.random_state)
+        method = self.method.lower() if isinstance(self.method, str) else self.method
+        request = training(
+            self.settings,
+            self.minutes,
+            method=method,
+            steps=self.steps,
+            batch_size=self.batch_size,
+            seed=seed,
+            **stronger,
+        )
+        if not isinstance(self.kind, Mapping | None):
+            raise SettingError(f"`kind` cannot be {self.kind!r}. Give a dict, such as {{'rooms': 'category'}}")
+
+        def column(key: object) -> str:
+            if not isinstance(key, int | np.integer) or str(key) in (given.names or []):
+                return str(key)
+            if given.path is None and not 0 <= key < given.shape[1]:
+                raise SettingError(f"there is no column {key}. Give a name, or a place from 0 to {given.shape[1] - 1}")
+            return given.names[key] if given.names else str(key + 1)
+
+        kinds = [*(self.kind or {}).items(), *((key, "ignored") for key in _several(self.ignore))]
+        request.kinds = [(column(key), str(kind)) for key, kind in kinds]
+        request.name, request.na = given.path or "", list(map(str, _several(self.na)))
+        request.preset = None if self.preset is None else str(self.preset)
+        return self._job(seed), request
+
+    def _state_of(self, given: Input, data: Data, request: Request) -> dict[str, Any]:
+        """What is remembered of the training table. It warns of numbers that were not taken for measurements."""
+        declared = {name for name, _ in request.kinds}
+        for place, (name, kind, _) in enumerate(data.columns()):
+            if kind in ("identifier", "date") and given.holds_numbers(place) and not declared & {name, str(place + 1)}:
+                warn(f"`{name}` is taken for the kind {kind}, and is not modelled. Settle that with --kind or --ignore")
+        return {"library": given.library.NAME if given.path is None else None, "types": given.types()}
+
+    def _state(self) -> dict[str, Any]:
+        # JSON would turn a place among the keys of `kind` into a name.
+        params = self.get_params() | {
+            "kind": self.kind and list(self.kind.items()),
+            "random_state": self.config_["seed"],
+        }
+        return {"estimator": type(self).__name__, "params": params, "library": self._library, "types": self._types}
+
+    def _adopt(self, model: Native, state: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes a model for its own, and returns what is known of it."""
+        about: dict[str, Any] = json.loads(model.about())
+        table = about["schema"].get("table", {"fields": [], "named": False})
+        inputs = [field for place, field in enumerate(table["fields"]) if place != about.get("target")]
+        self._model: Native = model
+        self._library: str | None = state.get("library") if state.get("library") in ("numpy", *FRAMES) else None
+        self._types: list[Type] = state.get("types", [])
+        self.config_: dict[str, Any] = about["config"]
+        self.kinds_: dict[str, str] = {field["name"]: field["kind"] for field in inputs}
+        self.n_iter_: int = about["step"]
+        self.n_features_in_ = len(inputs) or int(np.prod(about["schema"]["images"]["axes"]))
+        if table["named"]:
+            self.feature_names_in_ = np.array(list(self.kinds_), dtype=object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        return about
+
+    def _input(self, X: Any) -> Input:
+        """New data. Without names on both sides, a table's columns go by position, so their number must be right."""
+        self._fitted()
+        given = Input(X)
+        is_placed = len(given.shape) == 2 and not (given.names and hasattr(self, "feature_names_in_"))
+        widths = (len(self.kinds_), sum(kind in MODELLED for kind in self.kinds_.values()))
+        if self.kinds_ and is_placed and given.shape[1] not in widths:
+            raise DataError(
+                f"X has {given.shape[1]} features, but {type(self).__name__} is expecting {widths[0]} features as "
+                "input. Without names on both sides they are matched by position: give the same columns"
+            )
+        return given

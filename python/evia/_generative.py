@@ -1,0 +1,129 @@
+"""What the estimators that model all of their data share."""
+
+import html
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import DataError
+from ._estimator import MODELLED, Estimator, StrPath
+from ._input import Input, candidates
+from ._job import Job, warn
+from ._native import Data, Model, write_text
+from ._request import Request, count, training
+from ._tables import FRAMES, library
+from ._tables.series import objects_for
+
+if TYPE_CHECKING:
+    from ._native import _Columns
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A self-contained page, which a notebook shows."""
+
+    html: str
+
+    def __repr__(self) -> str:
+        return "<evia report: show it in a notebook, or pass `path` to write it>"
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and the notebook's apart.
+        style = "width: 100%; height: 80vh; border: 0"
+        return f'<iframe sandbox title="evia report" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Generative(Estimator[Model]):
+    latent: int | None = None
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log evidence of X's rows. On held-out rows, the higher of two models is the better."""
+        return float(self._evidence(X).mean())
+
+    def report(self, path: StrPath | None = None, X: Any = None) -> Report:
+        """The report of training, or one drawn afresh on X. It is written to `path`, if that is given."""
+        with self._job() as job:
+            page = self._model.report(job, None if X is None else self._read(job, self._input(X)))
+        if path is not None:
+            write_text(os.fspath(path), page)
+        return Report(page)
+
+    def set_sampler(self, **settings: Any) -> Self:
+        """Changes the fitted model's sampler with no new training, as in `set_sampler(burn_in=200)`."""
+        self._adopt(self._fitted().resampled(training(settings)), self._state())
+        return self
+
+    @staticmethod
+    def _open(run: str) -> Model:
+        return Model.load(Job(), run)
+
+    def _train(
+        self, job: Job, given: Input, request: Request, will_score: bool = False
+    ) -> tuple[Model, Data, dict[str, Any]]:
+        """A model, its data and its state. The estimator is not touched, so a fit that fails leaves it as it was."""
+        data = Data(job, given.source(), request, None)
+        state = self._state_of(given, data, request)
+        return Model.fit(job, data, request, will_score), data, state
+
+    def _adopt(self, model: Model, state: Mapping[str, Any]) -> dict[str, Any]:
+        about = super()._adopt(model, state)
+        lines = [{"step": line["step"], **line["figures"]} for line in about["history"]]
+        names = dict.fromkeys(name for line in lines for name in line)
+        self.history_ = {name: np.array([line.get(name, np.nan) for line in lines]) for name in names}
+        self.health_: dict[str, Any] | None = about["health"]
+        self.self_check_: list[dict[str, Any]] = about["self_check"] or []
+        return about
+
+    def _read(self, job: Job, given: Input) -> Data:
+        return Data(job, given.source(), Request(), self._model)
+
+    def _evidence(self, X: Any) -> NDArray[np.float64]:
+        with self._job() as job:
+            return self._model.evidence(job, self._read(job, self._input(X)))
+
+    def _fill(self, job: Job, given: Input, draws: int | None) -> list[Any]:
+        """Copies of a table with its gaps filled: one with their means, or some draws."""
+        given.require_table()
+        data = self._read(job, given)
+        if left := [f"{gaps} in {name!r} ({kind})" for name, kind, gaps in data.columns() if gaps]:
+            warn(f"not filled: {', '.join(left)}")
+        versions = self._model.impute(job, data, None if draws is None else count("draws", draws, 65_535))
+        return [self._filled(given, data, fills) for fills in versions]
+
+    def _filled(self, given: Input, data: Data, fills: "_Columns") -> Any:
+        # A later step of a pipeline may go by position, so the columns take the order that they had in training.
+        places = self._model.places(data)
+        found = [place for place in places if place is not None]
+        extra = sorted(set(range(given.shape[1])) - set(found))
+        if extra and len(extra) == len(places) - len(found):
+            absent = [name for name, place in zip(self.kinds_, places, strict=True) if place is None]
+            others = [data.columns()[place][0] for place in extra]
+            raise DataError(f"X has the columns {others} in place of {absent}. Rename them, or drop them")
+        trained = {place: own for place, own in zip(places, self._types, strict=False) if place is not None}
+        return given.filled(data, fills, found + extra, trained)
+
+    def _made(self, made: "NDArray[Any] | _Columns", like: Input | None = None) -> Any:
+        """New images, or new rows in the kind of table that trained the model."""
+        if not isinstance(made, list):
+            return made
+        is_named = hasattr(self, "feature_names_in_")
+        kept = [
+            (name if is_named else place, place)
+            for place, (name, kind) in enumerate(self.kinds_.items())
+            if kind in MODELLED
+        ]
+        types = {name: self._types[place] for name, place in kept if self._types}
+        columns = {
+            name: objects_for(labels, candidates(types.get(name)))[values.astype(int)] if labels else values
+            for (name, _), (values, labels) in zip(kept, made, strict=True)
+        }
+        wanted = [self._library] if self._library else FRAMES if is_named else []
+        own = library(next(filter(find_spec, wanted), "numpy"))
+        is_alike = like is not None and like.library is own
+        return own.build(columns, types if self._library == own.NAME else {}, like.table if like and is_alike else None)

@@ -1,0 +1,63 @@
+"""The base classes of scikit-learn if it is installed, and otherwise just enough to do without it."""
+
+import contextlib
+import dataclasses
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+__all__ = [
+    "BaseEstimator",
+    "DataConversionWarning",
+    "NotFittedError",
+    "OutlierMixin",
+    "RegressorMixin",
+    "TransformerMixin",
+]
+
+
+class BaseEstimator:
+    def get_params(self: Any, deep: bool = True) -> dict[str, Any]:
+        """The parameters, by name."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Changes parameters, for the next fit."""
+        if unknown := params.keys() - self.get_params().keys():
+            raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        changed = (f"{key}={it!r}" for key, it in self.get_params().items() if it is not getattr(type(self), key))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        raise ImportError("scikit-learn was installed after evia was imported. Start Python again")
+
+
+class TransformerMixin:
+    def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
+        """Fits to X, and transforms it."""
+        return self.fit(X, y).transform(X)
+
+
+class RegressorMixin:
+    def score(self: Any, X: Any, y: Any) -> float:
+        """The share of y's variance that the predictions explain."""
+        return float(1 - np.mean((np.ravel(y) - self.predict(X)) ** 2) / np.var(np.ravel(y)))
+
+
+class OutlierMixin: ...
+
+
+class DataConversionWarning(UserWarning): ...
+
+
+class NotFittedError(ValueError, AttributeError): ...
+
+
+if not TYPE_CHECKING:
+    with contextlib.suppress(ImportError):
+        from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin, TransformerMixin
+        from sklearn.exceptions import DataConversionWarning, NotFittedError

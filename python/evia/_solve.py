@@ -1,0 +1,120 @@
+"""Inverse problems, and their draws."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arrays import as_numbers
+from ._errors import DataError, SettingError
+from ._operator import Function
+from ._request import RandomState, count, job_of, seed_of, to_json, training
+from ._tables import library_of
+
+MOST_LATENTS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The posteriors of some observations. NumPy takes it for its `draws`."""
+
+    draws: NDArray[np.float64]
+    """As [N, K, d]."""
+    exact: bool
+    """Whether they came from a closed form."""
+    unexplained: list[int]
+    """The observations, from 0, that the draws miss by far more than the noise allows."""
+    doubtful: list[int]
+    """Those on which two runs of the sampler disagreed."""
+    prior: dict[str, float] | None
+    """For a prior given by examples: its Gaussian `components`, and the critic's `steps` and `gain`."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.draws, dtype) if copy else np.asarray(self.draws, dtype)
+
+
+def solve(
+    observations: ArrayLike,
+    operator: Any,
+    noise: ArrayLike,
+    prior: Any = "normal",
+    draws: int = 1000,
+    *,
+    latents: int | None = None,
+    random_state: RandomState = 0,
+    steps: int | None = None,
+    minutes: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    verbose: bool = True,
+) -> Solution:
+    """Draws from the posterior of z, where each observation is operator(z) + noise.
+
+    Parameters
+    ----------
+    observations : array
+        [N, D], or [D] for one. A row may have any shape. NaN marks a value that was not measured.
+    operator : array, path or function
+        A matrix [D, d], the path of one or of an ONNX network, or a function of float32 latents [B, d] that treats each
+        row on its own. The function returns the values [B, D] and their gradient: either the Jacobians [B, D, d], or a
+        function from [B, D] to [B, d] that pulls a gradient back, as `torch.func.vjp` gives. It runs on this thread.
+    noise : float or array
+        The standard deviation of the Gaussian noise: one for all values, or one for each.
+    prior : str, array, list of dicts or path, default "normal"
+        "normal", "binary" or "binary:0.1"; example latents as [M, d]; or Gaussians such as
+        [{"weight": 0.7, "mean": [2, 0], "sd": 0.5}, ...], each with an `sd` or a `covariance`.
+    draws : int, default 1000
+        For each observation.
+    latents : int, optional
+        d, which is needed if the operator is a function and the prior a word or a path.
+    steps, minutes : optional
+        The most for learning a prior from examples.
+    random_state, settings, threads, verbose
+        As for the estimators.
+    """
+    seed, seen = seed_of(random_state), as_numbers(observations, "the observations")
+    prior, own = _prior(prior, operator)
+    if callable(operator):
+        if (latents := latents or own) is None:
+            raise SettingError("neither the function nor the prior says how many latents there are. Give `latents`")
+        cells = seen.size if seen.ndim == 1 else int(np.prod(seen.shape[1:]))
+        operator = Function(operator, (cells, count("latents", latents, MOST_LATENTS)))
+    else:
+        operator = _path_or_numbers(operator, "the operator")
+    sds, request = as_numbers(noise, "the noise").ravel().tolist(), training(settings, minutes, steps=steps, seed=seed)
+    with job_of(seed, threads, verbose) as job:
+        drawn, found = _native.solve(job, seen, operator, sds, prior, count("draws", draws), request)
+    facts = json.loads(found)
+    unexplained, doubtful = ([number - 1 for number in facts[key]] for key in ("unexplained", "doubtful"))
+    return Solution(drawn, facts["exact"], unexplained, doubtful, facts["prior"])
+
+
+def _path_or_numbers(given: Any, name: str) -> str | NDArray[np.float64]:
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else as_numbers(given, name)
+
+
+def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[str], int | None]:
+    """The prior for the native module, and the number of latents if it tells."""
+    parts = [prior] if isinstance(prior, Mapping) else prior
+    if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Mapping):
+        return [to_json(parts)], np.size(parts[0].get("mean", 0))
+    if library_of(prior) and library_of(operator) and set(prior.columns) == set(operator.columns):
+        prior = prior[list(operator.columns)]
+    examples = _path_or_numbers(prior, "the prior")
+    return examples, None if isinstance(examples, str) else int(np.prod(examples.shape[1:]))
+
+
+def to_arviz(draws: ArrayLike | Solution, name: str = "z") -> dict[str, NDArray[Any]]:
+    """Draws [N, K, ...] as a posterior for ArviZ: a dict with one variable, whose axes are chain, draw, N and the rest.
+
+    The draws are no sequence, so they make a single chain, and R-hat says nothing of them.
+    """
+    array = np.asarray(draws)
+    if array.ndim < 3:
+        raise DataError(f"the draws have the shape {array.shape}. Give [N, K, d]")
+    return {name: np.swapaxes(array, 0, 1)[np.newaxis]}

@@ -1,0 +1,78 @@
+"""Polars frames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from .library import Changes
+from .series import Series, Type
+
+NAME = "polars"
+
+
+def names(table: pl.DataFrame) -> list[str] | None:
+    return table.columns
+
+
+def series(table: pl.DataFrame) -> list[Series]:
+    return [_series(column) for column in table.get_columns()]
+
+
+def _series(column: pl.Series) -> Series:
+    if column.dtype.is_temporal():
+        return Series.of_dates(column.is_null().to_numpy())
+    if column.dtype.is_numeric():
+        return Series(np.array(column.cast(pl.Float64).to_numpy()))
+    return Series.of_objects(column.to_list(), "category" if column.dtype in (pl.Categorical, pl.Enum) else None)
+
+
+def types(table: pl.DataFrame) -> list[Type]:
+    return [
+        Type(dtype="Enum", categories=dtype.categories.to_list())
+        if isinstance(dtype, pl.Enum)
+        else Type(dtype=dtype.base_type().__name__)
+        for dtype in table.dtypes
+    ]
+
+
+def categories(table: pl.DataFrame, place: int) -> list[Any]:
+    dtype = table.dtypes[place]
+    return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
+
+
+def _cast(cells: NDArray[Any], dtype: Any) -> pl.Series:
+    """The cells in that type, with more categories if need be, or in their own if it cannot hold them."""
+    own = pl.Series(cells.tolist(), strict=False) if cells.dtype == object else pl.Series(cells)
+    if isinstance(dtype, pl.Enum):
+        own = own.cast(pl.String)
+        return own.cast(pl.Enum(pl.concat([dtype.categories, own]).unique(maintain_order=True)))
+    if dtype is None or dtype == pl.Null or dtype.is_numeric() != own.dtype.is_numeric():
+        return own
+    cast = own.cast(dtype, strict=False)
+    return cast if dtype.is_float() or cast.cast(own.dtype).equals(own) else own
+
+
+def change(table: pl.DataFrame, changes: Changes, order: Sequence[int]) -> pl.DataFrame:
+    columns = table.get_columns()
+    for place, (rows, cells) in changes.items():
+        column, picks = columns[place], np.arange(table.height)
+        cast = _cast(cells, column.dtype)
+        picks[rows] = table.height + np.arange(len(rows))
+        if len(rows) == table.height:
+            columns[place] = cast.alias(column.name)
+        else:
+            dtype = cast.dtype if cast.dtype.is_numeric() == column.dtype.is_numeric() else pl.String
+            columns[place] = pl.concat([column.cast(dtype), cast.cast(dtype)]).gather(picks)
+    return pl.DataFrame([columns[place] for place in order])
+
+
+def build(columns: Mapping[Any, NDArray[Any]], types: Mapping[Any, Type], like: Any) -> pl.DataFrame:
+    def dtype(own: Type | None) -> Any:
+        if own is None or own["dtype"] == "Decimal":
+            return None
+        return pl.Enum(own["categories"]) if "categories" in own else getattr(pl, own["dtype"], None)
+
+    return pl.DataFrame({str(name): _cast(cells, dtype(types.get(name))) for name, cells in columns.items()})

@@ -1,0 +1,70 @@
+"""What the estimators find, against what was planted."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import evia
+from conftest import QUICK, TINY, make_plants
+
+
+def test_a_detector_never_finds_a_row_ordinary_for_having_trained_on_it(plants):
+    plants.loc[17, "width"] *= 10
+    detector = evia.AnomalyDetector(**QUICK).fit(plants)
+    assert detector.scores_.p_value.idxmin() == 17
+    assert detector.scores_.top_column[17] == "width"
+    assert b"101.7" not in pickle.dumps(detector)
+
+    new = make_plants(200, seed=4)
+    mixed = new.copy()
+    mixed.iloc[:2] = plants.iloc[[17, 40]].assign(label="other")
+    scores = detector.score_samples(mixed[mixed.columns[::-1]])
+    assert_array_equal(scores[:2], detector.scores_.p_value[[17, 40]])
+    assert_array_equal(scores[2:], detector.score_samples(new)[2:])
+    assert 0.01 < np.mean(detector.predict(new) == -1) < 0.12
+
+
+def test_a_detector_with_too_few_rows_to_flag_any_says_so():
+    detector = evia.AnomalyDetector(steps=20).fit(make_plants(12))
+    with pytest.warns(evia.DataWarning, match="no new row can be flagged"):
+        detector.predict(make_plants(3, seed=1))
+
+
+def test_a_regressor_s_intervals_match_the_noise():
+    generator = np.random.default_rng(0)
+    X = generator.uniform(-2, 2, (1200, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.2 * generator.normal(size=1200)
+    regressor = evia.Regressor(steps=3000).fit(X[:800], y[:800])
+    with pytest.warns(evia.DataWarning, match="outside the training range"):
+        regressor.predict([[50.0, 0.0]])
+    found = regressor.predict_distribution(X[800:], y[800:])
+    assert_allclose(regressor.predict(X[800:], return_std=True), [found["mean"], found["sd"]])
+    assert 0.85 < np.mean((found["q05"] < y[800:]) & (y[800:] < found["q95"])) < 0.95
+    assert_allclose(found["log_density"].mean(), -np.log(0.2 * np.sqrt(2 * np.pi * np.e)), atol=0.15)
+
+
+def test_a_target_among_the_inputs_is_refused(plants):
+    with pytest.raises(evia.DataError, match="give the answer away"):
+        evia.Regressor().fit(plants, plants.height)
+
+
+def test_images_are_decoded_and_inpainted_in_their_own_scale(clothes):
+    model, few = evia.Autoencoder(**TINY).fit(clothes), clothes[:20]
+    error = lambda images: np.mean((images.astype(float) - few) ** 2)  # noqa: E731
+    rebuilt = model.inverse_transform(model.transform(few))
+    assert rebuilt.dtype == np.uint8
+    assert error(rebuilt) < 0.6 * error(clothes.mean(0))
+
+    hole = np.zeros((28, 28), bool)
+    hole[14:] = True
+    mean, sd = model.inpaint(np.where(hole, np.uint8(255), few), hole, return_std=True)
+    assert_array_equal(mean, model.inpaint(few, hole))
+    assert_array_equal(mean[:, :14], few[:, :14])
+    assert error(mean) < error(np.where(hole, clothes.mean(0), few))
+    assert (sd[:, :14] == 0).all()
+    assert (sd[:, 14:] > 0).all()
+    assert model.inpaint(few[:2], hole, draws=3).shape == (2, 3, 28, 28)
+    with pytest.raises(evia.DataError, match=r"Give \[N, 6\]"):
+        model.inverse_transform(np.zeros((2, 5)))
