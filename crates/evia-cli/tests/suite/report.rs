@@ -8,9 +8,9 @@ fn text(scratch: &Scratch, file: &str) -> String {
     String::from_utf8(scratch.bytes(file)).unwrap()
 }
 
-/// What a page advises, each piece once.
+/// What the top of a page advises.
 fn remedies(scratch: &Scratch, file: &str) -> Vec<String> {
-    let page = text(scratch, file);
+    let page = text(scratch, file).replace("<span>", "").replace("</span>", "");
     let verdict = page.split_once("id=\"verdict\"").unwrap().1.split_once("</section>").unwrap().0;
     verdict.split("<strong>").skip(1).map(|rest| rest.split_once("</strong>").unwrap().0.to_owned()).collect()
 }

@@ -15,7 +15,7 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary) -> String {
     let checks = summary.self_check.iter().map(|check| {
         let [error, baseline] = [check.error, check.baseline].map(|error| check.spell(error));
         let interpolation = check.interpolation.map(|error| check.spell(error)).unwrap_or_default();
-        [check.column.clone(), error, baseline, interpolation, percent(check.coverage), check.hidden.to_string()]
+        [check.column.clone(), error, baseline, percent(check.coverage), interpolation, check.hidden.to_string()]
     });
     let context = context! {
         version => env!("CARGO_PKG_VERSION"),
