@@ -111,13 +111,16 @@ class AnomalyDetector(OutlierMixin, Generative):
             return _columns(self._model.score(job, data, self._known))
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"acquaintance": self._known and self._known.__getnewargs__()[0]}
+        return super()._state() | {
+            "offset": self.offset_,
+            "acquaintance": self._known and self._known.__getnewargs__()[0],
+        }
 
     def _adopt(self, model: Model, state: Mapping[str, Any]) -> dict[str, Any]:
         about = super()._adopt(model, state)
         self._known = Acquaintance(state["acquaintance"]) if state.get("acquaintance") else None
         self._least_p_value: float | None = about["least_p_value"]
-        self.offset_ = self._offset()
+        self.offset_: float = state.get("offset") or self._offset()
         return about
 
 

@@ -14,6 +14,7 @@ from ._generative import Generative
 from ._input import Input
 from ._request import RandomState, count, seed_of
 from ._sklearn import TransformerMixin
+from ._tables import in_order
 
 
 @documented
@@ -49,8 +50,9 @@ class Autoencoder(TransformerMixin, Generative):
         given = Input(X)
         job, request = self._begin(given, latent=self.latent)
         if self.size is not None:
-            height, width = (count("size", side) for side in np.broadcast_to(self.size, 2).tolist())
-            request.size = height, width
+            sides = np.ravel(self.size).tolist()
+            height, width = sides if len(sides) == 2 else [self.size] * 2
+            request.size = count("size", height), count("size", width)
         request.crop = bool(self.crop)
         with job:
             model, _, state = self._train(job, given, request)
@@ -80,7 +82,7 @@ class Autoencoder(TransformerMixin, Generative):
     def inverse_transform(self, X: Any) -> Any:
         """What is expected at each of [N, d] latents: an image, or a row of the modelled columns."""
         with self._job() as job:
-            given = Input(X)
+            given = Input(in_order(X, list(self.get_feature_names_out())))
             return self._made(self._model.decode(job, as_numbers(given.table, "the latents")), given)
 
     def reconstruct(self, X: Any) -> Any:

@@ -15,7 +15,7 @@ from ._job import Job, warn
 from ._native import Data, Model, Regression
 from ._request import RandomState, Request, job_of, seed_of, to_json, training
 from ._sklearn import BaseEstimator, NotFittedError
-from ._tables import FRAMES
+from ._tables import FRAMES, in_order
 from ._tables.series import Type
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -211,7 +211,8 @@ class Estimator(BaseEstimator, Generic[Native]):
     def _input(self, X: Any) -> Input:
         """New data. Without names on both sides, a table's columns go by position, so their number must be right."""
         self._fitted()
-        given = Input(X)
+        # pandas numbers the columns of an array, and those numbers follow the columns as names do.
+        given = Input(in_order(X, list(getattr(self, "feature_names_in_", map(str, range(len(self.kinds_)))))))
         is_placed = len(given.shape) == 2 and not (given.names and hasattr(self, "feature_names_in_"))
         widths = (len(self.kinds_), sum(kind in MODELLED for kind in self.kinds_.values()))
         if self.kinds_ and is_placed and given.shape[1] not in widths:

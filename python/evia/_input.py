@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ._arrays import as_array, as_numbers
 from ._errors import DataError
 from ._native import Data
-from ._tables import library, library_of
+from ._tables import in_order, library, library_of
 from ._tables.series import Series, Type, objects_for
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Input:
         self.path = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         frames = library_of(given)
         self.is_frame, self.library = frames is not None, frames or library("numpy")
-        self.table = given if frames or self.path is not None else as_array(given)
+        self.table: Any = given if frames or self.path is not None else as_array(given)
         self.shape: tuple[int, ...] = () if self.path is not None else self.table.shape
         if self.path is None:
             _check_shape(self.shape)
@@ -69,12 +69,28 @@ class Input:
 
     def hide(self, mask: Any) -> None:
         """Makes gaps of a table's cells wherever the mask is not zero."""
+        if self.is_frame:
+            labels, is_series = list(map(str, self.table.columns)), hasattr(mask, "to_frame") and hasattr(mask, "index")
+            mask = in_order(mask.to_frame().T if is_series else mask, labels)
+            if library_of(mask) and list(map(str, mask.columns)) != labels:
+                raise DataError("the mask has other columns than the table. Give it the same, or give an array")
+            if library_of(mask) and not is_series and self.is_shuffled(mask):
+                mask = mask.loc[self.table.index]
         holes = as_numbers(mask, "the mask") != 0
-        if holes.shape not in (self.shape, self.shape[1:]):
+        if holes.shape not in (self.shape, self.shape[1:], (1, self.shape[1])):
             raise DataError(f"the mask has the shape {holes.shape}, and the table {self.shape}. Make them agree")
         self._series = self._series or self.library.series(self.table)
         for series, own in zip(self._series, np.broadcast_to(holes, self.shape).T, strict=True):
             series.values[own] = np.nan
+
+    def is_shuffled(self, other: Any) -> bool:
+        """Whether both are indexed by the same labels, in another order."""
+        own: Any
+        index: Any
+        own, index = getattr(self.table, "index", None), getattr(other, "index", None)
+        if not hasattr(own, "is_unique") or not hasattr(index, "is_unique"):
+            return False
+        return bool(own.is_unique and len(own) == len(index) and not own.equals(index) and own.isin(index).all())
 
     def types(self) -> list[Type]:
         """Of a table's columns."""

@@ -12,9 +12,10 @@ from ._regressor import Regressor
 
 
 def load(run: StrPath) -> Any:
-    """Opens a run folder, or its model.safetensors, as the kind of estimator that saved it.
+    """Opens a run folder as the kind of estimator that saved it.
 
-    The command line's runs open as an `Autoencoder` or a `Regressor`. To choose, use `Imputer.load` and the like.
+    The command line's runs, and a model.safetensors on its own, open as an `Autoencoder` or a `Regressor`. To choose,
+    use `Imputer.load` and the like.
     """
     name = saved_state(run).get("estimator")
     for estimator in (AnomalyDetector, Imputer):

@@ -12,7 +12,7 @@ from ._arrays import as_numbers
 from ._errors import DataError
 from ._estimator import Estimator, documented
 from ._input import Input
-from ._job import Job
+from ._job import Job, warn
 from ._native import Data, Regression
 from ._sklearn import DataConversionWarning, RegressorMixin
 
@@ -34,10 +34,13 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         given.require_table()
         if given.shape[0] == 1:
             raise DataError("1 sample is too few for a regression. Give more rows")
-        name = y.name if isinstance(getattr(y, "name", None), str) and y.name.strip() else "target"
-        if name != "target" and name in (given.names or []):
+        name = y.name if isinstance(getattr(y, "name", None), str) and y.name.strip() else None
+        if name in (given.names or []):
             raise DataError(f"X has the column `{name}` too, which would give the answer away. Drop it, or rename y")
-        source, (job, request) = given.source_with(given.shape[1], name, _target(y, given)), self._begin(given)
+        source, (job, request) = (
+            given.source_with(given.shape[1], name or "target", _target(y, given)),
+            self._begin(given),
+        )
         with job:
             data = Data(job, source, request, None)
             target, kind, _ = data.columns()[-1]
@@ -87,6 +90,8 @@ class Regressor(RegressorMixin, Estimator[Regression]):
 def _target(y: Any, given: Input) -> NDArray[np.float64]:
     if y is None:
         raise DataError("a Regressor requires y to be passed, but the target y is None")
+    if given.is_shuffled(y):
+        warn("y has X's index in another order, and is taken by position. To match by index, give y.loc[X.index]")
     values = as_numbers(y, "y")
     if values.shape[1:] == (1,):
         warnings.warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning, stacklevel=3)

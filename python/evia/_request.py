@@ -70,5 +70,7 @@ def training(settings: Mapping[str, Any] | None, minutes: float | None = None, *
         raise SettingError(f"`minutes` cannot be {minutes!r}. Give a number above 0, up to a million")
     if minutes is not None and stronger.get("steps") is not None:
         raise SettingError("`minutes` takes the place of `steps`. Give only one of them")
+    if "seed" in (settings or {}):
+        raise SettingError("the seed is no part of `settings`. Give it as `random_state`")
     pairs = [*(settings or {}).items(), *((key, value) for key, value in stronger.items() if value is not None)]
     return Request(settings=[(str(key), to_json(value)) for key, value in pairs], minutes=minutes)

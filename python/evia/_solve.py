@@ -14,7 +14,7 @@ from ._arrays import as_numbers
 from ._errors import DataError, SettingError
 from ._operator import Function
 from ._request import RandomState, count, job_of, seed_of, to_json, training
-from ._tables import library_of
+from ._tables import in_order, library_of
 
 MOST_LATENTS = 1024
 
@@ -103,8 +103,8 @@ def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[
     parts = [prior] if isinstance(prior, Mapping) else prior
     if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Mapping):
         return [to_json(parts)], np.size(parts[0].get("mean", 0))
-    if library_of(prior) and library_of(operator) and set(prior.columns) == set(operator.columns):
-        prior = prior[list(operator.columns)]
+    if library_of(operator):
+        prior = in_order(prior, list(map(str, operator.columns)))
     examples = _path_or_numbers(prior, "the prior")
     return examples, None if isinstance(examples, str) else int(np.prod(examples.shape[1:]))
 

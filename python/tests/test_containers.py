@@ -185,9 +185,40 @@ def test_bad_data_is_refused_with_the_cause(given, words):
         {"kind": {0: "colour"}},
         {"ignore": [2]},
         {"size": 0},
+        {"size": (1, 2, 3)},
+        {"settings": {"seed": 5}},
         {"preset": "large"},
     ],
 )
 def test_bad_parameters_are_refused(params):
     with pytest.raises(evia.SettingError):
         evia.Autoencoder(**params).fit(ROWS)
+
+
+def test_labels_of_any_kind_are_followed_and_never_taken_by_position(plants):
+    table = pd.DataFrame(plants[["height", "width", "leaves"]].to_numpy())
+    for training in (table, table.to_numpy(), table[[2, 0, 1]]):
+        model = evia.Autoencoder(steps=40).fit(training)
+        expected = model.transform(training)
+        assert_array_equal(model.transform(table[[1, 2, 0]]), expected)
+        assert_array_equal(model.transform(table), expected)
+    assert model.inverse_transform(expected.iloc[:, ::-1]).equals(model.inverse_transform(expected))
+
+    mask = pd.DataFrame({1: table.index < 9, 0: False, 2: False})[::-1]
+    assert model.inpaint(table, mask).equals(model.inpaint(table.mask(mask)))
+    assert model.inpaint(table, pd.Series({1: True, 0: False, 2: False})).equals(
+        model.inpaint(table.mask(mask | [True, False, False]))
+    )
+    with pytest.raises(evia.DataError, match="other columns"):
+        model.inpaint(table, mask.rename(columns={0: "height"}))
+    with pytest.raises(TypeError, match="lose its columns' names"):
+        model.transform(pl.from_pandas(plants).to_arrow())
+    with pytest.warns(evia.DataWarning, match="in another order"):
+        evia.Regressor(steps=5).fit(plants[["width"]], plants.height[::-1])
+
+
+def test_sparse_and_nested_columns(plants):
+    table = with_gaps(plants[["label", "height", "width"]]).astype({"width": "Sparse[float]"})
+    assert evia.Imputer(steps=20).fit_transform(table).notna().all(axis=None)
+    nested = pl.from_pandas(plants[["height", "width"]]).with_columns(parts=pl.lit([1, 2]))
+    assert evia.Autoencoder(steps=20).fit(nested).sample().columns == ["height", "width"]

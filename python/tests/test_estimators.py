@@ -15,7 +15,9 @@ def test_a_detector_never_finds_a_row_ordinary_for_having_trained_on_it(plants):
     detector = evia.AnomalyDetector(**QUICK).fit(plants)
     assert detector.scores_.p_value.idxmin() == 17
     assert detector.scores_.top_column[17] == "width"
-    assert b"101.7" not in pickle.dumps(detector)
+    assert not hasattr(pickle.loads(pickle.dumps(detector)), "scores_")
+    assert_allclose(detector.score_samples(plants.astype({"width": "float32"})), detector.scores_.p_value, atol=0.2)
+    assert np.mean(detector.predict(plants.astype({"width": "float32"})) == -1) == pytest.approx(0.05, abs=0.007)
 
     new = make_plants(200, seed=4)
     mixed = new.copy()
@@ -47,7 +49,7 @@ def test_a_regressor_s_intervals_match_the_noise():
 
 def test_a_target_among_the_inputs_is_refused(plants):
     with pytest.raises(evia.DataError, match="give the answer away"):
-        evia.Regressor().fit(plants, plants.height)
+        evia.Regressor().fit(plants.rename(columns={"height": "target"}), plants.height.rename("target"))
 
 
 def test_images_are_decoded_and_inpainted_in_their_own_scale(clothes):
@@ -68,3 +70,15 @@ def test_images_are_decoded_and_inpainted_in_their_own_scale(clothes):
     assert model.inpaint(few[:2], hole, draws=3).shape == (2, 3, 28, 28)
     with pytest.raises(evia.DataError, match=r"Give \[N, 6\]"):
         model.inverse_transform(np.zeros((2, 5)))
+
+
+def test_a_saved_or_pickled_estimator_is_as_it_was_left(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(100, 3)) * [1, 1, 1e200]
+    detector = evia.AnomalyDetector(steps=20).fit(rows).set_params(contamination=0.3).set_sampler(step_size=1e3)
+    detector.save(tmp_path)
+    page = detector.report().html
+    assert "are not checked here" in page
+    assert "None of the checks" not in page
+    for other in (evia.load(tmp_path), pickle.loads(pickle.dumps(detector))):
+        assert (other.predict(rows) == -1).sum() == 5
+        assert other.report().html == page

@@ -78,7 +78,7 @@ impl Model {
             decoder: Decoder::new(decoder.normalised(normalised[1]), likelihood),
             critic: config.has_critic().then(|| critic(config, key.with("critic"))).transpose()?,
             prior: match config.prior {
-                PriorName::Normal => Prior::Normal(config.latent),
+                PriorName::Normal | PriorName::Fitted => Prior::Normal(config.latent),
                 PriorName::Mixture => {
                     let (radius, sd) = (config.prior_radius as f32, config.prior_sd as f32);
                     Prior::ring(config.latent, config.prior_components, radius, sd)
@@ -103,6 +103,9 @@ impl Model {
         visitor("likelihood.log_scales", &[self.decoder.log_scales.len()], &mut self.decoder.log_scales);
         if let Some(critic) = &mut self.critic {
             critic.network.visit("critic", visitor);
+        }
+        if let Prior::Gaussian(prior) = &mut self.prior {
+            prior.visit("prior", visitor);
         }
     }
 }

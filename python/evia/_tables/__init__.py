@@ -1,8 +1,9 @@
 """Tables of NumPy, pandas and Polars. A library is imported only once one of its tables is met or wanted."""
 
 import sys
+from collections.abc import Sequence
 from importlib import import_module
-from typing import cast
+from typing import Any, cast
 
 from .library import Library
 
@@ -21,4 +22,15 @@ def library_of(table: object) -> Library | None:
             return library(name)
     if type(table).__name__ == "LazyFrame":
         raise TypeError("a LazyFrame has no rows yet. Call .collect() first")
+    if hasattr(table, "columns"):
+        raise TypeError(f"a {type(table).__name__} would lose its columns' names. Convert it to pandas or Polars")
     return None
+
+
+def in_order(table: Any, names: Sequence[str]) -> Any:
+    """A frame that has just these columns, with them in this order. Anything else comes back as it is."""
+    own = library_of(table)
+    places = {str(label): place for place, label in enumerate(table.columns)} if own else {}
+    if own is None or len(places) != table.shape[1] or places.keys() != set(names) or list(places) == list(names):
+        return table
+    return own.change(table, {}, [places[name] for name in names])

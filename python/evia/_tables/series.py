@@ -23,7 +23,7 @@ class Type(TypedDict):
 
 @dataclass
 class Series:
-    """Numbers, or places among `objects`, with NaN in the gaps. `kind` is "category" or "date" if its type says so."""
+    """Numbers, or places among `objects`, with NaN in the gaps. `kind` is what its type declares, if anything."""
 
     values: NDArray[np.float64]
     objects: list[Any] | None = None
@@ -47,9 +47,9 @@ class Series:
         return cls(values, list(objects.values()), kind)
 
     @classmethod
-    def of_dates(cls, gaps: NDArray[np.bool_]) -> "Series":
+    def carried(cls, gaps: NDArray[np.bool_], kind: str) -> "Series":
         """A column that is carried through, so that only its gaps matter."""
-        return cls(np.where(gaps, np.nan, 0.0), ["date"], "date")
+        return cls(np.where(gaps, np.nan, 0.0), [kind], kind)
 
     def holds_booleans(self) -> bool:
         return self.objects is not None and all(isinstance(cell, bool | np.bool_) for cell in self.objects)

@@ -25,7 +25,7 @@ def series(table: pd.DataFrame) -> list[Series]:
 
 def _series(column: pd.Series) -> Series:
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
-        return Series.of_dates(column.isna().to_numpy())
+        return Series.carried(column.isna().to_numpy(), "date")
     if column.dtype.kind in "iuf":
         return Series(column.to_numpy(np.float64, copy=True, na_value=np.nan))
     kind = "category" if isinstance(column.dtype, pd.CategoricalDtype) else None
@@ -63,6 +63,7 @@ def change(table: pd.DataFrame, changes: Changes, order: Sequence[int]) -> pd.Da
     result = table.copy()
     for place, (rows, cells) in changes.items():
         column = table.iloc[:, place]
+        column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
         cast = _cast(cells, column.dtype)
         if cast is None:
             column = column.astype(float if column.dtype.kind in "iu" and cells.dtype != object else object)

@@ -22,8 +22,8 @@ def series(table: pl.DataFrame) -> list[Series]:
 
 
 def _series(column: pl.Series) -> Series:
-    if column.dtype.is_temporal():
-        return Series.of_dates(column.is_null().to_numpy())
+    if column.dtype.is_temporal() or column.dtype.is_nested():
+        return Series.carried(column.is_null().to_numpy(), "text" if column.dtype.is_nested() else "date")
     if column.dtype.is_numeric():
         return Series(np.array(column.cast(pl.Float64).to_numpy()))
     return Series.of_objects(column.to_list(), "category" if column.dtype in (pl.Categorical, pl.Enum) else None)

@@ -109,7 +109,9 @@ impl<'a> Lab<'a> {
     }
 
     /// Trains a model in `runs/NAME`, or carries on with it. Returns it with the seconds that its steps took.
-    pub fn train(&mut self, name: &str, data: &Path, overrides: Overrides) -> Result<(Trained, f64)> {
+    pub fn train(&mut self, name: &str, data: &Path, mut overrides: Overrides) -> Result<(Trained, f64)> {
+        // The papers judge a method by how well it meets the prior that it was given.
+        overrides.suggest("prior", "normal")?;
         let (request, run) = (
             TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() },
             self.path(&format!("runs/{name}")),

@@ -70,3 +70,22 @@ fn the_likelihood_follows_the_values() {
     }
     scratch.refuse("train signed.npy --out run --set likelihood=bernoulli", 2, "likelihood=gaussian");
 }
+
+#[test]
+fn a_fitted_prior_brings_samples_to_the_data_when_the_latents_miss_the_normal_one() {
+    let scratch = Scratch::with_clothes();
+    // The mean and the spread of each pixel.
+    let moments = |file: &str| {
+        let (_, pixels) = scratch.load(file);
+        let power = |cell: usize, power: i32| mean(pixels[cell..].iter().step_by(784).map(|it| it.powi(power)));
+        Vec::from_iter((0..784).flat_map(|cell| [power(cell, 1), (power(cell, 2) - power(cell, 1).powi(2)).sqrt()]))
+    };
+    let [normal, fitted] = ["normal", "fitted"].map(|prior| {
+        let free = format!("--method wae-mmd --set divergence_weight=0 --set prior={prior} --steps 300 {TINY}");
+        scratch.run(&format!("train clothes.npy --out {prior} {free}"));
+        scratch.run(&format!("sample --model {prior} -n 2000 --out drawn.npy"));
+        squared_error(&moments("drawn.npy"), &moments("clothes.npy"))
+    });
+    assert!(fitted < normal / 2.0, "{fitted} and {normal}");
+    assert!(scratch.bytes("normal/metrics.csv") == scratch.bytes("fitted/metrics.csv"));
+}

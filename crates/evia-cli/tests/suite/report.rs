@@ -115,6 +115,10 @@ fn overfitting_and_latents_that_miss_the_prior_are_pointed_out() {
     scratch.save("few.npy", &[40, 28, 28], pixels[..40 * 784].iter().map(|&it| it as u8).collect::<Vec<_>>());
     scratch.run(&format!("train few.npy --out long --method vae --steps 2000 --set validation=0.5 {TINY}"));
     assert!(remedies(&scratch, "long/report.html").iter().any(|it| it.contains("--steps")));
-    scratch.run(&format!("train clothes.npy --out free --method wae-mmd --set divergence_weight=0 --steps 200 {TINY}"));
-    assert!(remedies(&scratch, "free/report.html").iter().any(|it| it.contains("holds them to the prior")));
+    scratch.run(&format!(
+        "train clothes.npy --out free --method wae-mmd --set divergence_weight=0 --steps 200 {TINY} --set prior=normal"
+    ));
+    assert!(remedies(&scratch, "free/report.html").iter().any(|it| it.contains("prior=fitted")));
+    scratch.run("train clothes.npy --out fitted --config free/config.toml --set prior=fitted");
+    assert!(!text(&scratch, "fitted/report.html").contains("prior=fitted"));
 }

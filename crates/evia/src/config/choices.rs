@@ -139,6 +139,8 @@ choice! {
         Normal,
         /// Gaussians on a circle.
         Mixture,
+    /// The standard normal in training. After it, the Gaussian of the data's latents if that is clearly better.
+    Fitted,
     }
 }
 

@@ -100,7 +100,7 @@ impl Config {
             critic_hidden: channels.clone(),
             channels,
             hidden: vec![64],
-
+            prior: PriorName::Normal,
             encoder: EncoderKind::Point,
             // Twice this does a little better, but now and then the lower levels die for good.
             learning_rate: 2e-3,
@@ -218,6 +218,8 @@ impl Config {
             // A run that may stop at any step cannot wind its rate down, so it averages its weights instead.
             schedule: Schedule::Constant,
             averaging: 0.1,
+            // A row has too few cells to drown the prior, so its latents fill it.
+            prior: PriorName::Normal,
             thinning: 0.25,
             warmup: 0.5,
             // Many columns pin the latents down, so one draw tells nearly as much as several.
@@ -269,7 +271,7 @@ impl Config {
             hybrid_weight: 0.5,
             components: 2,
             least_noise: 0.03,
-            prior: PriorName::Normal,
+            prior: PriorName::Fitted,
             prior_components: 10,
             prior_radius: 3.0,
             prior_sd: 0.35,

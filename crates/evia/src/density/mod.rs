@@ -3,6 +3,7 @@
 mod bernoulli;
 mod columns;
 mod decoder;
+mod ellipsoid;
 mod gaussian;
 mod levels;
 mod likelihood;
@@ -11,6 +12,7 @@ mod prior;
 pub use bernoulli::Bernoulli;
 pub use columns::{Columns, FARTHEST, Slot};
 pub use decoder::{Conditioned, Decoder, DecoderGradients};
+pub use ellipsoid::Ellipsoid;
 pub use gaussian::Gaussian;
 pub use levels::Levels;
 pub use likelihood::{Likelihood, Observed, Tile};

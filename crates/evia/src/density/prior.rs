@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::HALF_LOG_TAU;
+use super::{Ellipsoid, HALF_LOG_TAU};
 use crate::random::Noise;
 use crate::tensor::{Matrix, log_sum_exp, matrix};
 
@@ -27,6 +27,8 @@ pub enum Prior {
     Normal(usize),
     /// A mixture of at least one Gaussian.
     Mixture(Vec<Component>),
+    /// One Gaussian, with any mean and covariance.
+    Gaussian(Box<Ellipsoid>),
 }
 
 impl Prior {
@@ -46,14 +48,17 @@ impl Prior {
         match self {
             Self::Normal(dimensions) => *dimensions,
             Self::Mixture(components) => components[0].mean.len(),
+            Self::Gaussian(own) => own.sds.dims()[1],
         }
     }
 
     /// log p(z) as a column, and its gradient.
     pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
         let dimensions = self.dimensions() as f32;
-        let Self::Mixture(components) = self else {
-            return (z.clone().square().sum_dim(1) * -0.5 - dimensions * HALF_LOG_TAU, -z);
+        let components = match self {
+            Self::Normal(_) => return (z.clone().square().sum_dim(1) * -0.5 - dimensions * HALF_LOG_TAU, -z),
+            Self::Gaussian(own) => return own.evaluate(z),
+            Self::Mixture(components) => components,
         };
         let terms = components.iter().map(|it| {
             let offset = (z.clone() - matrix(it.mean.clone(), it.mean.len())) / it.sd;
@@ -69,8 +74,10 @@ impl Prior {
 
     /// One draw for each row of `noise`.
     pub fn draw(&self, noise: &mut Noise) -> Matrix {
-        let Self::Mixture(components) = self else {
-            return noise.normal(self.dimensions());
+        let components = match self {
+            Self::Normal(dimensions) => return noise.normal(*dimensions),
+            Self::Gaussian(own) => return own.draw(noise),
+            Self::Mixture(components) => components,
         };
         let mut values = Vec::new();
         for generator in noise.generators() {

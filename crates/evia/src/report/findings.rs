@@ -111,7 +111,7 @@ fn unfilled(spreads: &[[f32; 2]]) -> Option<Finding> {
                  samples may look unlike the data.",
                 spreads.len()
             ),
-            "Train for longer, or with --method vae, which holds them to the prior.",
+            "Let training finish, with --set prior=fitted so that the prior is made to fit them.",
         )
     })
 }

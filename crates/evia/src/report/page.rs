@@ -5,6 +5,7 @@ use minijinja::{Environment, context};
 
 use super::figures::{curves, latent_space, marginal, percent};
 use super::findings::{faults, sampler_findings};
+use crate::density::Prior;
 use crate::run::{Fitted, Summary};
 use crate::train::History;
 
@@ -24,6 +25,7 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary) -> String {
         weights => fitted.weight_count(),
         shape => Serde(fitted.schema.pixels().map(|pixels| pixels.shape())),
         is_inpainter => fitted.painter.is_some(),
+        is_prior_fitted => fitted.models.first().is_some_and(|model| matches!(model.prior, Prior::Gaussian(_))),
         summary => Serde(summary),
         faults => Serde(faults(fitted, history, summary)),
         health => Serde(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect::<Vec<_>>()),

@@ -8,6 +8,7 @@ use super::Calibration;
 use super::format::{self, Stored};
 use crate::config::{Config, NetworkName};
 use crate::data::{Data, Schema};
+use crate::density::{Ellipsoid, Prior};
 use crate::model::Model;
 use crate::paint::Painter;
 use crate::random::Key;
@@ -38,6 +39,8 @@ struct Header {
     schema: Schema,
     step: usize,
     calibration: Option<Calibration>,
+    /// The refits whose priors were fitted, and so have arrays.
+    fitted_priors: Vec<usize>,
 }
 
 impl Fitted {
@@ -65,14 +68,20 @@ impl Fitted {
     }
 
     fn decode(stored: Stored) -> Result<Self> {
-        let Header { config, schema, step, calibration } = format::header(&stored, "model")?;
+        let Header { config, schema, step, calibration, fitted_priors } = format::header(&stored, "model")?;
         let build = || {
             config.check()?;
             schema.check(&config)?;
             if config.network == NetworkName::Unet {
                 return Ok((Vec::new(), Some(Painter::new(&config, &schema.layout(), Key::new(0))?)));
             }
-            let models = (0..config.refits).map(|_| Model::new(&config, &schema.layout(), Key::new(0)));
+            let models = (0..config.refits).map(|refit| {
+                let mut model = Model::new(&config, &schema.layout(), Key::new(0))?;
+                if fitted_priors.contains(&refit) {
+                    model.prior = Prior::Gaussian(Box::new(Ellipsoid::round(config.latent)));
+                }
+                Ok(model)
+            });
             models.collect::<Result<Vec<_>>>().map(|models| (models, None))
         };
         let (models, painter) = build().map_err(|error| format::damaged(&stored.path, error))?;
@@ -114,7 +123,15 @@ impl Fitted {
     }
 
     fn header(&self) -> Header {
-        let Self { config, schema, step, calibration, .. } = self;
-        Header { config: config.clone(), schema: schema.clone(), step: *step, calibration: calibration.clone() }
+        let Self { config, schema, step, calibration, models, .. } = self;
+        let fitted_priors =
+            (0..models.len()).filter(|&refit| matches!(models[refit].prior, Prior::Gaussian(_))).collect();
+        Header {
+            config: config.clone(),
+            schema: schema.clone(),
+            step: *step,
+            calibration: calibration.clone(),
+            fitted_priors,
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::tensor::Visitor;
 use crate::{Error, Result};
 
 /// The version of the files that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 /// All metadata sits under one key, since the library writes several in an order that varies.
 const KEY: &str = "evia";
@@ -109,6 +109,11 @@ fn migrate(envelope: &mut Envelope<Value>) {
         (envelope.format_version, envelope.content.get_mut("config"), added_in_2)
     {
         config.extend(added);
+    }
+    if let (..=2, "model", Value::Object(header)) =
+        (envelope.format_version, envelope.kind.as_str(), &mut envelope.content)
+    {
+        header.insert("fitted_priors".into(), json!([]));
     }
 }
 

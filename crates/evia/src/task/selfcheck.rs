@@ -84,7 +84,10 @@ fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck
     let known: Vec<usize> = (0..data.count()).filter(|&row| !value(row).is_nan()).collect();
     let mean = |of: &dyn Fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / outcomes.len() as f64;
     let error = |guess: &dyn Fn(&Outcome) -> f64| match field.kind.is_quantity() {
-        true => mean(&|it| (guess(it) - value(it.row)).powi(2)).sqrt(),
+        // Squares would overflow long before the values do.
+        true => {
+            outcomes.iter().map(|it| guess(it) - value(it.row)).fold(0.0, f64::hypot) / (outcomes.len() as f64).sqrt()
+        }
         false => mean(&|it| f64::from(guess(it) != value(it.row))),
     };
     let values = known.iter().map(|&row| value(row));

@@ -39,12 +39,15 @@ impl Session<'_> {
         }
         while !trainer.is_done() && !watcher.wants_stop() {
             if trainer.advance()? {
-                self.save(&mut trainer)?;
+                let fitted = Fitted::of(&trainer, self.schema);
+                self.save(&mut trainer, &fitted)?;
             }
             watcher.progress(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
-        let (mut fitted, stopped) = (self.save(&mut trainer)?, !trainer.is_done());
+        let mut fitted = Fitted { models: trainer.finished_models(), ..Fitted::of(&trainer, self.schema) };
+        self.save(&mut trainer, &fitted)?;
+        let stopped = !trainer.is_done();
         let (splits, history) = (&trainer.splits(), trainer.progress.history.clone());
         let Some(source) = &self.source else {
             let self_check = match self.data {
@@ -68,14 +71,13 @@ impl Session<'_> {
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
-    fn save(&self, trainer: &mut Trainer) -> Result<Fitted> {
-        let fitted = Fitted::of(trainer, self.schema);
+    fn save(&self, trainer: &mut Trainer, fitted: &Fitted) -> Result<()> {
         if let Some((folder, source)) = self.folder.zip(self.source.as_ref()) {
             Checkpoint::save(&folder.file(RunFile::Checkpoint), trainer, self.schema, source)?;
             fitted.save(&folder.file(RunFile::Model))?;
             folder.write_metrics(&trainer.progress.history)?;
         }
-        Ok(fitted)
+        Ok(())
     }
 }
 

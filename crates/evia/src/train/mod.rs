@@ -2,6 +2,7 @@
 
 mod batches;
 mod history;
+mod prior;
 mod refit;
 mod split;
 mod validate;
@@ -82,6 +83,13 @@ impl<'a> Trainer<'a> {
     /// The models so far. The run of an inpainter has none.
     pub fn models(&self) -> Vec<Model> {
         self.refits.iter().filter_map(Refit::model).collect()
+    }
+
+    /// The same, to be used and not trained further: each has the prior that the settings want in the end.
+    pub fn finished_models(&self) -> Vec<Model> {
+        // No more rows than training has seen, so that a short run stays short.
+        let affordable = (self.progress.step * self.config.batch_size).max(1);
+        self.refits.iter().filter_map(|refit| refit.finished_model(&self.config, affordable)).collect()
     }
 
     /// The inpainter so far, if the run has one.

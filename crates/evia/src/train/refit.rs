@@ -1,8 +1,8 @@
 //! One of a run's models, with all that it carries from step to step.
 
-use super::{Batches, Fit, Rows, Split};
+use super::{Batches, Fit, Rows, Split, prior};
 use crate::Result;
-use crate::config::{Config, Layout, NetworkName};
+use crate::config::{Config, Layout, NetworkName, PriorName};
 use crate::method::{Method, Metrics, Optimisers, Step, method};
 use crate::model::Model;
 use crate::paint::{Coach, Painter};
@@ -105,7 +105,18 @@ impl<'a> Refit<'a> {
         }
     }
 
-    /// The same, if it is an inpainter.
+    /// The same, with its prior fitted on at most `affordable` rows if the settings ask for that.
+    pub fn finished_model(&self, config: &Config, affordable: usize) -> Option<Model> {
+        let mut model = self.model()?;
+        if config.prior == PriorName::Fitted {
+            let key = self.key.with("fitted prior");
+            model.prior =
+                prior::refitted(&model, (self.data, self.number), &self.split, affordable, key).unwrap_or(model.prior);
+        }
+        Some(model)
+    }
+
+    /// The inpainter as it stands, if it is one.
     pub fn painter(&self) -> Option<Painter> {
         if let Learner::Inpainter(painter, _) = &self.learner {
             Some(self.averaged(&**painter, Painter::visit))

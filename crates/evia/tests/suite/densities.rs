@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use evia::density::{Bernoulli, Columns, Decoder, Gaussian, Levels, Likelihood, Observed, Prior, Slot};
+use evia::density::{
+    Bernoulli, Columns, Decoder, Ellipsoid, Gaussian, HALF_LOG_TAU, Levels, Likelihood, Observed, Prior, Slot,
+};
 use evia::net::{Activation, Engine, Layer, Network, perceptron};
 use evia::random::Key;
 use evia::tensor::{matrix, mean, values};
@@ -152,4 +154,18 @@ fn priors_integrate_to_one_with_true_gradients_and_draws() {
         assert_close(&values(prior.evaluate(matrix(vec![2.5, 1.1], 2)).1), &slope, 2e-3);
         assert_close(&moments(prior.draw(&mut noise(0, 50_000))), &[0.0, 0.0, variance, 0.0, variance], 0.015);
     }
+}
+
+#[test]
+fn a_fitted_gaussian_has_the_density_and_the_draws_of_its_points() {
+    // The deviations are 3, 1 and 0.5, along (0, 0.6, 0.8), (0, -0.8, 0.6) and (1, 0, 0).
+    let stretch = matrix(vec![0.5, 0.0, 0.0, 0.0, 1.8, 2.4, 0.0, -0.8, 0.6], 3);
+    let fitted = Ellipsoid::fit(noise(0, 50_000).normal(3).matmul(stretch) + 7.0, 0.0);
+    assert_close(&values(fitted.sds.clone()), &[3.0, 1.0, 0.5], 0.02);
+    let (prior, point) = (Prior::Gaussian(Box::new(fitted)), [7.5, 8.8, 9.4]);
+    let (log_density, slope) = prior.evaluate(matrix(point.to_vec(), 3));
+    assert_close(&values(log_density), &[-1.0 - 1.5f32.ln() - 3.0 * HALF_LOG_TAU], 0.01);
+    assert_close(&values(slope), &[-2.0, -0.2, -0.8 / 3.0], 0.03);
+    let drawn = prior.draw(&mut noise(1, 50_000)).narrow(1, 1, 2) - 7.0;
+    assert_close(&moments(drawn), &[0.0, 0.0, 3.88, 3.84, 6.12], 0.03);
 }

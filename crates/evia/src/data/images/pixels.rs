@@ -110,9 +110,9 @@ impl Pixels {
         let other = Self { span: self.span, ..Self::of(array)? };
         if other.shape() != self.shape() {
             let ([h, w, c], [own_h, own_w, own_c]) = (other.shape(), self.shape());
+            let resize = if c == own_c { format!(", or add --size {own_h}x{own_w}") } else { String::new() };
             return Err(Error::Data(format!(
-                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape, \
-                 or add --size {own_h}x{own_w}"
+                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape{resize}"
             )));
         }
         // Stored like the training data, they are on its scale, whatever their own values suggest.

@@ -21,7 +21,7 @@ pub struct Series {
     pub values: Vec<f64>,
     /// The different texts, in a column of text.
     pub texts: Option<Vec<String>>,
-    /// What its type declares: [`Kind::Category`], whose texts are then taken as they are, or [`Kind::Date`].
+    /// What its type declares: [`Kind::Category`], whose texts are then taken as they are, or any other.
     pub kind: Option<Kind>,
 }
 

@@ -1,14 +1,13 @@
 //! The latent space on a plane: the prior, the data's particles and the critic.
 
-use nalgebra::DMatrix;
-
 use super::{Sampled, Shown};
+use crate::density::Ellipsoid;
 use crate::divergence::Critic;
 use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::run::{Fitted, LatentView};
 use crate::task::chunk_rows;
-use crate::tensor::{Matrix, doubles, matrix, mean, mean_copies, quantile, repeat_rows, values};
+use crate::tensor::{Matrix, matrix, mean, mean_copies, quantile, repeat_rows, values};
 use crate::train::Rows;
 
 /// The rows whose latents choose the plane, and the draws from the prior.
@@ -21,7 +20,8 @@ const DEPTH: usize = 16;
 pub(super) fn view(fitted: &Fitted, model: &Model, seen: Option<(&Shown, &Sampled)>) -> LatentView {
     let (key, latents) = (Key::new(fitted.config.seed).with("latent view"), fitted.config.latent);
     let prior = model.prior.draw(&mut Noise::new([key], POINTS));
-    let mut plane = DMatrix::<f64>::identity(latents, 2);
+    let mut plane =
+        matrix((0..2).flat_map(|axis| (0..latents).map(move |it| f32::from(it == axis))).collect(), latents);
     let mut spreads = Vec::new();
     if let Some((shown, _)) = seen.filter(|(shown, _)| shown.rows.len() > 1) {
         let rows = &shown.rows[..shown.rows.len().min(POINTS)];
@@ -29,15 +29,15 @@ pub(super) fn view(fitted: &Fitted, model: &Model, seen: Option<(&Shown, &Sample
             let noise = &mut Noise::new(rows.iter().map(|&row| key.at(row)), 1);
             model.encoder.answer(&shown.data.batch(0, rows), noise)
         });
-        let (own, axes) = principal_axes(Matrix::cat(answers.collect(), 0));
+        let own = Ellipsoid::fit(Matrix::cat(answers.collect(), 0), 0.0);
         // A sample's widest axes are too wide and its narrowest too narrow, so the prior gets a sample as large.
-        let (usual, _) = principal_axes(prior.clone().narrow(0, 0, rows.len()));
-        spreads = own.into_iter().zip(usual).take(rows.len() / 2).map(<[f32; 2]>::from).collect();
+        let usual = Ellipsoid::fit(prior.clone().narrow(0, 0, rows.len()), 0.0);
+        let pairs = values(own.sds).into_iter().zip(values(usual.sds)).take(rows.len() / 2);
+        spreads = pairs.map(|(own, usual)| [own, usual].map(brief)).collect();
         if latents > 2 {
-            plane = axes.columns(0, 2).into();
+            plane = own.axes.narrow(0, 0, 2);
         }
     }
-    let plane = matrix(plane.iter().map(|&it| it as f32).collect(), latents);
     let project = |z: Matrix| values(z.matmul(plane.clone().transpose())).into_iter().map(brief).collect::<Vec<_>>();
     let particles = seen.and_then(|(_, sampled)| sampled.kept.last().cloned()).map(project).unwrap_or_default();
     let drawn = project(prior.clone());
@@ -51,17 +51,6 @@ pub(super) fn view(fitted: &Fitted, model: &Model, seen: Option<(&Shown, &Sample
         critic,
         spreads,
     }
-}
-
-/// The standard deviations of some points along their principal axes, from the widest, and those axes as columns.
-fn principal_axes(points: Matrix) -> (Vec<f32>, DMatrix<f64>) {
-    let [count, latents] = points.dims();
-    let centred = DMatrix::from_row_slice(count, latents, &doubles(points.clone() - points.mean_dim(0)));
-    let found = (centred.transpose() * &centred / count as f64).symmetric_eigen();
-    let mut order = Vec::from_iter(0..latents);
-    order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
-    let sds = order.iter().map(|&axis| brief(found.eigenvalues[axis].max(0.0).sqrt() as f32));
-    (sds.collect(), found.eigenvectors.select_columns(&order))
 }
 
 /// A slice with the other latents at zero would miss the shell in which the prior's mass lies, so they are drawn.
@@ -88,14 +77,6 @@ mod tests {
     use super::*;
     use crate::divergence::Divergence;
     use crate::net::{Activation, Engine, Network, perceptron};
-
-    #[test]
-    fn the_widest_axis_of_a_stretched_cloud_comes_first() {
-        let stretch = matrix(vec![0.5, 0.0, 0.0, 0.0, 1.8, 2.4, 0.0, -0.8, 0.6], 3);
-        let (sds, axes) = principal_axes(Noise::new([Key::new(1)], 20_000).normal(3).matmul(stretch) + 7.0);
-        assert!(sds.iter().zip([3.0, 1.0, 0.5]).all(|(found, sd)| (found / sd - 1.0).abs() < 0.03), "{sds:?}");
-        assert!((0.6 * axes[(1, 0)] + 0.8 * axes[(2, 0)]).abs() > 0.999);
-    }
 
     #[test]
     fn the_landscape_of_a_linear_critic_is_its_slope_along_the_plane() {
