@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,15 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "evia"
 
 
-def evia(*arguments: object) -> dict[str, Any]:
+def evia(*arguments: object, launcher: Sequence[str] = ()) -> dict[str, Any]:
     """Run one command and return its JSON result."""
-    command = [str(BINARY), *map(str, arguments), "--json", "--quiet"]
+    command = [*launcher, str(BINARY), *map(str, arguments), "--json", "--quiet"]
     result: dict[str, Any] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return result
+
+
+def measured(*arguments: object) -> tuple[dict[str, Any], float]:
+    """The same, with its peak memory in megabytes. GNU time measures it, since a child of Python inherits Python's."""
+    with tempfile.NamedTemporaryFile("r") as record:
+        result = evia(*arguments, launcher=["time", "--format=%M", f"--output={record.name}"])
+        return result, int(record.read()) / 1024

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use evia::posterior::HealthSummary;
 use evia::task::Watcher;
+use evia::{Error, team};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use serde_json::Value;
 
@@ -31,8 +32,10 @@ impl Console {
     }
 
     /// While `catching`, the first Ctrl-C asks training to save and stop. Any other ends the program.
+    ///
+    /// A launcher gives its ranks no time to save, so in a team the last checkpoint stands.
     pub fn catch_interrupts(&self, catching: bool) {
-        CATCHING.store(catching, Ordering::Relaxed);
+        CATCHING.store(catching && team::size() == 1, Ordering::Relaxed);
         // If this fails, either it is set already, or the signal ends the program and the last checkpoint stands.
         let _ = ctrlc::set_handler(|| {
             if STOP.swap(true, Ordering::Relaxed) || !CATCHING.load(Ordering::Relaxed) {
@@ -50,11 +53,20 @@ impl Console {
         self.say(&format!("{label}: {text}"));
     }
 
+    /// Says why the command failed. In a team, only one rank may know.
+    pub fn fail(&mut self, error: &Error) {
+        self.clear();
+        let place = if team::leads() { String::new() } else { format!(" on rank {}", team::rank()) };
+        let _ = stderr().write_all(format!("error{place}: {error}\n").as_bytes());
+    }
+
     /// The command's result, as JSON or else as `text`.
     pub fn result(&mut self, json: Value, text: &str) {
         self.clear();
-        // A reader that has gone away, as `head` does, is no failure.
-        let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
+        if team::leads() {
+            // A reader that has gone away, as `head` does, is no failure.
+            let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
+        }
     }
 
     /// Chains are not `meant_to_agree` if they are short, or start in different modes as they do in a hole.
@@ -78,7 +90,9 @@ impl Console {
 
     fn say(&mut self, text: &str) {
         self.clear();
-        let _ = writeln!(stderr(), "{text}");
+        if team::leads() {
+            let _ = writeln!(stderr(), "{text}");
+        }
     }
 
     fn clear(&mut self) {
@@ -96,7 +110,7 @@ impl Watcher for Console {
     }
 
     fn progress(&mut self, share: f64, status: &str) {
-        if self.quiet {
+        if self.quiet || !team::leads() {
             return;
         }
         let position = (share * TICKS as f64) as u64;

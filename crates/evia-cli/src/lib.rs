@@ -5,6 +5,8 @@ mod console;
 mod experiments;
 mod fitting;
 mod options;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod reading;
 
 use std::ffi::OsString;
@@ -29,7 +31,8 @@ struct Cli {
 ///
 /// Returns the exit code: 0 for success, 1 for bad input, 2 for bad usage, and 130 for training that was stopped.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, global } = match Cli::try_parse_from(arguments) {
+    let arguments = Vec::from_iter(arguments);
+    let Cli { command, global } = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
@@ -37,11 +40,17 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let mut console = Console::new(&global);
-    match global.thread_pool().and_then(|pool| pool.install(|| command.run(&global, &mut console))) {
+    let job = || {
+        global.choose_device()?;
+        global.thread_pool()?.install(|| command.run(&global, &mut console))
+    };
+    #[cfg(feature = "mpi")]
+    let job = || ranks::together(&arguments, job);
+    match job() {
         Ok(()) if console.was_stopped() => 130,
         Ok(()) => 0,
         Err(error) => {
-            console.warn("error", &error.to_string());
+            console.fail(&error);
             if matches!(error, evia::Error::Setting(_)) { 2 } else { 1 }
         }
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum, value_parser};
 use evia::config::Overrides;
-use evia::data::{self, Data, Output};
+use evia::data::{self, Data, Output, Reading};
 use evia::run::Fitted;
 use evia::task::Watcher;
-use evia::{Error, Result};
+use evia::{Error, Result, device, team};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::console::Console;
@@ -18,6 +18,9 @@ use crate::reading::ReadingFlags;
 enum Device {
     Cpu,
     Gpu,
+    /// All that a GPU would do, on Burn's own CPU back end. It is the reference in tests.
+    #[value(hide = true)]
+    Burn,
 }
 
 #[derive(Args)]
@@ -45,10 +48,15 @@ impl Global {
         self.seed.unwrap_or(0) as u64
     }
 
-    pub fn thread_pool(&self) -> Result<ThreadPool> {
-        if self.device == Device::Gpu {
-            return Err(Error::Setting("this build of evia has no GPU support. Use --device cpu".into()));
+    pub fn choose_device(&self) -> Result<()> {
+        match self.device {
+            Device::Cpu => Ok(()),
+            Device::Gpu => device::choose(device::gpu()?),
+            Device::Burn => device::choose(device::Device::flex()),
         }
+    }
+
+    pub fn thread_pool(&self) -> Result<ThreadPool> {
         let builder = ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).stack_size(8 << 20);
         builder.build().map_err(|error| Error::Setting(format!("cannot start the threads: {error}. Lower --threads")))
     }
@@ -128,13 +136,23 @@ impl Inference {
     /// The model, and the data as it reads it.
     pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
         let fitted = load(&self.model, &self.set)?;
-        let data = data::read(data, &self.reading.reading(), Some(&fitted.schema))?;
+        let data = read(data, &self.reading.reading(), Some(&fitted))?;
         if matches!(data, Data::Images(_)) != fitted.schema.pixels().is_some() {
             fitted.schema.dataset(&data)?;
         }
         data.notes().iter().for_each(|note| console.note(&format!("note: {note}")));
         Ok((fitted, data))
     }
+}
+
+/// Reads data, for the model if there is one. Every member of a team must find the same.
+pub fn read(path: &Path, reading: &Reading, fitted: Option<&Fitted>) -> Result<Data> {
+    let data = data::read(path, reading, fitted.map(|fitted| &fitted.schema))?;
+    if team::size() > 1 {
+        let model = fitted.map(|fitted| (fitted.step, fitted.config.to_toml()));
+        team::require_same("data and model", &(data.fingerprint(), model))?;
+    }
+    Ok(data)
 }
 
 /// A model, with these `key=value` changes to its sampler.

@@ -46,7 +46,7 @@ impl<'py> IntoPyObject<'py> for Numpy {
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
         let Array { shape, values } = self.0;
-        let flat = (PyByteArray::new(py, values.bytes()), values.dtype().name());
+        let flat = (PyByteArray::new(py, &values.bytes()), values.dtype().name());
         py.import("numpy")?.call_method1("frombuffer", flat)?.call_method1("reshape", (shape,))
     }
 }

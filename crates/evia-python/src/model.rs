@@ -31,7 +31,7 @@ enum Made {
 
 impl From<Table> for Made {
     fn from(table: Table) -> Self {
-        Self::Table(columns(&table, table.columns.iter().map(|column| column.values.clone())))
+        Self::Table(columns(&table, table.columns.iter().map(|column| column.values.to_vec())))
     }
 }
 

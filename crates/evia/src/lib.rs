@@ -1,7 +1,8 @@
 //! Autoencoders that answer with a posterior, not a point.
 //!
 //! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
-//! [`random`], [`tensor`], [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
+//! [`device`], [`team`], [`tensor`], [`random`],
+//! [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
 //! [`model`], [`posterior`], [`method`], [`paint`], [`train`], [`regression`], [`inverse`], [`data`], [`run`], [`report`]. Those
 //! before `data` open no file, and nothing prints.
 //!
@@ -12,6 +13,7 @@ pub mod bound;
 pub mod config;
 pub mod data;
 pub mod density;
+pub mod device;
 pub mod divergence;
 pub mod encoder;
 mod error;
@@ -27,6 +29,7 @@ pub mod report;
 pub mod run;
 pub mod sampler;
 pub mod task;
+pub mod team;
 pub mod tensor;
 pub mod train;
 

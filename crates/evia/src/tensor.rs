@@ -1,7 +1,9 @@
 //! Small helpers over Burn's tensors.
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Int, Tensor, TensorData};
 use rand_distr::num_traits::Float;
+
+use crate::device;
 
 /// One row for each datum or particle.
 pub type Matrix = Tensor<2>;
@@ -9,12 +11,20 @@ pub type Matrix = Tensor<2>;
 /// Row-major `values` as a matrix `width` wide.
 pub fn matrix(values: Vec<f32>, width: usize) -> Matrix {
     let rows = values.len() / width;
-    Tensor::from_data(TensorData::new(values, [rows, width]), &Device::flex())
+    Tensor::from_data(TensorData::new(values, [rows, width]), &device::current())
+}
+
+/// Places along an axis, for `select`.
+pub(crate) fn indices(places: impl IntoIterator<Item = usize>) -> Tensor<1, Int> {
+    let places: Vec<i32> = places.into_iter().map(|place| place as i32).collect();
+    let shape = [places.len()];
+    Tensor::from_data(TensorData::new(places, shape), &device::current())
 }
 
 /// The entries in row-major order.
 pub fn values(matrix: Matrix) -> Vec<f32> {
-    matrix.inner().try_into_vec_as().expect("a CPU tensor can be read")
+    device::count_read_back();
+    matrix.inner().try_into_vec_as().expect("the device can be read")
 }
 
 /// The same in double precision.
@@ -24,9 +34,7 @@ pub fn doubles(matrix: Matrix) -> Vec<f64> {
 
 /// These rows, in this order.
 pub fn select_rows(matrix: Matrix, rows: &[usize]) -> Matrix {
-    let width = matrix.dims()[1];
-    let all = values(matrix);
-    self::matrix(rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect(), width)
+    matrix.inner().select(0, indices(rows.iter().copied()))
 }
 
 /// The mean of each run of `copies` rows.
@@ -36,6 +44,7 @@ pub fn mean_copies(matrix: Matrix, copies: usize) -> Matrix {
 
 /// The mean of all entries.
 pub fn mean(matrix: Matrix) -> f32 {
+    device::count_read_back();
     matrix.inner().mean().into_scalar()
 }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 use clap::Args;
 use evia::data::images::Mask;
 use evia::data::table::{Fills, Table};
-use evia::data::{self, Data, Output};
+use evia::data::{Data, Output};
 use evia::task::{self, Purpose, Watcher};
 use evia::{Error, Result, report};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::inpaint::Mending;
 use crate::console::Console;
 use crate::fitting::Fitting;
-use crate::options::{Destination, Draws, Global};
+use crate::options::{Destination, Draws, Global, read};
 
 #[derive(Args)]
 pub struct Impute {
@@ -31,7 +31,7 @@ impl Impute {
         let began = Instant::now();
         let (saved, request) = (self.fitting.saved()?, self.fitting.request(&self.data, global)?);
         let purpose = Purpose::Fill(self.draws.count().unwrap_or(0));
-        let data = data::read(&self.data, &request.reading, saved.as_ref().map(|fitted| &fitted.schema))?;
+        let data = read(&self.data, &request.reading, saved.as_ref())?;
         console.note(&report::describe(&data));
         let mut facts = json!({"rows": data.count(), "notes": data.notes()});
         let model = |console: &mut Console, facts: &mut Value| match saved {
@@ -61,8 +61,10 @@ impl Impute {
                     table.write(&output, &fills)?;
                     drop(fills);
                     if let Some((count, stack)) = stack {
-                        table
-                            .write_stacked(&stack, task::imputations(&fitted, table, count, global.seed(), console)?)?;
+                        let mut tables = task::imputations(&fitted, table, count, global.seed(), console)?;
+                        table.write_stacked(&stack, &mut tables)?;
+                        // The ranks that write nothing still have their rows to draw.
+                        tables.for_each(drop);
                     }
                     facts["sampler"] = json!(health);
                 }

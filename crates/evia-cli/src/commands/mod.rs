@@ -16,9 +16,9 @@ mod solve;
 mod train;
 
 use clap::Subcommand;
-use evia::Result;
 use evia::data::{Array, Output};
 use evia::run::Fitted;
+use evia::{Error, Result, team};
 pub use train::report_training;
 
 use crate::console::Console;
@@ -70,9 +70,9 @@ pub enum Command {
     /// Run an experiment of the papers
     #[command(after_help = "Example: evia reproduce bounds-toy --out toy")]
     Reproduce(Reproduce),
-    /// Time the Langevin gradient on this machine
-    #[command(after_help = "Example: evia bench --json")]
-    Bench,
+    /// Time the Langevin gradient on this machine, or a training step on some data
+    #[command(after_help = "Examples: evia bench --json; evia bench images.npy --method vae")]
+    Bench(bench::Bench),
     /// Print the script that completes evia's commands and flags in a shell
     #[command(after_help = "Example: evia completions bash > ~/.local/share/bash-completion/completions/evia")]
     Completions(completions::Completions),
@@ -80,6 +80,13 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
+        let is_shared =
+            matches!(self, Self::Train(_) | Self::Impute(_) | Self::Inpaint(_) | Self::Score(_) | Self::Encode(_));
+        if team::size() > 1 && !is_shared {
+            return Err(Error::Setting(
+                "only train, impute, inpaint, score and encode share their work among ranks. Run this one alone".into(),
+            ));
+        }
         match self {
             Self::Train(command) => command.run(global, console),
             Self::Impute(command) => command.run(global, console),
@@ -95,10 +102,7 @@ impl Command {
             Self::Report(command) => command.run(console),
             Self::Completions(command) => command.run(console),
             Self::Info(command) => command.run(console),
-            Self::Bench => {
-                bench::run(console);
-                Ok(())
-            }
+            Self::Bench(command) => command.run(global, console),
         }
     }
 }

@@ -3,14 +3,14 @@ use std::time::Instant;
 
 use clap::Args;
 use evia::data::table::Kind;
-use evia::data::{self, Data, Entry, Output};
+use evia::data::{Data, Entry, Output};
 use evia::task::{self, Culprit, Purpose, RowScore, Scores, Watcher};
 use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
 use crate::fitting::Fitting;
-use crate::options::{Destination, Global};
+use crate::options::{Destination, Global, read};
 
 const COLUMNS: [&str; 10] = RowScore::COLUMNS;
 
@@ -30,7 +30,7 @@ impl Score {
             (Instant::now(), self.fitting.saved()?, self.fitting.request(&self.data, global)?);
         let output =
             Output::new(&self.to.out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), self.to.force)?;
-        let data = data::read(&self.data, &request.reading, saved.as_ref().map(|fitted| &fitted.schema))?;
+        let data = read(&self.data, &request.reading, saved.as_ref())?;
         output.require_room(data.count())?;
         console.note(&report::describe(&data));
         let (mut facts, is_own) = (json!({"rows": data.count(), "notes": data.notes()}), saved.is_none());

@@ -1,6 +1,11 @@
 //! Numbers as a file held them. Pixels stay integers until they are batched.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::Mapped;
 
 macro_rules! element_types {
     ($($variant:ident $type:ident $name:literal),*) => {
@@ -10,7 +15,11 @@ macro_rules! element_types {
 
         /// Elements in row-major order.
         #[derive(Clone, Debug, PartialEq)]
-        pub enum Values { $(#[doc = $name] $variant(Vec<$type>)),* }
+        pub enum Values {
+            $(#[doc = $name] $variant(Vec<$type>),)*
+            /// Those of a large file. Changing any loads them all.
+            Mapped(Mapped),
+        }
 
         $(impl From<Vec<$type>> for Values {
             fn from(values: Vec<$type>) -> Self {
@@ -38,43 +47,66 @@ macro_rules! element_types {
 
             /// The type of the elements.
             pub fn dtype(&self) -> Dtype {
-                match self { $(Self::$variant(_) => Dtype::$variant),* }
+                match self { $(Self::$variant(_) => Dtype::$variant,)* Self::Mapped(file) => file.load(0..0).dtype() }
             }
 
             /// Appends values. An integer type rounds them and saturates.
             pub fn extend(&mut self, values: impl Iterator<Item = f64>) {
                 let whole = !self.dtype().is_float();
                 let values = values.map(|value| if whole { value.round() } else { value });
-                match self { $(Self::$variant(own) => own.extend(values.map(|value| value as $type))),* }
+                match self.loaded() {
+                    $(Self::$variant(own) => own.extend(values.map(|value| value as $type)),)*
+                    Self::Mapped(_) => unreachable!("it was loaded"),
+                }
             }
 
             /// One value.
             #[inline]
             pub fn get(&self, index: usize) -> f64 {
-                match self { $(Self::$variant(own) => own[index] as f64),* }
+                match self {
+                    $(Self::$variant(own) => own[index] as f64,)*
+                    Self::Mapped(file) => file.load(index..index + 1).get(0),
+                }
             }
 
             /// Replaces one value. An integer type rounds it and saturates.
             pub fn set(&mut self, index: usize, value: f64) {
                 let value = if self.dtype().is_float() { value } else { value.round() };
-                match self { $(Self::$variant(own) => own[index] = value as $type),* }
+                match self.loaded() {
+                    $(Self::$variant(own) => own[index] = value as $type,)*
+                    Self::Mapped(_) => unreachable!("it was loaded"),
+                }
             }
 
             fn repeat_runs(&self, len: usize, copies: usize) -> Self {
-                match self { $(Self::$variant(own) => {
-                    Self::$variant(own.chunks(len).flat_map(|run| run.repeat(copies)).collect())
-                })* }
+                match self {
+                    $(Self::$variant(own) => Self::$variant(own.chunks(len).flat_map(|it| it.repeat(copies)).collect()),)*
+                    Self::Mapped(file) => file.load_all().repeat_runs(len, copies),
+                }
             }
 
             /// Calls `see` with each value in a range.
             #[inline]
             pub fn each(&self, range: std::ops::Range<usize>, mut see: impl FnMut(f64)) {
-                match self { $(Self::$variant(own) => own[range].iter().for_each(|&value| see(value as f64))),* }
+                let piece;
+                let (values, range) = if let Self::Mapped(file) = self {
+                    piece = file.load(range.clone());
+                    (&piece, 0..range.len())
+                } else {
+                    (self, range)
+                };
+                match values {
+                    $(Self::$variant(own) => own[range].iter().for_each(|&value| see(value as f64)),)*
+                    Self::Mapped(_) => unreachable!("it was loaded"),
+                }
             }
 
             /// The values' memory.
-            pub fn bytes(&self) -> &[u8] {
-                match self { $(Self::$variant(own) => bytemuck::cast_slice(own)),* }
+            pub fn bytes(&self) -> Cow<'_, [u8]> {
+                match self {
+                    $(Self::$variant(own) => bytemuck::cast_slice::<_, u8>(own).into(),)*
+                    Self::Mapped(file) => file.load_all().bytes().into_owned().into(),
+                }
             }
         }
     };
@@ -84,6 +116,25 @@ element_types!(
     U8 u8 "uint8", I8 i8 "int8", U16 u16 "uint16", I16 i16 "int16", U32 u32 "uint32", I32 i32 "int32",
     U64 u64 "uint64", I64 i64 "int64", F32 f32 "float32", F64 f64 "float64"
 );
+
+impl Values {
+    fn loaded(&mut self) -> &mut Self {
+        if let Self::Mapped(file) = self {
+            *self = file.load_all();
+        }
+        self
+    }
+
+    /// A hash of [`Self::bytes`], which never holds all of a file at once.
+    pub(super) fn hash(&self, seed: u64) -> u64 {
+        let mut hasher = Xxh3::with_seed(seed);
+        match self {
+            Self::Mapped(file) => file.pieces().for_each(|piece| hasher.update(&piece.bytes())),
+            _ => hasher.update(&self.bytes()),
+        }
+        hasher.digest()
+    }
+}
 
 impl Dtype {
     /// Whether it holds fractions.
@@ -101,7 +152,7 @@ pub struct Array {
     pub values: Values,
 }
 
-/// The most values in an array that is read.
+/// The most values in an array that is loaded.
 const MOST_VALUES: usize = 1 << 32;
 
 impl Array {
@@ -111,9 +162,9 @@ impl Array {
         match len {
             Some(0) => Err(format!("its shape is {shape:?}, so it holds no values. Save it again with its data")),
             Some(len) => Ok(len),
-            None => {
-                Err(format!("its header claims the shape {shape:?}, past the limit of 2^32 values. Use a part of it"))
-            }
+            None => Err(format!(
+                "its header claims the shape {shape:?}, past the limit of 2^32 values. Save it as plain npy, or use a part of it"
+            )),
         }
     }
 

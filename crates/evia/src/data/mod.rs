@@ -3,6 +3,7 @@
 mod array;
 mod idx;
 pub mod images;
+mod mapped;
 mod npy;
 mod onnx;
 mod output;
@@ -14,6 +15,7 @@ mod schema;
 pub mod table;
 
 pub use array::{Array, Dtype, Values};
+pub use mapped::Mapped;
 pub(crate) use output::PARTIAL_PREFIX;
 pub use output::{Output, replace};
 pub use problem::{Given, ProblemReader};

@@ -1,12 +1,14 @@
 //! NumPy's npy and npz files.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 
-use npyz::{AutoSerialize, DType, NpyFile, Order, TypeChar, WriterBuilder};
+use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 use zip::ZipArchive;
 
+use super::mapped::Encoding;
 use super::read::damaged;
-use super::{Array, Values};
+use super::{Array, Mapped, Values};
 
 pub fn read(reader: impl Read) -> Result<Array, String> {
     let file = NpyFile::new(reader).map_err(damaged)?;
@@ -30,6 +32,15 @@ pub fn read(reader: impl Read) -> Result<Array, String> {
         _ => Err(format!("its type {} is not plain numbers. Save it after .astype(\"float64\")", dtype.descr())),
     }?;
     Ok(Array { shape, values })
+}
+
+/// The array in a file that can be mapped, which takes plain numbers in row-major order.
+pub fn map(reader: &mut BufReader<File>) -> Result<Option<Array>, String> {
+    let header = NpyHeader::from_reader(&mut *reader).map_err(damaged)?;
+    let encoding = if let DType::Plain(plain) = header.dtype() { Encoding::named(&plain.to_string()) } else { None };
+    let Some(encoding) = encoding.filter(|_| header.order() == Order::C) else { return Ok(None) };
+    let (start, shape) = (reader.stream_position().map_err(damaged)?, header.shape().iter().map(|&axis| axis as usize));
+    Mapped::array(reader.get_ref(), start, shape.collect(), encoding)
 }
 
 fn body<S: npyz::Deserialize, T: Copy>(
@@ -93,7 +104,10 @@ pub fn write(array: &Array, writer: impl Write) -> io::Result<()> {
     }
     macro_rules! each {
         ($($variant:ident)*) => {
-            match &array.values { $(Values::$variant(values) => typed(values, &array.shape, writer)),* }
+            match &array.values {
+                $(Values::$variant(values) => typed(values, &array.shape, writer),)*
+                Values::Mapped(file) => write(&Array { shape: array.shape.clone(), values: file.load_all() }, writer),
+            }
         };
     }
     each!(U8 I8 U16 I16 U32 I32 U64 I64 F32 F64)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::read::{extension, split_name};
 use super::{Array, Dtype, npy};
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// How a file that is still being written begins.
 pub(crate) const PARTIAL_PREFIX: &str = ".evia-partial-";
@@ -24,7 +24,12 @@ pub(super) fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Replaces the file at `path` with what `write` writes. A failure or a kill leaves the old file as it was.
+///
+/// In a [`team`], only the leader does.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+    if !team::leads() {
+        return Ok(());
+    }
     let attempt = || {
         // Created as any other file would be, and not private as temporary files are.
         let create = |path: &Path| File::create_new(path);

@@ -8,8 +8,8 @@ use flate2::bufread::MultiGzDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::images::{self, Images};
-use super::table::{self, DataFrame, Plain, Table};
-use super::{Array, Reading, Schema, idx, npy};
+use super::table::{self, Column, DataFrame, Plain, Table};
+use super::{Array, Reading, Schema, idx, mapped, npy};
 use crate::{Error, Result};
 
 /// What a file or a folder holds.
@@ -40,11 +40,11 @@ impl Data {
 
     /// A hash of its values.
     pub fn fingerprint(&self) -> u64 {
-        let parts: Vec<&[u8]> = match self {
-            Self::Images(images) => vec![images.array.values.bytes()],
-            Self::Table(table) => table.columns.iter().map(|column| bytemuck::cast_slice(&column.values)).collect(),
-        };
-        parts.into_iter().fold(self.count() as u64, |seed, part| xxh3_64_with_seed(part, seed))
+        let add = |seed, column: &Column| xxh3_64_with_seed(bytemuck::cast_slice(&column.values), seed);
+        match self {
+            Self::Images(images) => images.array.values.hash(self.count() as u64),
+            Self::Table(table) => table.columns.iter().fold(self.count() as u64, add),
+        }
     }
 
     /// The data in an array. `model` is the schema of the model that it is meant for, if there is one.
@@ -97,7 +97,7 @@ pub fn read(path: &Path, reading: &Reading, model: Option<&Schema>) -> Result<Da
             return images::from_files(files, skipped, reading, model.and_then(Schema::pixels)).map(Data::Images);
         }
         Some(images::Found::Cifar(array)) => Content::Array(array),
-        None => content(path)?,
+        None => map(path)?.map_or_else(|| content(path), |array| Ok(Content::Array(array)))?,
     };
     Data::interpret(content, reading, model).map_err(|problem| Error::file(path, problem))
 }
@@ -119,6 +119,20 @@ pub(super) fn read_numbers(path: &Path, reading: &Reading) -> Result<Plain> {
         Content::Array(array) => Plain::of(|it| table::from_array(array.clone(), it, None), reading),
         Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading),
         Content::Workbook(bytes) => Plain::of(|it| table::from_workbook(bytes.clone(), it, None), reading),
+    };
+    found.map_err(|problem| Error::file(path, problem))
+}
+
+/// A large npy or IDX file, left where it is.
+fn map(path: &Path) -> Result<Option<Array>> {
+    if !path.metadata().is_ok_and(|it| it.len() >= mapped::LEAST_BYTES) {
+        return Ok(None);
+    }
+    let mut reader = BufReader::new(File::open(path).map_err(Error::io("read", path))?);
+    let found = match reader.fill_buf().map_err(Error::io("read", path))? {
+        [0x93, b'N', ..] => npy::map(&mut reader),
+        start if idx::is_idx(start) => idx::map(&mut reader),
+        _ => Ok(None),
     };
     found.map_err(|problem| Error::file(path, problem))
 }

@@ -9,7 +9,7 @@ use super::{Array, Output, replace};
 use crate::{Error, Result};
 
 /// One cell of the results.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
 pub enum Entry {
     /// NaN is left blank.
     Number(f64),

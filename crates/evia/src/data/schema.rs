@@ -29,8 +29,11 @@ impl Schema {
         let (schema, config) = match data {
             Data::Images(images) => {
                 let splits = Split::all(rows, &settle(Layout::Image([8, 8, 1]), LikelihoodName::Gaussian)?);
-                let pixels = Pixels::fit(images, &splits[0].training)?;
-                let likelihood = pixels.likelihood(&images.array, &splits[0].training);
+                // In the file's order, since it may be on a disk.
+                let mut training = splits[0].training.clone();
+                training.sort_unstable();
+                let pixels = Pixels::fit(images, &training)?;
+                let likelihood = pixels.likelihood(&images.array, &training);
                 let config = settle(Layout::Image(pixels.shape()), likelihood)?;
                 (Self::Images(pixels), config)
             }

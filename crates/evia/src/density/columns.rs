@@ -1,5 +1,6 @@
 //! The likelihood of a table's row: a Gaussian mixture for each number, and a softmax for each choice among levels.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use burn::tensor::activation::softplus;
@@ -10,13 +11,13 @@ use rand_distr::StandardNormal;
 
 use super::{HALF_LOG_TAU, Likelihood, Observed, Tile};
 use crate::random::{Generator, Noise};
-use crate::tensor::{Matrix, log_sum_exp, matrix, values};
+use crate::tensor::{Matrix, indices, log_sum_exp, matrix, values};
 
 /// The most standard deviations that training and the encoder see. A wild value would swamp its row and its batch.
 pub const FARTHEST: f32 = 10.0;
 
 /// What one cell of a row holds.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Slot {
     /// A standardised number.
     Number,
@@ -134,6 +135,20 @@ impl Columns {
         matrix(cells, self.slots.len())
     }
 
+    /// The log density of cells of one kind, each with a row of outputs, as Burn operations.
+    fn log_density_of(&self, slot: Slot, outputs: Matrix, values: Matrix) -> Matrix {
+        let count = if let Slot::Levels(levels) = slot { levels } else { self.components };
+        let part = |index: usize| outputs.clone().narrow(1, index * count, count);
+        let log_chances = part(0) - log_sum_exp(part(0));
+        if slot != Slot::Number {
+            let levels = matrix((0..count).map(|level| level as f32).collect(), count);
+            return (log_chances * (values - levels).equal_scalar(0.0).float()).sum_dim(1);
+        }
+        let log_sd = softplus(part(2) - self.least_log_sd, 1.0) + self.least_log_sd;
+        let residual = (values - part(1)) / log_sd.clone().exp();
+        log_sum_exp(log_chances - residual.square() * 0.5 - log_sd) - HALF_LOG_TAU
+    }
+
     /// The log density of a number, with its gradient written to `gradient`. `posterior` is scratch space.
     #[inline(always)]
     fn mixture(&self, output: &[Lanes], value: &Lanes, gradient: &mut [Lanes], posterior: &mut [Lanes]) -> Lanes {
@@ -201,20 +216,18 @@ fn choice(logits: &[Lanes], value: &Lanes, gradient: &mut [Lanes]) -> Lanes {
 
 impl Likelihood for Columns {
     fn log_density(&self, output: Matrix, _: Matrix, values: Matrix) -> Matrix {
-        let cells = self.slots.iter().enumerate().map(|(column, (slot, run))| {
-            let value = values.clone().narrow(1, column, 1);
-            let count = if *slot == Slot::Number { self.components } else { run.len() };
-            let part = |index: usize| output.clone().narrow(1, run.start + index * count, count);
-            let log_chances = part(0) - log_sum_exp(part(0));
-            if *slot != Slot::Number {
-                let levels = matrix((0..count).map(|level| level as f32).collect(), count);
-                return (log_chances * (value - levels).equal_scalar(0.0).float()).sum_dim(1);
-            }
-            let log_sd = softplus(part(2) - self.least_log_sd, 1.0) + self.least_log_sd;
-            let residual = (value - part(1)) / log_sd.clone().exp();
-            log_sum_exp(log_chances - residual.square() * 0.5 - log_sd) - HALF_LOG_TAU
+        // Columns of one kind go together, since a GPU pays for each operation however small.
+        let (rows, mut kinds) = (output.dims()[0], BTreeMap::<Slot, Vec<usize>>::new());
+        self.slots.iter().enumerate().for_each(|(column, (slot, _))| kinds.entry(*slot).or_default().push(column));
+        let cells = kinds.iter().map(|(&slot, columns)| {
+            let runs = indices(columns.iter().flat_map(|&column| self.slots[column].1.clone()));
+            let outputs = output.clone().select(1, runs).reshape([(rows * columns.len()) as i64, -1]);
+            let values = values.clone().select(1, indices(columns.iter().copied())).reshape([-1, 1]);
+            self.log_density_of(slot, outputs, values).reshape([rows, columns.len()])
         });
-        Matrix::cat(cells.collect(), 1)
+        let mut places = vec![0; self.slots.len()];
+        kinds.values().flatten().enumerate().for_each(|(place, &column)| places[column] = place);
+        Matrix::cat(cells.collect(), 1).select(1, indices(places))
     }
 
     fn fused(&self, tile: Tile) -> Lanes {

@@ -10,8 +10,8 @@ use super::operator::singles;
 use crate::density::HALF_LOG_TAU;
 use crate::random::Noise;
 use crate::sampler::{LogDensity, State};
-use crate::tensor::{Matrix, doubles};
-use crate::{Error, Result};
+use crate::tensor::{Matrix, doubles, log_sum_exp};
+use crate::{Error, Result, device};
 
 /// One Gaussian of a mixture, as a user gives it.
 #[derive(Clone, Debug)]
@@ -154,10 +154,32 @@ impl Mixture {
     pub fn draw(&self, noise: &mut Noise) -> Matrix {
         singles(&self.draw_exactly(noise), self.dimensions())
     }
+
+    /// The density in single precision, so that the points need not leave their device.
+    fn at_on_device(&self, position: Matrix) -> State {
+        let ([rows, latents], count) = (position.dims(), self.bells.len());
+        let stacked = |of: &dyn Fn(&Bell) -> &[f64]| {
+            let all = Vec::from_iter(self.bells.iter().flat_map(|bell| of(bell).to_vec()));
+            singles(&all, latents).reshape([count as i64, -1, latents as i64])
+        };
+        // Columns come first in memory, so these are transposed.
+        let (means, inverses) = (stacked(&|it| it.mean.as_slice()), stacked(&|it| it.shape.inverse.as_slice()));
+        let offsets = (position.clone().unsqueeze::<3>() - means).matmul(inverses.clone());
+        let peaks = Vec::from_iter(self.bells.iter().map(|bell| bell.log_terms(&DMatrix::zeros(1, latents))[0]));
+        let terms =
+            (offsets.clone().square().sum_dim(2).reshape([count, rows]) * -0.5 + singles(&peaks, 1)).transpose();
+        let log_density = log_sum_exp(terms.clone());
+        let shares = (terms - log_density.clone()).exp().transpose().reshape([count, rows, 1]);
+        let gradient = -(offsets * shares).matmul(inverses.swap_dims(1, 2)).sum_dim(0).reshape([rows, latents]);
+        State { position, log_density, gradient }
+    }
 }
 
 impl LogDensity for Mixture {
     fn at(&self, position: Matrix) -> State {
+        if device::is_chosen() {
+            return self.at_on_device(position);
+        }
         let points = points(position.clone());
         let offsets: Vec<_> = self.bells.iter().map(|bell| bell.offsets(&points)).collect();
         let mut shares: Vec<_> = self.bells.iter().zip(&offsets).map(|(bell, it)| bell.log_terms(it)).collect();
@@ -202,4 +224,21 @@ pub(super) fn points(matrix: Matrix) -> DMatrix<f64> {
 /// The inverse of [`points`].
 pub(super) fn rows(points: &DMatrix<f64>) -> Matrix {
     singles(points.transpose().as_slice(), points.ncols())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+    use crate::tensor::mean;
+
+    #[test]
+    fn both_precisions_give_one_density() {
+        let part = |weight, x, tilt| Part { weight, mean: vec![x, 1.0], covariance: vec![2.0, tilt, tilt, 0.5] };
+        let mixture = Mixture::new(&[part(1.0, -1.0, 0.7), part(3.0, 2.0, -0.2)]).unwrap();
+        let points = Noise::new([Key::new(0)], 50).normal(2) * 2.0;
+        let (double, single) = (mixture.at(points.clone()), mixture.at_on_device(points));
+        assert!(mean((double.log_density - single.log_density).abs()) < 1e-5);
+        assert!(mean((double.gradient - single.gradient).abs()) < 1e-5);
+    }
 }

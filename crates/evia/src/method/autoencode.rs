@@ -24,7 +24,7 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
     if model.encoder.is_point() {
         return transport(model, encoded, weight, step).0;
     }
-    let (config, per_row) = (step.config, -weight / step.rows.len() as f32);
+    let (config, per_row) = (step.config, -weight / step.slots().len() as f32);
     let copies = config.draws_per_row();
     let likelihood = model.decoder.given(step.observed, copies);
     let Draws { z, log_density, slope } = encoded.draw(copies, &mut step.noise("bound", copies));
@@ -34,7 +34,7 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
     let shares = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.share as f32).collect(), 1);
     let mut factors = Vec::new();
     let mut weigh = |log_likelihood: Matrix| {
-        factors = estimator.factors(config, step.rows, &doubles(log_likelihood + log_ratio.clone()));
+        factors = estimator.own_factors(step, doubles(log_likelihood + log_ratio.clone()));
         shares(&factors)
     };
     let decoder = match (config.bound, copies) {
@@ -59,7 +59,7 @@ pub fn loss(model: &Model, encoded: &Encoded, estimator: &mut Estimator, weight:
 ///
 /// Returns those answers too, and the divergence unless a critic measures it.
 pub(super) fn transport(model: &Model, encoded: &Encoded, weight: f32, step: &Step) -> (Loss, Matrix, Option<f32>) {
-    let (config, rows, z) = (step.config, step.rows.len(), encoded.answer(&mut step.noise("answer", 1)));
+    let (config, rows, z) = (step.config, step.slots().len(), encoded.answer(&mut step.noise("answer", 1)));
     let (likelihood, latents) = (model.decoder.given(step.observed, 1), z.clone().inner());
     let decoder = likelihood.gradients(latents.clone(), matrix(vec![-weight / rows as f32; rows], 1));
     let (mut pull, mut distance) = (decoder.latents.clone(), None);

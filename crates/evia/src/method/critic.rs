@@ -53,7 +53,7 @@ pub(super) fn update(
     let Some(critic) = &mut model.critic else {
         return Ok(Vec::new());
     };
-    let noise = &mut step.noise("critic", negatives.dims()[0] / step.rows.len());
+    let noise = &mut step.noise("critic", negatives.dims()[0] / step.slots().len());
     let mut metrics = Vec::new();
     for _ in 0..step.config.critic_steps {
         let loss = critic.loss(model.prior.draw(noise), negatives.clone(), step.config.into(), noise);

@@ -1,7 +1,9 @@
 //! The bound that the settings name, with what its estimator carries between steps.
 
+use super::Step;
 use crate::bound::{Factor, MovingAverage, Objective, Phi, Saturating, log_mean_exp};
 use crate::config::{BoundName, Config, EstimatorName, PhiName};
+use crate::team;
 use crate::tensor::Visitor;
 
 /// The weight of a batch in the running shape of a saturating phi.
@@ -40,6 +42,17 @@ impl Estimator {
             _ => objective.factors(own, config.bound_draws),
         };
         each.zip(rows).flat_map(of_row).collect()
+    }
+
+    /// The same for this member's part of a batch. Only GLBO carries state, which must see the whole batch everywhere.
+    pub(super) fn own_factors(&mut self, step: &Step, log_weights: Vec<f64>) -> Vec<Factor> {
+        let (config, slots, draws) = (step.config, step.slots(), step.config.draws_per_row());
+        if config.bound != BoundName::Glbo {
+            return self.factors(config, &step.rows[slots], &log_weights);
+        }
+        self.factors(config, step.rows, &team::gather(log_weights))
+            .drain(slots.start * draws..slots.end * draws)
+            .collect()
     }
 
     fn phi(&mut self, config: &Config, log_weights: &[f64]) -> Phi {

@@ -30,6 +30,9 @@ impl Method for Evia {
         })?;
         let (z, sampler_metrics) = sampled.expect("the loss was built");
         metrics.extend(sampler_metrics);
+        if model.critic.is_none() {
+            return Ok(metrics);
+        }
         let negatives = match step.config.negatives {
             Negatives::Particles => z,
             Negatives::Encoder => model.encoder.answer(step.observed, &mut step.noise("negatives", 1)),
@@ -57,7 +60,7 @@ impl Evia {
         let (prior, critic) = (&model.prior, model.critic.as_ref());
         let target = Gibbs { likelihood, prior, critic, anchor: guess.mean.clone(), weights: config.into() };
         let noise = &mut step.noise("sampler", config.particles);
-        let (offsets, mut sizes) = self.particles.take(step.rows, noise);
+        let (offsets, mut sizes) = self.particles.take(&step.rows[step.slots()], noise);
         let shape = if sampler.ideal_acceptance().is_some() { guess.sd().square() } else { guess.mean.ones_like() };
         let step_size = shape * sizes.for_chains();
 
@@ -69,18 +72,20 @@ impl Evia {
             let correction = guess.log_density(offsets) - guess.log_density(fresh.clone());
             (state, _) = accept(state, target.at(guess.place(fresh)), correction, noise);
         }
-        let mut tally = Tally::default();
+        let mut transitions = Vec::new();
         for _ in 0..config.sampler_steps {
             let transition;
             (state, transition) = sampler.step(state, &target, step_size.clone(), noise);
-            tally.record(&transition);
             // For the row's next visit. Within this one the kernel stays fixed, and so exact.
             sizes.adapt(sampler, &transition, 1.0 / config.sampler_steps as f32);
+            transitions.push(transition);
         }
+        // Figures are averaged over a team, and this one is a count.
+        let (tally, parts) = (Tally::of(transitions), step.rows.len() as f32 / step.slots().len() as f32);
         let metrics = vec![
             ("acceptance", tally.acceptance()),
             ("step_size", mean(sizes.logs.clone()).exp()),
-            ("divergences", tally.divergences() as f32),
+            ("divergences", tally.divergences() as f32 * parts),
         ];
         self.particles.put(step.rows, guess.offset(state.position.clone()), sizes);
         (state.position, metrics)

@@ -10,18 +10,21 @@ mod optimisers;
 mod particles;
 mod variational;
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 pub use autoencode::{Loss, loss};
 pub use critic::CriticOptimiser;
 pub use estimator::Estimator;
 pub use matching::mismatch;
 pub use optimisers::{Optimisers, scheduled};
 
-use crate::Result;
 use crate::config::{Config, MethodName};
 use crate::density::Observed;
 use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::tensor::Visitor;
+use crate::{Result, team};
 
 /// What a method sees of one step.
 pub struct Step<'a> {
@@ -31,19 +34,29 @@ pub struct Step<'a> {
     pub index: usize,
     /// Whether this step belongs to the warm-up.
     pub warming: bool,
-    /// The number of each row of the batch in the data.
+    /// The number of each row of the batch in the data. A member of a [`team`] works on its part of them.
     pub rows: &'a [usize],
-    /// The batch.
+    /// That part's values.
     pub observed: &'a Observed,
     /// The root of this step's randomness.
     pub key: Key,
 }
 
 impl Step<'_> {
-    /// Streams for `copies` of each row of the batch.
+    /// The places in the batch of the rows that are worked on here.
+    pub fn slots(&self) -> Range<usize> {
+        team::part(self.rows.len())
+    }
+
+    /// A mean over the whole batch, from the mean over those rows.
+    pub fn pooled<'v>(&self, values: &'v [f32]) -> Cow<'v, [f32]> {
+        team::average(values, self.slots().len() as f32 / self.rows.len() as f32)
+    }
+
+    /// Streams for `copies` of each of those rows.
     pub fn noise(&self, purpose: &str, copies: usize) -> Noise {
         let key = self.key.with(purpose);
-        Noise::new((0..self.rows.len()).map(|slot| key.at(slot)), copies)
+        Noise::new(self.slots().map(|slot| key.at(slot)), copies)
     }
 }
 

@@ -49,7 +49,7 @@ impl Optimisers {
 
     /// Moves the encoder against a loss's gradient.
     pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(network.update(|weights| self.encoder.step(weights, gradient, settings(step))), "encoder", step)
+        finite(descend(network, &mut self.encoder, gradient, settings(step), step), "encoder", step)
     }
 
     /// Moves an implicit encoder's warp against a loss's gradient.
@@ -57,29 +57,29 @@ impl Optimisers {
         // A warp that outruns its density ratio learns to fool it, and squeezes the posterior flat.
         let settings = settings(step);
         let settings = AdamSettings { rate: step.config.warp_pace as f32 * settings.rate, ..settings };
-        finite(network.update(|weights| self.warp.step(weights, gradient, settings)), "encoder", step)
+        finite(descend(network, &mut self.warp, gradient, settings, step), "encoder", step)
     }
 
     /// Moves the decoder and its likelihood's scales against a loss's gradients.
     pub fn decoder(&mut self, decoder: &mut Decoder, gradients: &DecoderGradients, step: &Step) -> Result<()> {
         let settings = settings(step);
-        let moved = decoder.network.update(|weights| self.decoder.step(weights, &gradients.weights, settings));
+        let moved = descend(&mut decoder.network, &mut self.decoder, &gradients.weights, settings, step);
         let faster = AdamSettings { rate: SCALE_PACE * settings.rate, weight_decay: 0.0, ..settings };
-        let scaled = self.scales.step(&mut decoder.log_scales, &gradients.log_scales, faster);
+        let scaled = self.scales.step(&mut decoder.log_scales, &step.pooled(&gradients.log_scales), faster);
         decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(LEAST_LOG_SCALE));
         finite(moved && scaled, "decoder", step)
     }
 
     /// Moves the critic against a loss's gradient.
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(self.critic.step(network, gradient, settings(step)), "critic", step)
+        finite(self.critic.step(network, &step.pooled(gradient), settings(step)), "critic", step)
     }
 
     /// Moves the encoder against the adversarial loss's gradient.
     pub fn adversary(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         let settings = settings(step);
         let settings = AdamSettings { rate: step.config.adversarial_pace as f32 * settings.rate, ..settings };
-        finite(network.update(|weights| self.adversary.step(weights, gradient, settings)), "encoder", step)
+        finite(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step)
     }
 
     /// Walks the state.
@@ -91,6 +91,12 @@ impl Optimisers {
         self.critic.visit(visitor);
         self.adversary.visit("adam.adversary", visitor);
     }
+}
+
+/// Returns false if the gradient is not finite.
+fn descend(network: &mut Network, adam: &mut Adam, gradient: &[f32], settings: AdamSettings, step: &Step) -> bool {
+    network.change_statistics(|own| step.pooled(&own).into());
+    network.update(|weights| adam.step(weights, &step.pooled(gradient), settings))
 }
 
 fn settings(step: &Step) -> AdamSettings {

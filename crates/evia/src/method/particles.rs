@@ -3,7 +3,8 @@
 use crate::config::{Config, Start};
 use crate::random::Noise;
 use crate::sampler::StepSizes;
-use crate::tensor::{Matrix, Visitor, matrix, mean, values};
+use crate::team;
+use crate::tensor::{Matrix, Visitor, matrix, values};
 
 /// Each row's particles and step size, between its visits.
 ///
@@ -46,18 +47,19 @@ impl Particles {
         (matrix(offsets, self.latents), StepSizes { logs: matrix(logs, 1), chains: self.copies })
     }
 
-    /// Stores where `rows` ended.
+    /// Stores where `rows` ended, from each member's part of them. All keep every row, so a run resumes on any team.
     pub fn put(&mut self, rows: &[usize], offsets: Matrix, sizes: StepSizes) {
         let width = self.copies * self.latents;
         if !self.offsets.is_empty() {
-            for (slot, &row) in values(offsets).chunks_exact(width).zip(rows) {
+            for (slot, &row) in team::gather(values(offsets)).chunks_exact(width).zip(rows) {
                 self.offsets[row * width..][..width].copy_from_slice(slot);
                 self.visited[row] = 1.0;
             }
         }
         let before = rows.iter().map(|&row| self.own_log_steps[row]).sum::<f32>() / rows.len() as f32;
-        let shift = mean(sizes.logs.clone()) - self.shared_log_step - before;
-        for (log, &row) in values(sizes.logs).into_iter().zip(rows) {
+        let logs = team::gather(values(sizes.logs));
+        let shift = logs.iter().sum::<f32>() / logs.len() as f32 - self.shared_log_step - before;
+        for (log, &row) in logs.into_iter().zip(rows) {
             self.own_log_steps[row] = log - self.shared_log_step - shift;
         }
         self.shared_log_step += 0.3 * shift;

@@ -19,7 +19,10 @@ pub trait WayBack: FnOnce(Vec<f32>, Wanted) -> evia_kernels::Gradients + Send + 
 impl<F: FnOnce(Vec<f32>, Wanted) -> evia_kernels::Gradients + Send + 'static> WayBack for F {}
 
 /// Puts `output`, which the kernels computed from the values of `input` and `weights`, into their graph.
-pub fn attach(input: Matrix, weights: Matrix, output: Matrix, way_back: impl WayBack) -> Matrix {
+///
+/// Weights that want no gradient need not be given.
+pub fn attach(input: Matrix, weights: Option<Matrix>, output: Matrix, way_back: impl WayBack) -> Matrix {
+    let weights = weights.unwrap_or_else(|| matrix(vec![0.0], 1));
     let widths = [input.dims()[1], weights.dims()[1]];
     let parents = [input, weights].map(|it| it.autodiff().try_into_primitive::<Autodiff<Flex>>().expect("on the CPU"));
     let nodes = parents.each_ref().map(|parent| parent.node());

@@ -6,6 +6,7 @@ mod normalise;
 mod plain;
 mod plan;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use adam::{Adam, AdamSettings};
@@ -17,6 +18,7 @@ pub use plan::{Blueprint, perceptron};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
+use crate::device;
 use crate::random::Key;
 use crate::tensor::{Matrix, Visitor, matrix, values};
 
@@ -24,7 +26,7 @@ use crate::tensor::{Matrix, Visitor, matrix, values};
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Engine {
-    /// The CPU kernels.
+    /// The CPU kernels, unless a device is chosen.
     Fused,
     /// Burn's own operations, which are the reference for the kernels.
     Burn,
@@ -35,11 +37,19 @@ pub enum Engine {
 pub struct Network {
     chain: Arc<Chain>,
     engine: Engine,
-    /// One row, holding each layer's weights in turn, and then the gains of any batch normalisation.
-    weights: Matrix,
+    /// Each layer's weights in turn, and then the gains of any batch normalisation.
+    weights: Arc<Vec<f32>>,
+    /// The same as one row, in a tracked network.
+    leaf: Option<Matrix>,
     normalisation: Option<Normalisation>,
-    /// Packed on first use, and then shared by every pass until the weights change.
-    packed: Arc<OnceLock<Arc<Packed>>>,
+    prepared: Arc<Prepared>,
+}
+
+/// The weights as each engine takes them. They are made on first use, and shared by every pass until the weights change.
+#[derive(Debug, Default)]
+struct Prepared {
+    packed: OnceLock<Arc<Packed>>,
+    row: OnceLock<Matrix>,
 }
 
 /// Batch normalisation of a network's first layers.
@@ -64,13 +74,17 @@ impl Network {
     pub fn new(layers: Vec<Layer>, weights: Vec<f32>, engine: Engine) -> Self {
         let chain = Chain::new(layers);
         assert_eq!(weights.len(), chain.weight_count(), "the weights do not fit the layers");
-        Self {
-            weights: matrix(weights, chain.weight_count()),
-            chain,
-            engine,
-            normalisation: None,
-            packed: Arc::default(),
-        }
+        Self { chain, engine, weights: weights.into(), leaf: None, normalisation: None, prepared: Arc::default() }
+    }
+
+    /// The same layers with as many other weights.
+    pub(crate) fn with_weights(&self, weights: Vec<f32>) -> Self {
+        Self { weights: weights.into(), leaf: None, prepared: Arc::default(), ..self.clone() }
+    }
+
+    /// The weights, in the order that [`Layer`] describes.
+    pub fn weights(&self) -> &[f32] {
+        &self.weights
     }
 
     /// The same network with batch normalisation in its first `layers`.
@@ -86,13 +100,7 @@ impl Network {
         let stages = normalise::stages(self.layers(), layers);
         let gains = vec![1.0; normalise::channels(first)];
         let normalisation = Some(Normalisation { layers, stages, running, latest: Arc::default() });
-        let count = self.weight_count() + gains.len();
-        Self {
-            weights: matrix([values(self.weights), gains].concat(), count),
-            normalisation,
-            packed: Arc::default(),
-            ..self
-        }
+        Self { normalisation, ..self.with_weights([&self.weights[..], &gains].concat()) }
     }
 
     /// Whether the rows of a training pass depend on one another.
@@ -136,34 +144,37 @@ impl Network {
 
     /// The number of weights, biases and gains.
     pub fn weight_count(&self) -> usize {
-        self.weights.dims()[1]
+        self.weights.len()
     }
 
     /// The output for each row. It is differentiable in `input`, and in the weights of a [`Self::tracked`] network.
     pub fn forward(&self, input: Matrix) -> Matrix {
-        if let Some(normalisation) = self.normalisation.as_ref().filter(|_| self.weights.is_tracked()) {
+        if let Some(normalisation) = self.normalisation.as_ref().filter(|_| self.leaf.is_some()) {
             return self.forward_normalised(normalisation, input);
         }
         let Some(packed) = self.packed().cloned() else {
-            return plain::forward(self.layers(), input, self.folded());
+            return plain::forward(self.layers(), input, self.row());
         };
         let (rows, width) = (values(input.clone()), self.chain.output_width());
-        if !input.is_tracked() && !self.weights.is_tracked() {
+        if !input.is_tracked() && self.leaf.is_none() {
             return matrix(packed.forward(&rows), width);
         }
         let (output, recording) = packed.record(&rows);
         let way_back = move |seed: Vec<f32>, wanted| packed.backward(recording, &seed, wanted);
-        fused::attach(input, self.weights.clone(), matrix(output, width), way_back)
+        fused::attach(input, self.leaf.clone(), matrix(output, width), way_back)
     }
 
     fn forward_normalised(&self, normalisation: &Normalisation, input: Matrix) -> Matrix {
-        let (layers, weights) = (self.layers(), self.weights.clone());
-        let (output, statistics) = match self.engine {
-            Engine::Burn => plain::forward_normalised(layers, normalisation.layers, input, weights),
-            Engine::Fused => {
+        let layers = self.layers();
+        let (output, statistics) = match self.is_fused() {
+            false => plain::forward_normalised(layers, normalisation.layers, input, self.row()),
+            true => {
                 let (output, statistics, way_back) =
-                    normalise::record(layers, &normalisation.stages, &values(weights.clone()), values(input.clone()));
-                (fused::attach(input, weights, matrix(output, self.chain.output_width()), way_back), statistics)
+                    normalise::record(layers, &normalisation.stages, &self.weights, values(input.clone()));
+                (
+                    fused::attach(input, self.leaf.clone(), matrix(output, self.chain.output_width()), way_back),
+                    statistics,
+                )
             }
         };
         normalisation.swap_latest(statistics);
@@ -171,34 +182,51 @@ impl Network {
     }
 
     /// The chain's weights, with any running statistics folded in.
-    fn folded(&self) -> Matrix {
-        let Some(Normalisation { running, .. }) = &self.normalisation else { return self.weights.clone() };
-        matrix(normalise::fold(self.layers(), values(self.weights.clone()), running), self.chain.weight_count())
+    fn folded(&self) -> Cow<'_, [f32]> {
+        let Some(Normalisation { running, .. }) = &self.normalisation else { return self.weights().into() };
+        normalise::fold(self.layers(), self.weights.to_vec(), running).into()
+    }
+
+    /// The weights as Burn takes them: the leaf, or else the folded ones.
+    fn row(&self) -> Matrix {
+        let fixed = || self.prepared.row.get_or_init(|| matrix(self.folded().into(), self.chain.weight_count()));
+        self.leaf.as_ref().unwrap_or_else(fixed).clone()
+    }
+
+    fn is_fused(&self) -> bool {
+        self.engine == Engine::Fused && !device::is_chosen()
     }
 
     /// The output of a dense network with one output, and its gradient in the input, both written as forward
     /// operations. Burn has no second derivatives, and this gradient can be differentiated again.
     pub fn forward_with_slope(&self, input: Matrix) -> (Matrix, Matrix) {
-        plain::forward_with_slope(self.layers(), input, self.weights.clone())
+        plain::forward_with_slope(self.layers(), input, self.row())
     }
 
     /// The same network, with its weights as a leaf for one backward pass.
     pub fn tracked(&self) -> Self {
-        Self { weights: self.weights.clone().autodiff().require_grad(), ..self.clone() }
+        Self {
+            leaf: Some(matrix(self.weights.to_vec(), self.weight_count()).autodiff().require_grad()),
+            ..self.clone()
+        }
     }
 
     /// The gradient of a [`Self::tracked`] network's weights.
     pub fn gradient(&self, gradients: &mut Gradients) -> Vec<f32> {
-        values(self.weights.grad_remove(gradients).expect("the loss depends on the tracked network"))
+        let gradient = self.leaf.as_ref().and_then(|leaf| leaf.grad_remove(gradients));
+        values(gradient.expect("the loss depends on the tracked network"))
+    }
+
+    /// Lets `change` alter the batch statistics of the latest training pass, before an update takes them in.
+    pub(crate) fn change_statistics(&self, change: impl FnOnce(Vec<f32>) -> Vec<f32>) {
+        if let Some(normalisation) = &self.normalisation {
+            normalisation.swap_latest(change(normalisation.swap_latest(Vec::new())));
+        }
     }
 
     /// Changes the weights in place, and moves the running statistics towards those of the latest training pass.
     pub fn update<T>(&mut self, change: impl FnOnce(&mut [f32]) -> T) -> T {
-        // Taking the tensor out lets Burn hand over its buffer without a copy.
-        let mut weights = values(std::mem::replace(&mut self.weights, matrix(vec![0.0], 1)));
-        let result = change(&mut weights);
-        let count = weights.len();
-        self.weights = matrix(weights, count);
+        let result = change(Arc::make_mut(&mut self.weights).as_mut_slice());
         if let Some(normalisation) = &mut self.normalisation {
             let latest = normalisation.swap_latest(Vec::new());
             normalisation
@@ -207,7 +235,7 @@ impl Network {
                 .zip(latest)
                 .for_each(|(old, new)| *old += normalise::MOMENTUM * (new - *old));
         }
-        self.packed = Arc::default();
+        (self.leaf, self.prepared) = (None, Arc::default());
         result
     }
 
@@ -232,16 +260,16 @@ impl Network {
         }
     }
 
-    /// The weights as the kernels take them, unless the engine is Burn.
+    /// The weights as the kernels take them, unless Burn runs the network.
     pub(crate) fn packed(&self) -> Option<&Arc<Packed>> {
-        if self.engine == Engine::Burn {
+        if !self.is_fused() {
             return None;
         }
-        if self.packed.get().is_none() {
+        if self.prepared.packed.get().is_none() {
             // Packing uses the thread pool, so it must not run under the cell's lock.
-            let packed = Arc::new(self.chain.pack(&values(self.folded())));
-            self.packed.get_or_init(|| packed);
+            let packed = Arc::new(self.chain.pack(&self.folded()));
+            self.prepared.packed.get_or_init(|| packed);
         }
-        self.packed.get()
+        self.prepared.packed.get()
     }
 }

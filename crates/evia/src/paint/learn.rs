@@ -44,14 +44,15 @@ impl Coach {
 
     /// Cuts fresh holes in the batch, and moves the generator and the critic, both by the same completions.
     pub fn step(&mut self, painter: &mut Painter, step: &Step) -> Result<Metrics> {
-        let (config, rows) = (step.config, step.rows.len());
+        let (config, rows) = (step.config, step.slots().len());
         let kept = draw_masks(config.masks, painter.shape, &mut step.noise("masks", 1)) * step.observed.known();
         let holed = Observed::masked(step.observed.values(), kept);
         let is_refined = painter.coder.is_some() && !step.warming && config.sampler_steps > 0;
         let copies = if is_refined { config.particles } else { 1 };
         let study = |places: &[usize]| {
             let own = &Vec::from_iter(places.iter().map(|at| at / copies));
-            let noise = &mut Noise::new(places.iter().map(|&at| step.key.with("completion").at(at)), 1);
+            let (key, first) = (step.key.with("completion"), step.slots().start * copies);
+            let noise = &mut Noise::new(places.iter().map(|&at| key.at(first + at)), 1);
             painter.study(step, [&holed, step.observed].map(|it| it.select(own)), is_refined, rows * copies, noise)
         };
         // Two parts at a time keep two threads busy, and the memory small.
@@ -61,11 +62,11 @@ impl Coach {
 
         let (settings, mut is_finite) = (scheduled(config, step.index), true);
         for (((_, network), adam), gradient) in painter.makers().into_iter().zip(&mut self.makers).zip(&gradients) {
-            is_finite &= network.update(|weights| adam.step(weights, gradient, settings));
+            is_finite &= network.update(|weights| adam.step(weights, &step.pooled(gradient), settings));
         }
         let mut metrics = vec![("cost", cost)];
         if let Some((critic, gradient)) = painter.critic.as_mut().zip(gradients.get(self.makers.len())) {
-            is_finite &= self.critic.step(&mut critic.network, gradient, settings);
+            is_finite &= self.critic.step(&mut critic.network, &step.pooled(gradient), settings);
             metrics.push(("critic_gap", gap));
         }
         let cause = "the inpainter's gradient is not finite".into();

@@ -1,5 +1,7 @@
 //! log p(x) under the declared model: importance sampling, and annealing where that fails.
 
+use serde::{Deserialize, Serialize};
+
 use super::infer::with_chains;
 use super::proposal::Student;
 use crate::bound::{chi_squared, effective_size, log_mean_exp};
@@ -16,7 +18,7 @@ pub const ROUND: usize = 32;
 const ANNEALED: usize = 16;
 
 /// An estimate of one row's evidence.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Evidence {
     /// The log of the mean weight. In expectation it is a lower bound.
     pub log_evidence: f64,

@@ -19,7 +19,7 @@ const FEWEST_MOVES: usize = 64;
 const ROUND_STEP: f32 = 0.4;
 
 /// How the chains of some rows fared after burn-in.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Health {
     tally: Tally,
     /// For each row, the median over its latents.
@@ -132,15 +132,14 @@ pub(super) fn with_chains<T>(
         }
     }
 
-    let mut tally = Tally::default();
-    let mut kept = Vec::new();
+    let (mut kept, mut transitions) = (Vec::new(), Vec::new());
     for _ in 0..config.kept_steps {
         let transition;
         (state, transition) = advance(state, &target, &sizes);
-        tally.record(&transition);
+        transitions.push(transition);
         kept.push(state.clone());
     }
-    finish(&target, kept, tally)
+    finish(&target, kept, Tally::of(transitions))
 }
 
 fn mixing(kept: &[Matrix], chains: usize) -> Vec<Mixing> {

@@ -1,18 +1,16 @@
 //! ReLU layers with a standard normal prior on every weight, an independent Gaussian posterior, and Gaussian noise.
 
-use std::sync::Arc;
-
 use evia_kernels::math::exp;
-use evia_kernels::{Chain, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
+use evia_kernels::{Lanes, Tiles, Wanted, each_lane, vectorized};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::config::Config;
 use crate::density::HALF_LOG_TAU;
 use crate::method::{Estimator, scheduled};
-use crate::net::{Activation, Adam, AdamSettings, Engine, Network, perceptron};
+use crate::net::{Activation, Adam, AdamSettings, Network, perceptron};
 use crate::random::{Generator, Key};
-use crate::tensor::Visitor;
+use crate::tensor::{Visitor, matrix, mean};
 use crate::train::Batches;
 use crate::{Error, Result};
 
@@ -33,15 +31,15 @@ pub struct Examples {
 /// q(theta), with the noise.
 #[derive(Clone, Debug)]
 pub struct BayesianNetwork {
-    chain: Arc<Chain>,
+    /// The layers. Each draw gives them weights of its own.
+    plan: Network,
     /// Each weight's mean, then each one's log deviation, then the noise's.
     parameters: Vec<f32>,
 }
 
 /// One draw of the weights.
 struct Draw {
-    packed: Packed,
-    weights: Vec<f32>,
+    network: Network,
     /// log p(theta) - log q(theta).
     log_ratio: f64,
 }
@@ -51,10 +49,9 @@ impl BayesianNetwork {
     pub fn new(inputs: usize, config: &Config) -> Result<Self> {
         let layers = perceptron(inputs, &config.hidden, 1, Activation::LeakyRelu(0.0));
         crate::model::check_size(&[&layers], 2 * config.draws_per_row())?;
-        let mut start = Network::random(layers.clone(), 0.3, Key::new(config.seed).with("weights"), Engine::Fused);
-        let means = start.update(|weights| weights.to_vec());
-        let log_sds = vec![FIRST_LOG_SD; means.len()];
-        Ok(Self { chain: Chain::new(layers), parameters: [means, log_sds, vec![-1.0]].concat() })
+        let plan = Network::random(layers, 0.3, Key::new(config.seed).with("weights"), config.engine);
+        let log_sds = vec![FIRST_LOG_SD; plan.weight_count()];
+        Ok(Self { parameters: [plan.weights(), &log_sds, &[-1.0]].concat(), plan })
     }
 
     /// The standard deviation of the noise.
@@ -64,7 +61,7 @@ impl BayesianNetwork {
 
     /// The weights' means and log deviations.
     fn moments(&self) -> (&[f32], &[f32]) {
-        self.parameters[..self.parameters.len() - 1].split_at(self.chain.weight_count())
+        self.parameters[..self.parameters.len() - 1].split_at(self.plan.weight_count())
     }
 
     /// The weights that lie `offsets` deviations from their means.
@@ -82,17 +79,17 @@ impl BayesianNetwork {
                 }
             },
         );
-        Draw { packed: self.chain.pack(&offsets), weights: offsets, log_ratio: terms.into_iter().map(f64::from).sum() }
+        Draw { network: self.plan.with_weights(offsets), log_ratio: terms.into_iter().map(f64::from).sum() }
     }
 
     fn offsets(&self, generator: &mut Generator) -> Vec<f32> {
-        (0..self.chain.weight_count()).map(|_| generator.sample(StandardNormal)).collect()
+        (0..self.plan.weight_count()).map(|_| generator.sample(StandardNormal)).collect()
     }
 
     /// Twice `pairs` networks from the posterior. Each pair lies opposite about the mean, which steadies their average.
-    pub fn sample(&self, pairs: usize, key: Key) -> impl Iterator<Item = Packed> {
+    pub fn sample(&self, pairs: usize, key: Key) -> impl Iterator<Item = Network> {
         let offsets = (0..pairs).map(move |pair| self.offsets(&mut key.at(pair).generator()));
-        offsets.flat_map(|one| [one.iter().map(|it| -it).collect(), one]).map(|offsets| self.draw(offsets).packed)
+        offsets.flat_map(|one| [one.iter().map(|it| -it).collect(), one]).map(|offsets| self.draw(offsets).network)
     }
 
     /// The gradient of some draws' log weights, summed under the shares that `weigh` gives them. The batch stands for
@@ -109,8 +106,16 @@ impl BayesianNetwork {
         let (scale, precision) = (rows as f32 / count, noise.powi(-2));
         // The mean squared residual in units of the noise, and the gradient of the log likelihood.
         let pass = |draw: &Draw, weights: bool| {
+            let Some(packed) = draw.network.packed() else {
+                let network = if weights { draw.network.tracked() } else { draw.network.clone() };
+                let output = network.forward(matrix(batch.inputs.clone(), self.plan.layers()[0].inputs));
+                let squares = (output - matrix(batch.targets.clone(), 1)).square() * precision;
+                let slopes =
+                    weights.then(|| network.gradient(&mut (squares.clone().sum() * (-0.5 * scale)).backward()));
+                return (mean(squares), slopes.unwrap_or_default());
+            };
             let (tiles, found) =
-                draw.packed.evaluate(&batch.inputs, Wanted { input: false, weights }, |tile, output, seed| {
+                packed.evaluate(&batch.inputs, Wanted { input: false, weights }, |tile, output, seed| {
                     let residuals: Lanes;
                     [residuals, seed[0]] = each_lane!(|lane| {
                         let residual = targets.tile(tile)[0][lane] - output[0][lane];
@@ -133,7 +138,7 @@ impl BayesianNetwork {
             let ((misfit, slopes), share) = (pass(draw, true), share as f32);
             let (of_means, rest) = gradient.split_at_mut(slopes.len());
             rest[slopes.len()] += share * rows as f32 * (misfit - 1.0);
-            let terms = slopes.iter().zip(&draw.weights).zip(self.moments().0);
+            let terms = slopes.iter().zip(draw.network.weights()).zip(self.moments().0);
             for ((of_mean, of_log_sd), ((slope, weight), mean)) in of_means.iter_mut().zip(rest).zip(terms) {
                 *of_mean += share * (slope - weight);
                 *of_log_sd += share * ((slope - weight) * (weight - mean) + 1.0);
@@ -144,7 +149,7 @@ impl BayesianNetwork {
 
     /// Walks the learned values.
     pub fn visit(&mut self, visitor: &mut Visitor) {
-        let (means, rest) = self.parameters.split_at_mut(self.chain.weight_count());
+        let (means, rest) = self.parameters.split_at_mut(self.plan.weight_count());
         let (log_sds, log_noise) = rest.split_at_mut(means.len());
         for (name, values) in [("weights.mean", means), ("weights.log_sd", log_sds), ("noise.log_sd", log_noise)] {
             visitor(name, &[values.len()], values);
@@ -173,7 +178,7 @@ impl<'a> Learner<'a> {
             rows: (0..examples.targets.len()).collect(),
             batches: Batches::new(config.batch_size, Key::new(config.seed).with("batches")),
             estimator: Estimator::new(config, 1),
-            adams: [network.chain.weight_count(), network.chain.weight_count(), 1].map(Adam::new),
+            adams: [network.plan.weight_count(), network.plan.weight_count(), 1].map(Adam::new),
             network,
             config,
             examples,
@@ -182,7 +187,7 @@ impl<'a> Learner<'a> {
 
     /// Takes the step with this index.
     pub fn learn(&mut self, index: usize) -> Result<()> {
-        let (config, width, mut batch) = (self.config, self.network.chain.input_width(), Examples::default());
+        let (config, width, mut batch) = (self.config, self.network.plan.layers()[0].inputs, Examples::default());
         for row in self.batches.at(index, &self.rows) {
             batch.inputs.extend(&self.examples.inputs[row * width..][..width]);
             batch.targets.push(self.examples.targets[row]);
@@ -197,7 +202,7 @@ impl<'a> Learner<'a> {
         // Deviations that widen as fast as the means learn switch most units off. A schedule's mean rate is half its peak.
         let pace = 2.0 * config.widening / (config.learning_rate * config.steps as f64);
         let slow = AdamSettings { rate: usual.rate * pace.min(1.0) as f32, ..usual };
-        let count = self.network.chain.weight_count();
+        let count = self.network.plan.weight_count();
         let parts = self.network.parameters.chunks_mut(count).zip(gradient.chunks(count));
         let mut updates = parts.zip(&mut self.adams).zip([usual, slow, usual]);
         match updates.all(|(((values, gradient), adam), settings)| adam.step(values, gradient, settings)) {

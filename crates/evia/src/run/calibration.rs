@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::tensor::quantile;
 
 /// How unusual a row is among the model's own rows with the same gaps.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Surprise {
     /// By its evidence and by its blurred density, each roughly as a standard normal score. NaN if it has no cells.
     pub views: [f32; 2],

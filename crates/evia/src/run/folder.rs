@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::data::{PARTIAL_PREFIX, replace};
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// The files of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,11 +77,11 @@ impl RunFile {
     }
 }
 
-/// A run folder, locked against other processes for as long as this lives.
+/// A run folder, locked against other processes for as long as this lives. In a [`team`], the others leave it to the leader.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 const LOCK: &str = ".lock";
@@ -89,6 +89,9 @@ const LOCK: &str = ".lock";
 impl RunFolder {
     /// Opens the folder, creating it if need be, and sweeps up any file that a killed run left half written.
     pub fn lock(path: &Path) -> Result<Self> {
+        if !team::leads() {
+            return Ok(Self { path: path.to_owned(), _lock: None });
+        }
         fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
         let lock = File::create(path.join(LOCK)).map_err(Error::io("write in", path))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -102,13 +105,13 @@ impl RunFolder {
                 remove(&entry.path())?;
             }
         }
-        Ok(Self { path: path.to_owned(), _lock: lock })
+        Ok(Self { path: path.to_owned(), _lock: Some(lock) })
     }
 
     /// The same for a new run. Replacing a run that is there takes `force`.
     pub fn for_new_run(path: &Path, force: bool) -> Result<Self> {
         let folder = Self::lock(path)?;
-        if !force {
+        if !force && team::leads() {
             folder.require_vacant()?;
         }
         Ok(folder)
@@ -154,14 +157,14 @@ impl RunFolder {
 impl Drop for RunFolder {
     /// A run that never began leaves no folder behind.
     fn drop(&mut self) {
-        if fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
+        if team::leads() && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
             let _ = fs::remove_file(self.path.join(LOCK)).and_then(|()| fs::remove_dir(&self.path));
         }
     }
 }
 
 fn remove(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
+    match if team::leads() { fs::remove_file(path) } else { Ok(()) } {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", path)(error)),
         _ => Ok(()),
     }

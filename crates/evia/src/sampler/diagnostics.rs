@@ -1,10 +1,12 @@
 //! Whether chains can be trusted.
 
+use serde::{Deserialize, Serialize};
+
 use super::Transition;
-use crate::tensor::mean;
+use crate::tensor::{Matrix, mean};
 
 /// Running counts over steps.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Tally {
     proposals: f64,
     accepted: f64,
@@ -12,6 +14,16 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Counts some steps at once. Counting each as it is taken would wait for the device each time.
+    pub fn of(transitions: Vec<Transition>) -> Self {
+        let (mut tally, parts) = (Self::default(), transitions.into_iter().map(|it| (it.acceptance, it.diverged)));
+        let (acceptance, diverged): (Vec<_>, Vec<_>) = parts.unzip();
+        if !acceptance.is_empty() {
+            tally.record(&Transition { acceptance: Matrix::cat(acceptance, 0), diverged: Matrix::cat(diverged, 0) });
+        }
+        tally
+    }
+
     /// Counts one step.
     pub fn record(&mut self, transition: &Transition) {
         let proposals = transition.acceptance.dims()[0] as f64;
@@ -39,7 +51,7 @@ impl Tally {
 }
 
 /// How well some chains of one quantity have mixed, as in Gelman et al., Bayesian Data Analysis, chapter 11.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Mixing {
     /// The split R-hat: 1 when the chains agree.
     pub r_hat: f32,

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::data::{Dataset, Schema};
 use crate::run::Fitted;
 use crate::train::{Rows, Trainer};
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// The share of the time that is planned. The rest absorbs checkpoints and a machine's changes of pace.
 const PLANNED: f64 = 0.92;
@@ -32,7 +32,7 @@ pub(super) fn steps_until(
         trainer.config = Config { warmup, steps: 1_000_000_000, ..trainer.config };
         trainer.learn(1)?;
         let (start, first) = (Instant::now(), trainer.progress.step);
-        while trainer.progress.step == first || start.elapsed() < trial.mul_f64(share) {
+        while trainer.progress.step == first || team::agreed(start.elapsed() < trial.mul_f64(share)) {
             trainer.learn(config.refits.min(5))?;
         }
         per_step += share * start.elapsed().as_secs_f64() / (trainer.progress.step - first) as f64;
@@ -53,7 +53,7 @@ pub(super) fn steps_until(
     // The report and the self-check cost about as much as a few validations, and a small share of the steps.
     let seconds =
         PLANNED * left().as_secs_f64() - 4.0 * validation - filling - weighing.min(0.6 * left().as_secs_f64());
-    let steps = Trainer::steps_within(seconds, per_step, validation);
+    let steps = team::agreed(Trainer::steps_within(seconds, per_step, validation));
     if steps == 0 {
         return Err(Error::Setting(format!(
             "a step takes {per_step:.2} s here, and the time leaves room for none. Allow more --minutes"

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::forecast::{Belief, Forecast, forecast_rows};
 use super::infer::{Keyed, posterior_key};
-use super::{Watcher, in_chunks, needs};
+use super::{Watcher, in_shared_chunks, needs};
 use crate::Result;
 use crate::config::{Config, SamplerName};
 use crate::data::table::{Fills, Table, TableRows};
@@ -60,7 +60,7 @@ impl<'a> Job<'a> {
                 health,
             )
         };
-        in_chunks(&self.rows, forecast_rows(self.fitted, config), watcher, status, chunk, |(found, own)| {
+        in_shared_chunks(&self.rows, forecast_rows(self.fitted, config), watcher, status, chunk, |(found, own)| {
             health.merge(own);
             for (row, cell, value) in found {
                 let column = &mut fills.0[self.data.cells[cell].1.expect("a wanted cell has a column")];

@@ -1,7 +1,6 @@
 //! Chains over all of some data, for the posterior's means and draws.
 
 use super::{Watcher, check_size, chunk_rows, needs};
-use crate::Result;
 use crate::config::Config;
 use crate::data::images::ImageRows;
 use crate::data::{Array, Data};
@@ -12,6 +11,7 @@ use crate::random::Key;
 use crate::run::Fitted;
 use crate::tensor::{Matrix, sum_copies, values};
 use crate::train::Rows;
+use crate::{Result, team};
 
 /// The most kept steps that are decoded for a mean. Neighbouring steps add little.
 const DECODED_STEPS: usize = 8;
@@ -52,7 +52,7 @@ pub(super) struct Chunks<'a> {
 
 impl Chunks<'_> {
     /// Hands `consume` each chunk's kept steps.
-    pub fn run(self, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> HealthSummary {
+    pub fn run(self, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> Health {
         let Self { fitted, config, data, rows, keyed } = self;
         let cells = fitted.schema.layout().cells();
         let size = chunk_rows(config.chains * (cells + (config.kept_steps + config.candidates) * config.latent));
@@ -64,8 +64,15 @@ impl Chunks<'_> {
             health.merge(own);
             consume(kept);
         }
-        health.summary()
+        health
     }
+}
+
+/// The health of all of a team's rows, given that of this member's.
+pub(super) fn pooled(own: Health) -> HealthSummary {
+    let mut all = Health::default();
+    team::gather(vec![own]).into_iter().for_each(|part| all.merge(part));
+    all.summary()
 }
 
 /// The mean over steps and over each row's chains.
@@ -104,14 +111,19 @@ pub fn encode(
     let config = &Config { chains: fitted.config.chains.max(draws.unwrap_or(0)), ..fitted.config.clone() };
     let keyed = if draws.is_some() { Keyed::ByNumber } else { Keyed::ByContent }(posterior_key(seed));
     let mut latents = Vec::new();
-    let health = Chunks { fitted, config, data, rows, keyed }.run(watcher, |mut kept| match draws {
-        None => latents.extend(average(kept.into_iter(), config.chains)),
+    let digest = |mut kept: Vec<Matrix>| match draws {
+        None => average(kept.into_iter(), config.chains),
         Some(draws) => {
             let last = values(kept.pop().expect("a kept step"));
-            latents.extend(last.chunks(config.chains * config.latent).flat_map(|row| &row[..draws * config.latent]));
+            last.chunks(config.chains * config.latent).flat_map(|row| &row[..draws * config.latent]).copied().collect()
         }
-    });
-    Ok((Array { shape, values: latents.into() }, health))
+    };
+    let health = team::share(
+        rows,
+        |rows, emit| Chunks { fitted, config, data, rows, keyed }.run(watcher, |kept| emit(digest(kept))),
+        |own| latents.extend(own),
+    );
+    Ok((Array { shape, values: latents.into() }, pooled(health)))
 }
 
 /// The posterior mean of the decoded images, in the shape and scale of `array`.
@@ -141,4 +153,5 @@ pub(super) fn reconstruct_rows(
     let (config, keyed) = (&fitted.config, Keyed::ByContent(posterior_key(seed)));
     Chunks { fitted, config, data, rows, keyed }
         .run(watcher, |kept| data.pixels.decode(&average(decoded(&fitted.models[0], kept), config.chains), result))
+        .summary()
 }

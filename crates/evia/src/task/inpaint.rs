@@ -1,6 +1,9 @@
 //! Holes in images, filled from the posterior given the other pixels.
 
-use super::infer::{Chunks, Keyed, average, decoded, posterior_key};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::infer::{Chunks, Keyed, average, decoded, pooled, posterior_key};
 use super::{Watcher, check_size, needs};
 use crate::config::Config;
 use crate::data::{Array, Values};
@@ -10,7 +13,7 @@ use crate::posterior::{Health, HealthSummary};
 use crate::run::Fitted;
 use crate::tensor::{Matrix, values};
 use crate::train::Rows;
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// What inpainting gives. Outside the holes, each image is the input's own.
 #[derive(Debug)]
@@ -46,12 +49,25 @@ impl Rows for Holed<'_> {
     }
 }
 
+/// Hands `consume` what `digest` makes of each chunk, on whichever member of a team.
+fn complete<T: DeserializeOwned + Serialize>(
+    chunks: Chunks,
+    watcher: &mut dyn Watcher,
+    digest: impl Fn(&mut dyn Iterator<Item = Matrix>, Matrix) -> T,
+    consume: impl FnMut(T),
+) -> HealthSummary {
+    let work = |rows: &[usize], emit: &mut dyn FnMut(T)| {
+        complete_here(Chunks { rows, ..chunks }, watcher, |steps, noise| emit(digest(steps, noise)))
+    };
+    pooled(team::share(chunks.rows, work, consume))
+}
+
 /// Hands `consume` each chunk's completions, from the chains' last step backwards, and the variance of their noise.
-fn complete(
+fn complete_here(
     chunks: Chunks,
     watcher: &mut dyn Watcher,
     mut consume: impl FnMut(&mut dyn Iterator<Item = Matrix>, Matrix),
-) -> HealthSummary {
+) -> Health {
     let Chunks { fitted, config, data, rows, keyed } = chunks;
     let Some(painter) = &fitted.painter else {
         let model = &fitted.models[0];
@@ -67,7 +83,7 @@ fn complete(
         let images = painter.complete(config, &observed, &keyed.keys(chunk, &observed), config.chains);
         consume(&mut std::iter::once(images.clone()), images.zeros_like());
     }
-    Health::default().summary()
+    Health::default()
 }
 
 /// Fills the `holes`, which has an entry for each pixel, and any NaN.
@@ -107,12 +123,15 @@ pub fn inpaint(
         (array.clone(), Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() });
     let (mut pending, key) = (rows.iter(), posterior_key(seed));
     let chunks = Chunks { fitted, config, data, rows, keyed: Keyed::ByContent(key) };
-    let health = complete(chunks, watcher, |steps, noise| {
+    let moments = |steps: &mut dyn Iterator<Item = Matrix>, noise: Matrix| {
         let steps: Vec<_> = steps.collect();
         let means = average(steps.iter().cloned(), config.chains);
         let squares = average(steps.into_iter().map(|step| step.square() + noise.clone()), config.chains);
         let sds: Vec<f32> =
             means.iter().zip(squares).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect();
+        (means, sds)
+    };
+    let health = complete(chunks, watcher, moments, |(means, sds)| {
         for ((means, sds), &row) in means.chunks(width).zip(sds.chunks(width)).zip(&mut pending) {
             paste(&mut mean.values, row, row, means, low);
             paste(&mut sd.values, row, row, sds, 0.0);
@@ -122,14 +141,19 @@ pub fn inpaint(
     let draws = draws.map(|count| {
         let mut result = array.repeat_rows(count);
         let (config, mut pending) = (&Config { chains: count.max(4), ..config.clone() }, rows.iter());
-        complete(Chunks { fitted, config, data, rows, keyed: Keyed::ByNumber(key) }, watcher, |steps, _| {
-            let last = values(steps.next().expect("a kept step"));
-            for (chains, &row) in last.chunks(config.chains * width).zip(&mut pending) {
-                for (draw, image) in chains.chunks(width).take(count).enumerate() {
-                    paste(&mut result.values, row * count + draw, row, image, low);
+        let chunks = Chunks { fitted, config, data, rows, keyed: Keyed::ByNumber(key) };
+        complete(
+            chunks,
+            watcher,
+            |steps, _| values(steps.next().expect("a kept step")),
+            |last| {
+                for (chains, &row) in last.chunks(config.chains * width).zip(&mut pending) {
+                    for (draw, image) in chains.chunks(width).take(count).enumerate() {
+                        paste(&mut result.values, row * count + draw, row, image, low);
+                    }
                 }
-            }
-        });
+            },
+        );
         result
     });
     Ok(Inpainted { mean, sd, draws, health })

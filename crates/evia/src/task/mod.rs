@@ -28,13 +28,15 @@ pub use regress::{Accuracy, NewRows, Prediction, RegressionPlan, accuracy, predi
 pub use run::Run;
 pub use sample::{decode_images, decode_table, interpolate_images, sample_images, sample_table};
 pub use score::{Acquaintance, Culprit, RowScore, Scores, evidences, score};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 pub use session::Trained;
 pub use solve::{Problem, Solution};
 pub use summary::summarise;
 pub use train::{Purpose, TrainRequest, resume, train, train_for, train_in_memory};
 
 pub use crate::run::ColumnCheck;
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// Hears from a long job, and may stop it. `()` hears nothing.
 pub trait Watcher {
@@ -44,7 +46,7 @@ pub trait Watcher {
     /// The share of the present stage that is done, and a few words on it.
     fn progress(&mut self, _share: f64, _status: &str) {}
 
-    /// Whether training should save its state and stop.
+    /// Whether training should save its state and stop. A team's members must all say the same.
     fn wants_stop(&self) -> bool {
         false
     }
@@ -89,6 +91,18 @@ fn in_chunks<I: Sync, T: Send>(
             chunks_each = (2 * chunks_each).min(8);
         }
     }
+}
+
+/// The same, where each member of a team takes a part of the items.
+fn in_shared_chunks<I: Sync, T: DeserializeOwned + Send + Serialize>(
+    items: &[I],
+    size: usize,
+    watcher: &mut dyn Watcher,
+    status: &str,
+    work: impl Fn(&[I]) -> T + Sync,
+    consume: impl FnMut(T),
+) {
+    team::share(items, |own, emit| in_chunks(own, size, watcher, status, work, emit), consume);
 }
 
 fn needs(kind: &str) -> Error {

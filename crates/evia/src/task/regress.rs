@@ -12,6 +12,7 @@ use crate::data::{self, Data, Reading, Schema};
 use crate::random::Key;
 use crate::regression::{Examples, InputModel, Learner, Predictive};
 use crate::run::Regressor;
+use crate::tensor::{matrix, values};
 use crate::{Error, Result};
 
 /// Half the draws of the network in a prediction.
@@ -152,7 +153,7 @@ pub fn predict(regressor: &Regressor, new: &NewRows, seed: u64, watcher: &mut dy
         let versions: Vec<Vec<f32>> = rows.iter().map(versions).collect();
         let outputs = networks.iter().enumerate().map(|(draw, network)| {
             let inputs: Vec<&[f32]> = versions.iter().map(|own| &own[draw * width % own.len()..][..width]).collect();
-            network.forward(&inputs.concat())
+            values(network.forward(matrix(inputs.concat(), width)))
         });
         let outputs: Vec<Vec<f32>> = outputs.collect();
         let prediction = |(place, &row): (usize, &usize)| {

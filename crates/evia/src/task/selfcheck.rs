@@ -1,8 +1,10 @@
 //! How well a table's known cells are filled when hidden, each by the refits that never saw its row.
 
+use serde::{Deserialize, Serialize};
+
 use super::forecast::{Belief, Forecast, forecast_rows};
 use super::hide::{Case, cases, interpolate};
-use super::{Watcher, in_chunks};
+use super::{Watcher, in_shared_chunks};
 use crate::data::table::{Field, TableRows, tally};
 use crate::density::Observed;
 use crate::random::Key;
@@ -13,6 +15,7 @@ use crate::train::{Rows, Split};
 const NOISE_DRAWS: usize = 4;
 
 /// What became of one hidden cell.
+#[derive(Deserialize, Serialize)]
 struct Outcome {
     row: usize,
     donor: Option<usize>,
@@ -26,9 +29,16 @@ pub(super) fn run(fitted: &Fitted, data: &TableRows, splits: &[&Split], watcher:
     let cases = cases(data, &Vec::from_iter((0..data.count()).filter(|&row| held_out[row] != 0)), key);
     let mut outcomes: Vec<Vec<Outcome>> = data.cells.iter().map(|_| Vec::new()).collect();
     let work = |cases: &[Case]| try_cases(fitted, data, cases, &held_out, key);
-    in_chunks(&cases, forecast_rows(fitted, &fitted.config), watcher, "checking on hidden cells", work, |found| {
-        found.into_iter().for_each(|(cell, outcome)| outcomes[cell].push(outcome));
-    });
+    in_shared_chunks(
+        &cases,
+        forecast_rows(fitted, &fitted.config),
+        watcher,
+        "checking on hidden cells",
+        work,
+        |found| {
+            found.into_iter().for_each(|(cell, outcome)| outcomes[cell].push(outcome));
+        },
+    );
     let tested = outcomes.iter().enumerate().filter(|(_, outcomes)| !outcomes.is_empty());
     tested.map(|(cell, outcomes)| summarise(data, cell, outcomes)).collect()
 }

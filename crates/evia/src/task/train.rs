@@ -12,7 +12,7 @@ use crate::config::Overrides;
 use crate::data::{self, Data, Reading, Schema};
 use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
 use crate::train::Trainer;
-use crate::{Error, Result, report};
+use crate::{Error, Result, report, team};
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -83,13 +83,14 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     let folder = RunFolder::lock(out)?;
     let (pending, checkpoint) = (folder.file(RunFile::Request), folder.file(RunFile::Checkpoint));
     let has_data = !request.data.as_os_str().is_empty();
+    team::require_same("run folder", &[pending.exists(), checkpoint.exists()])?;
     if pending.exists() {
         let text = std::fs::read_to_string(&pending).map_err(Error::io("read", &pending))?;
         let stored = toml::from_str(&text).map_err(|_| Error::file(&pending, "it is damaged. Start the run again"))?;
         return start(if has_data { request } else { &stored }, &folder, watcher);
     }
     if !checkpoint.exists() {
-        if !has_data || folder.require_vacant().is_err() {
+        if !has_data || team::agreed(folder.require_vacant().is_err()) {
             let problem = "it holds no checkpoint to resume. Start a run with `evia train DATA --out RUN`";
             return Err(Error::file(out, problem));
         }
@@ -110,6 +111,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         let problem = "it is not the data that this run began on. Give that data as DATA, or start a new run";
         return Err(Error::file(&source.path, problem));
     }
+    team::require_same("checkpoint", &(progress.step, source.fingerprint))?;
     let dataset = schema.dataset(&data)?;
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
     stored.fill(|visitor| trainer.visit(visitor))?;
@@ -140,11 +142,13 @@ fn fit(
     (is_kept, folder): (bool, Option<&RunFolder>),
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
-    let mut overrides = request.overrides.clone();
+    let (mut overrides, fingerprint) = (request.overrides.clone(), data.fingerprint());
+    team::require_same("data", &fingerprint)?;
     if purpose == Purpose::Score && matches!(data, Data::Images(_)) {
         overrides.suggest("refits", 2)?;
     }
     let (schema, mut config) = Schema::plan(data, &request.reading, &overrides)?;
+    team::require_same("settings", &config.to_toml())?;
     let dataset = schema.dataset(data)?;
     if purpose == Purpose::Score {
         require_evidence(&config, &dataset)?;
@@ -159,7 +163,7 @@ fn fit(
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
     watcher.note(&plan(&trainer, &schema));
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
-    let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint: data.fingerprint() });
+    let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
     if let Some((folder, source)) = folder.zip(source.as_ref()) {
         folder.clear()?;
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, source)?;

@@ -17,12 +17,12 @@ pub use validate::Fit;
 
 use self::refit::Refit;
 use self::validate::Guard;
-use crate::Result;
 use crate::config::{Config, Layout, LikelihoodName, MethodName};
-use crate::method::Metrics;
+use crate::method::{Metrics, Step};
 use crate::model::Model;
 use crate::paint::Painter;
 use crate::tensor::{Visitor, visit_numbered};
+use crate::{Result, team};
 
 /// The steps that each of several refits takes in one go, while its weights are in cache.
 const BURST: usize = 10;
@@ -113,13 +113,26 @@ impl<'a> Trainer<'a> {
             && !progress.warmed
     }
 
+    /// The most steps that [`Self::advance`] takes.
+    pub fn burst(&self) -> usize {
+        if self.refits.len() > 1 { BURST } else { 1 }
+    }
+
+    /// Shows what each refit's next step will be given, without taking it.
+    pub fn preview(&mut self, mut see: impl FnMut(usize, &Step)) {
+        let (config, index, warming) = (&self.config, self.progress.step, self.is_warming());
+        for (number, refit) in self.refits.iter_mut().enumerate() {
+            let (rows, observed, key) = refit.batch(config, index);
+            see(number, &Step { config, index, warming, rows: &rows, observed: &observed, key });
+        }
+    }
+
     /// Takes a few steps, and validates if that is due. Returns whether a checkpoint is due and the models fit for one.
     pub fn advance(&mut self) -> Result<bool> {
         let (start, config) = (self.progress.step, &self.config);
         let validation = validations().find(|&due| due > start).unwrap_or(usize::MAX).min(config.steps);
-        let burst = if self.refits.len() > 1 { BURST } else { 1 };
         let [checkpoint, watch, pause] =
-            [config.checkpoint_every, Guard::EVERY, burst].map(|every| (start + 1).next_multiple_of(every));
+            [config.checkpoint_every, Guard::EVERY, self.burst()].map(|every| (start + 1).next_multiple_of(every));
         let phase = if self.is_warming() { config.warmup_steps() } else { usize::MAX };
         let step = validation.min(checkpoint).min(watch).min(pause).min(phase);
         self.learn(step - start)?;
@@ -153,7 +166,11 @@ impl<'a> Trainer<'a> {
     pub fn learn(&mut self, steps: usize) -> Result<()> {
         let (config, start, warming) = (&self.config, self.progress.step, self.is_warming());
         let burst = |refit: &mut Refit| (start..start + steps).map(|at| refit.learn(config, at, warming)).collect();
-        let bursts: Vec<Result<Vec<Metrics>>> = self.refits.par_iter_mut().map(burst).collect();
+        // A team's members must meet in one order.
+        let bursts: Vec<Result<Vec<Metrics>>> = match team::size() {
+            1 => self.refits.par_iter_mut().map(burst).collect(),
+            _ => self.refits.iter_mut().map(burst).collect(),
+        };
         let mut bursts = bursts.into_iter().collect::<Result<Vec<_>>>()?;
         // Summed step by step, the history does not depend on where a burst ended.
         for step in 0..steps {

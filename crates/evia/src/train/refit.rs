@@ -1,13 +1,14 @@
 //! One of a run's models, with all that it carries from step to step.
 
 use super::{Batches, Fit, Rows, Split, prior};
-use crate::Result;
 use crate::config::{Config, Layout, NetworkName, PriorName};
+use crate::density::Observed;
 use crate::method::{Method, Metrics, Optimisers, Step, method};
 use crate::model::Model;
 use crate::paint::{Coach, Painter};
 use crate::random::{Key, Noise};
 use crate::tensor::{Visitor, count_values};
+use crate::{Error, Result, team};
 
 /// The networks, with what trains them.
 enum Learner {
@@ -48,6 +49,11 @@ pub(super) struct Refit<'a> {
 
 impl<'a> Refit<'a> {
     pub fn new(number: usize, split: Split, config: &Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
+        if team::size() > 1 && config.batch_size.min(split.training.len()) < 2 * team::size() {
+            return Err(Error::Setting(
+                "each rank needs two rows of a batch. Raise --batch-size, or use fewer ranks".into(),
+            ));
+        }
         let key = Key::new(config.seed).at(number);
         let mut learner = Learner::new(config, layout, data.count(), key.with("weights"))?;
         let weights = count_values(|visitor| learner.visit_weights(visitor));
@@ -63,25 +69,34 @@ impl<'a> Refit<'a> {
         })
     }
 
-    /// Takes the step with this index.
-    pub fn learn(&mut self, config: &Config, index: usize, warming: bool) -> Result<Metrics> {
-        let rows = self.batches.at(index, &self.split.training);
-        let (mut observed, key) = (self.data.batch(self.number, &rows), self.key.with("step").at(index));
+    /// The rows of the step with this index, this member's part of their values, and the root of its randomness.
+    pub fn batch(&mut self, config: &Config, index: usize) -> (Vec<usize>, Observed, Key) {
+        let (rows, key) = (self.batches.at(index, &self.split.training), self.key.with("step").at(index));
+        let slots = team::part(rows.len());
+        let mut observed = self.data.batch(self.number, &rows[slots.clone()]);
         if config.thinning > 0.0 {
-            observed = observed.thinned(config.thinning as f32, &mut Noise::new([key.with("thinning")], rows.len()));
+            observed = observed.thinned(config.thinning as f32, &mut Noise::part(key.with("thinning"), slots));
         }
+        (rows, observed, key)
+    }
+
+    /// Takes that step.
+    pub fn learn(&mut self, config: &Config, index: usize, warming: bool) -> Result<Metrics> {
+        let (rows, observed, key) = self.batch(config, index);
         let step = Step { config, index, warming, rows: &rows, observed: &observed, key };
         let metrics = match &mut self.learner {
             Learner::Autoencoder(model, method, optimisers) => method.step(model, optimisers, &step),
             Learner::Inpainter(painter, coach) => coach.step(painter, &step),
         }?;
         if let Some(pace) = config.averaging_pace(index) {
-            let mut means = self.average.iter_mut();
+            let mut rest = &mut self.average[..];
             self.learner.visit_weights(&mut |_, _, weights| {
-                weights.iter().zip(&mut means).for_each(|(weight, mean)| *mean += pace * (weight - *mean));
+                let means = rest.split_off_mut(..weights.len()).expect("as many");
+                weights.iter().zip(means).for_each(|(weight, mean)| *mean += pace * (weight - *mean));
             });
         }
-        Ok(metrics)
+        let (names, own): (Vec<_>, Vec<_>) = metrics.into_iter().unzip();
+        Ok(names.into_iter().zip(step.pooled(&own).to_vec()).collect())
     }
 
     /// Some networks, with their weights averaged if the run does that.

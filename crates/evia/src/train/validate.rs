@@ -10,10 +10,10 @@ use crate::paint::{Painter, draw_masks};
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
 use crate::tensor::{quantile, values};
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// A model's fit, through its encoder alone. The same rows always get the same noise.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Fit {
     /// The mean negative evidence bound of a row, or its cost if the encoder gives points.
     pub loss: f32,
@@ -27,7 +27,11 @@ pub struct Fit {
 impl Fit {
     pub(super) fn mean(fits: Vec<Self>) -> Self {
         let mean = |of: fn(&Self) -> f32| fits.iter().map(of).sum::<f32>() / fits.len() as f32;
-        Self { loss: mean(|it| it.loss), squared_error: mean(|it| it.squared_error), typical: mean(|it| it.typical) }
+        team::agreed(Self {
+            loss: mean(|it| it.loss),
+            squared_error: mean(|it| it.squared_error),
+            typical: mean(|it| it.typical),
+        })
     }
 
     pub(super) fn of(model: &Model, batch: impl Fn(&[usize]) -> Observed, rows: &[usize], key: Key) -> Self {

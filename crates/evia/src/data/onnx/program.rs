@@ -2,10 +2,8 @@
 
 use std::rc::Rc;
 
-use burn::tensor::{Int, Tensor, TensorData};
-
 use crate::net::{Activation, Engine, Layer, Network, activate};
-use crate::tensor::{Matrix, matrix};
+use crate::tensor::{Matrix, indices, matrix};
 
 /// A value that depends on the latents. It has a row for each particle, which holds one whole example.
 #[derive(Clone)]
@@ -130,8 +128,7 @@ impl Program {
             }
             return Flow { order, ..flow };
         }
-        let sources = TensorData::new(sources.iter().map(|&it| it as i32).collect(), [order.len()]);
-        let (slot, sources) = (flow.slot, Tensor::<1, Int>::from_data(sources, &burn::tensor::Device::flex()));
+        let (slot, sources) = (flow.slot, indices(sources));
         self.straight(Flow { order, ..flow }, Box::new(move |slots| slots[slot].clone().select(1, sources.clone())))
     }
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::Store;
 use super::number::Notation;
 use crate::data::Entry;
 
@@ -71,7 +72,7 @@ pub struct Column {
     /// Whether each cell is missing. A cell that is neither missing nor in `values` is kept as written.
     pub gaps: Vec<bool>,
     /// Each cell's number, or its place in `labels`, or NaN if it is unknown. Empty unless the column is modelled.
-    pub values: Vec<f64>,
+    pub values: Store,
     /// The categories of a column of text. Those that the model knows come first, in its order.
     pub labels: Vec<String>,
     /// Numbers that look like codes for missing, and are left out of `values`.
@@ -84,7 +85,16 @@ pub struct Column {
 impl Column {
     pub(super) fn new(name: String, kind: Kind, gaps: Vec<bool>, values: Vec<f64>) -> Self {
         let notation = Notation::default();
-        Self { name, kind, gaps, values, labels: Vec::new(), codes: Vec::new(), declared: false, notation }
+        Self {
+            name,
+            kind,
+            gaps,
+            values: values.into(),
+            labels: Vec::new(),
+            codes: Vec::new(),
+            declared: false,
+            notation,
+        }
     }
 
     /// One of its values, for a table of results.

@@ -151,7 +151,7 @@ pub struct TableRows<'a> {
 impl TableRows<'_> {
     /// A cell's value in the file's units, or NaN if it is unknown.
     pub fn value(&self, row: usize, cell: usize) -> f64 {
-        self.cells[cell].1.map_or(f64::NAN, |place| self.table.columns[place].values[row])
+        self.cells[cell].1.map_or(f64::NAN, |place| self.table.value(row, place))
     }
 
     /// Whether a cell is there to be filled.

@@ -20,6 +20,7 @@ mod number;
 mod outline;
 mod plain;
 mod scaler;
+mod spill;
 mod splice;
 mod survey;
 mod words;
@@ -34,6 +35,7 @@ pub use fields::{Fields, TableRows};
 pub use frame::{DataFrame, Series};
 pub(super) use plain::Plain;
 pub use scaler::Scaler;
+pub use spill::Store;
 pub(crate) use words::{as_plain_text, some_of};
 pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
@@ -44,7 +46,7 @@ use self::outline::Outline;
 use self::survey::Survey;
 use self::workbook::Workbook;
 use super::read::Problem;
-use super::{Array, Reading};
+use super::{Array, Reading, Values};
 
 /// The most columns in a table.
 pub const MOST_COLUMNS: usize = 10_000;
@@ -107,6 +109,16 @@ impl Table {
     /// The columns that are carried through and have gaps, which therefore stay.
     pub fn unfilled(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| !column.kind.is_modelled() && column.gap_count() > 0)
+    }
+
+    /// One of a column's values. A mapped array gives it from its own row, which is in one place on the disk.
+    fn value(&self, row: usize, place: usize) -> f64 {
+        let column = &self.columns[place];
+        let Origin::Array(Array { values: file @ Values::Mapped(_), .. }) = &self.origin else {
+            return column.values[row];
+        };
+        let value = file.get(row * self.columns.len() + place);
+        if column.gaps[row] || column.codes.contains(&value) { f64::NAN } else { value }
     }
 
     fn sheet(&self) -> Option<&Sheet> {

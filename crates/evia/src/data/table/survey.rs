@@ -8,10 +8,11 @@ use super::cells::{Cells, Extra, Numbers, Source};
 use super::column::tally;
 use super::grid::BLANKS;
 use super::number::{Clues, Notation};
+use super::spill::Spill;
 use super::words::{name_key, some_of};
 use super::{Column, DataFrame, Domain, Field, Fields, Kind, MOST_CATEGORIES, Origin, Sheet, Table, codes, infer};
 use crate::data::read::Problem;
-use crate::data::{Array, Reading};
+use crate::data::{Array, Reading, Values};
 
 /// What is known of a column before it is read.
 struct Role<'a> {
@@ -63,7 +64,7 @@ impl<'a> Survey<'a> {
             let mut column = read(index, role, &mut notes).map_err(|problem| format!("`{}` {problem}", role.name))?;
             column.declared = role.kind.is_some();
             if !column.kind.is_modelled() {
-                (column.values, column.labels, notes) = (Vec::new(), Vec::new(), Vec::new());
+                (column.values, column.labels, notes) = (Vec::new().into(), Vec::new(), Vec::new());
             }
             Ok((column, notes))
         };
@@ -80,15 +81,21 @@ impl<'a> Survey<'a> {
     }
 
     pub fn of_array(&self, array: &Array) -> Problem<Table> {
+        let spill = matches!(array.values, Values::Mapped(_)).then(|| Spill::of(array)).transpose();
+        let spill = spill.map_err(|problem| format!("it {problem}"))?;
         self.gather(|column, role, notes| {
-            let cells = (0..array.rows()).map(|row| array.values.get(row * array.width() + column));
-            let values: Vec<f64> =
-                cells.map(|value| if self.extra.has_number(value) { f64::NAN } else { value }).collect();
+            let mut values = match &spill {
+                Some(spill) => spill.read(column)?,
+                None => (0..array.rows()).map(|row| array.values.get(row * array.width() + column)).collect(),
+            };
+            values.iter_mut().filter(|value| self.extra.has_number(**value)).for_each(|value| *value = f64::NAN);
             require_finite(&values)?;
             if let Some(Domain::Labels(_)) = role.field.map(|field| &field.domain) {
                 return Err("held text when the model was trained. Give the data as CSV".into());
             }
-            numeric(role, values.iter().map(|value| value.is_nan()).collect(), values, notes)
+            let read = numeric(role, values.iter().map(|value| value.is_nan()).collect(), values, notes)?;
+            let Some(spill) = &spill else { return Ok(read) };
+            Ok(Column { values: spill.keep(column, &read.values)?, ..read })
         })
     }
 

@@ -1,5 +1,7 @@
 //! The cell of a row that the others explain worst, and what they would have it be.
 
+use serde::{Deserialize, Serialize};
+
 use super::weigh::{Panel, Weighed};
 use crate::data::table::TableRows;
 use crate::data::{Dataset, Entry};
@@ -16,7 +18,7 @@ const SUSPECTS: usize = 32;
 const DRAWS: usize = 16;
 
 /// A row's most surprising cell.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Culprit {
     /// Its column's name, or a pixel's place as `y=3 x=5`, counted from 1.
     pub column: String,

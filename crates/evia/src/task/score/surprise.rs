@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::outline::Outline;
 use super::weigh::Panel;
 use crate::bound::log_mean_exp;
@@ -14,7 +16,7 @@ use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
 use crate::run::Surprise;
-use crate::task::{Watcher, in_chunks};
+use crate::task::{Watcher, in_shared_chunks};
 use crate::tensor::{Matrix, doubles, matrix, values};
 use crate::train::Split;
 
@@ -33,7 +35,7 @@ pub fn surprises(panel: &Panel, rows: &[usize], evidences: &[Vec<f64>], watcher:
     };
     let items: Vec<_> = rows.iter().map(place).zip(rows.iter().zip(evidences)).collect();
     let work = |rows: &[usize]| rows.iter().map(|&row| Usual::under(mask(panel, row), &references)).collect::<Vec<_>>();
-    in_chunks(&firsts, 8, watcher, "allowing for gaps", work, |some| usual.extend(some));
+    in_shared_chunks(&firsts, 8, watcher, "allowing for gaps", work, |some| usual.extend(some));
 
     let (judges, mut all) = (Split::judges(&panel.fitted.config), Vec::new());
     let work = |items: &[(usize, (&usize, &Vec<f64>))]| {
@@ -51,7 +53,7 @@ pub fn surprises(panel: &Panel, rows: &[usize], evidences: &[Vec<f64>], watcher:
         };
         items.iter().enumerate().map(surprise).collect::<Vec<_>>()
     };
-    in_chunks(&items, 256, watcher, "calibrating", work, |some| all.extend(some));
+    in_shared_chunks(&items, 256, watcher, "calibrating", work, |some| all.extend(some));
     all
 }
 
@@ -141,7 +143,7 @@ impl<'a> Reference<'a> {
 }
 
 /// Both views of the model's own rows under one pattern of gaps.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 struct Usual {
     means: [f64; 2],
     sds: [f64; 2],

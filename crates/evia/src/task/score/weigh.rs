@@ -1,5 +1,8 @@
 //! Each row's evidence in the file's units, under the refits that may judge it.
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 use crate::config::{Config, Layout, LikelihoodName};
 use crate::data::Dataset;
 use crate::density::Observed;
@@ -7,13 +10,13 @@ use crate::posterior::{Evidence, ROUND, evidence};
 use crate::random::Key;
 use crate::run::Fitted;
 use crate::task::infer::Keyed;
-use crate::task::{Watcher, chunk_rows, in_chunks};
+use crate::task::{Watcher, chunk_rows, in_shared_chunks};
 use crate::tensor::{Matrix, values};
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
 
 /// What the judges made of one row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Weighed {
     /// Under their mixture.
     pub evidence: Evidence,
@@ -73,7 +76,7 @@ impl<'a> Panel<'a> {
     }
 
     /// Weighs these rows, which must all have a judge, and hands each chunk's results to `digest`.
-    pub fn weigh<T: Send>(
+    pub fn weigh<T: DeserializeOwned + Send + Serialize>(
         &self,
         rows: &[usize],
         watcher: &mut dyn Watcher,
@@ -81,7 +84,7 @@ impl<'a> Panel<'a> {
     ) -> Vec<T> {
         let (mut all, work) = (Vec::new(), |rows: &[usize]| digest(rows, self.weigh_chunk(rows)));
         let size = self.chunk().min(rows.len().div_ceil(2 * rayon::current_num_threads()).max(1));
-        in_chunks(rows, size, watcher, "estimating evidence", work, |found| all.extend(found));
+        in_shared_chunks(rows, size, watcher, "estimating evidence", work, |found| all.extend(found));
         all
     }
 

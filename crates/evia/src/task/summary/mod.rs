@@ -90,7 +90,8 @@ fn sample(fitted: &Fitted, shown: &Shown, watcher: &mut dyn Watcher) -> Sampled 
     let mut steps = vec![Vec::new(); config.kept_steps];
     let keyed = Keyed::ByContent(posterior_key(config.seed));
     let health = Chunks { fitted, config, data: shown.data, rows, keyed }
-        .run(watcher, |kept| steps.iter_mut().zip(kept).for_each(|(step, chunk)| step.push(chunk)));
+        .run(watcher, |kept| steps.iter_mut().zip(kept).for_each(|(step, chunk)| step.push(chunk)))
+        .summary();
     // JSON has no infinity, which is the R-hat of chains that never moved.
     let health = HealthSummary { r_hat: health.r_hat.map(|it| it.min(99.0)), ..health };
     Sampled { kept: steps.into_iter().map(|chunks| Matrix::cat(chunks, 0)).collect(), health }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use evia::Result;
 use evia::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
 use evia::net::{Activation, Blueprint, Engine, Layer, Network, perceptron};
 use evia::random::{Key, Noise};
-use evia::task::Watcher;
-use evia::tensor::median;
-use serde_json::Map;
+use evia::tensor::{median, values};
+use serde_json::{Map, json};
 
+use super::{Dump, rounded};
 use crate::console::Console;
 
 struct Workload {
@@ -40,30 +41,40 @@ impl Workload {
     }
 
     /// The median time. As in training, the weights and targets are laid out once for all steps.
-    fn milliseconds(self, key: Key) -> f32 {
+    fn milliseconds(self, key: Key, dump: Option<&Dump>) -> Result<f32> {
         let (latents, cells) = (self.layers[0].input_width(), self.layers[self.layers.len() - 1].output_width());
         let decoder = Decoder::new(Network::random(self.layers, 1.0, key, Engine::Fused), self.likelihood);
         let noise = &mut Noise::new([key], self.particles);
-        let likelihood = decoder.given(&Observed::complete(noise.uniform(cells)), 1);
+        let (targets, z) = (noise.uniform(cells), noise.normal(latents));
+        let likelihood = decoder.given(&Observed::complete(targets.clone()), 1);
         let times = (0..self.repeats + 2).map(|_| {
-            let z = noise.normal(latents);
             let start = Instant::now();
-            std::hint::black_box(likelihood.evaluate(z));
+            // Reading the result waits for a GPU.
+            std::hint::black_box(values(likelihood.evaluate(z.clone()).1));
             1e3 * start.elapsed().as_secs_f32()
         });
-        median(times.collect::<Vec<_>>().split_off(2))
+        let time = median(times.collect::<Vec<_>>().split_off(2));
+        if let Some(dump) = dump {
+            let (activation, cost) = if self.name == "table" { ("silu", "gaussian") } else { ("leaky-relu", "hybrid") };
+            dump.plan(json!({"refits": 1, "activation": activation, "likelihood": cost}))?;
+            dump.state("before.0", |visitor| decoder.network.clone().visit("decoder", visitor))?;
+            dump.matrix("after.0.gradient", likelihood.evaluate(z.clone()).1)?;
+            dump.matrix("batch.0.values", targets)?;
+            dump.matrix("batch.0.z", z)?;
+        }
+        Ok(time)
     }
 }
 
-pub fn run(console: &mut Console) {
-    console.note(&format!("{} threads, {}", rayon::current_num_threads(), evia::instruction_set()));
+pub fn run(only: Option<&str>, seed: u64, dump: Option<Dump>, console: &mut Console) -> Result<()> {
     let (mut figures, mut text) = (Map::new(), String::new());
-    for workload in [Workload::image("paper", 128, 256, 11), Workload::image("small", 16, 1024, 51), Workload::table()]
-    {
+    let all = [Workload::image("paper", 128, 256, 11), Workload::image("small", 16, 1024, 51), Workload::table()];
+    for workload in all.into_iter().filter(|it| only.is_none_or(|name| name == it.name)) {
         let (name, particles) = (workload.name, workload.particles);
-        let time = (f64::from(workload.milliseconds(Key::new(0))) * 1e3).round() / 1e3;
+        let time = rounded(workload.milliseconds(Key::new(seed), dump.as_ref())?);
         figures.insert(name.into(), time.into());
         text += &format!("{name}  {time:8.3} ms for {particles} particles\n");
     }
     console.result(figures.into(), &text);
+    Ok(())
 }

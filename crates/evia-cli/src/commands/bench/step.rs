@@ -1,0 +1,107 @@
+//! Whole training steps, as `train` takes them.
+
+use std::path::Path;
+use std::time::Instant;
+
+use evia::config::{Config, Layout, Negatives, NetworkName, Overrides, SamplerName, Start};
+use evia::data::{self, Reading, Schema};
+use evia::density::{Prior, Slot};
+use evia::method::{Step, scheduled};
+use evia::paint::draw_masks;
+use evia::random::Noise;
+use evia::tensor::{Matrix, matrix, median};
+use evia::train::Trainer;
+use evia::{Result, device};
+use serde_json::json;
+
+use super::{Dump, rounded};
+use crate::console::Console;
+
+pub fn run(
+    path: &Path,
+    reading: &Reading,
+    mut overrides: Overrides,
+    dump: Option<Dump>,
+    console: &mut Console,
+) -> Result<()> {
+    overrides.suggest("steps", 40)?;
+    let data = data::read(path, reading, None)?;
+    let (schema, config) = Schema::plan(&data, reading, &overrides)?;
+    let (dataset, layout, steps) = (schema.dataset(&data)?, schema.layout(), config.steps);
+    let mut trainer = Trainer::new(Config { warmup: 0.0, ..config }, &layout, &dataset)?;
+    let (mut times, mut read_backs) = (Vec::new(), 0);
+    let mut time = |trainer: &mut Trainer, steps: usize| {
+        let (start, before) = (Instant::now(), device::read_backs());
+        trainer.learn(steps)?;
+        times.push(1e3 * start.elapsed().as_secs_f32() / steps as f32);
+        read_backs = (device::read_backs() - before) / steps;
+        Ok(())
+    };
+    while trainer.progress.step + 1 < steps {
+        let burst = trainer.burst().min(steps - 1 - trainer.progress.step);
+        time(&mut trainer, burst)?;
+    }
+    dump.iter().try_for_each(|dump| describe(dump, &mut trainer, &layout))?;
+    time(&mut trainer, 1)?;
+    dump.iter().try_for_each(|dump| dump.state("after", |visitor| trainer.visit(visitor)))?;
+    // The first step also takes its memory from the system.
+    let step = rounded(median(times.split_off(usize::from(times.len() > 1))));
+    console.result(json!({"step": step, "read_backs": read_backs}), &format!("{step:.3} ms for a step\n"));
+    Ok(())
+}
+
+/// Writes all that the next step starts from.
+fn describe(dump: &Dump, trainer: &mut Trainer, layout: &Layout) -> Result<()> {
+    let slots = match layout {
+        Layout::Table(slots) => {
+            slots.iter().map(|slot| if let Slot::Levels(levels) = slot { *levels } else { 0 }).collect()
+        }
+        Layout::Image(_) => Vec::new(),
+    };
+    let (config, rate) = (&trainer.config, scheduled(&trainer.config, trainer.progress.step).rate);
+    let channels = layout.shape()[2];
+    dump.plan(json!({"config": config, "refits": config.refits, "rate": rate, "slots": slots, "channels": channels}))?;
+    dump.state("before", |visitor| trainer.visit(visitor))?;
+    let (prior, mut arrays) = (trainer.models().pop().map(|model| model.prior), Vec::new());
+    trainer.preview(|refit, step| {
+        let rows = matrix(step.rows.iter().map(|&row| row as f32).collect(), 1);
+        let mut batch = vec![("rows", rows), ("values", step.observed.values()), ("known", step.observed.known())];
+        if step.config.network == NetworkName::Unet {
+            batch.push(("kept", draw_masks(step.config.masks, layout.shape(), &mut step.noise("masks", 1))));
+        }
+        let noise = prior.as_ref().map_or_else(|| painter_noise(step, layout), |prior| noise(step, prior));
+        arrays.extend(batch.into_iter().map(|(name, array)| (format!("batch.{refit}.{name}"), array)));
+        arrays.extend(noise.into_iter().map(|(name, array)| (format!("noise.{refit}.{name}"), array)));
+    });
+    arrays.into_iter().try_for_each(|(name, array)| dump.matrix(&name, array))
+}
+
+/// What a step of `evia` or `vae` will draw. If the methods' order of draws changes, the twin's check fails.
+fn noise(step: &Step, prior: &Prior) -> Vec<(String, Matrix)> {
+    let (config, latent, is_exact) = (step.config, step.config.latent, step.config.sampler == SamplerName::Mala);
+    let sampler = &mut step.noise("sampler", config.particles);
+    let bound = step.noise("bound", config.draws_per_row()).normal(latent);
+    let mut draws = vec![("bound".into(), bound), ("start".into(), sampler.normal(latent))];
+    if is_exact && config.start == Start::Buffer {
+        draws.extend([("fresh".into(), sampler.normal(latent)), ("offer".into(), sampler.uniform(1))]);
+    }
+    for index in 0..config.sampler_steps {
+        draws.push((format!("kick{index}"), sampler.normal(latent)));
+        draws.extend(is_exact.then(|| (format!("accept{index}"), sampler.uniform(1))));
+    }
+    let critic = &mut step.noise("critic", if config.negatives == Negatives::Particles { config.particles } else { 1 });
+    for index in 0..config.critic_steps {
+        draws.extend([(format!("prior{index}"), prior.draw(critic)), (format!("between{index}"), critic.uniform(1))]);
+    }
+    draws
+}
+
+fn painter_noise(step: &Step, layout: &Layout) -> Vec<(String, Matrix)> {
+    let (config, [height, width, _]) = (step.config, layout.shape());
+    let noise =
+        &mut Noise::new((0..step.rows.len() * config.particles).map(|at| step.key.with("completion").at(at)), 1);
+    let mut draws = vec![("pixels".into(), noise.normal(height * width * config.noise_channels))];
+    draws.push(("start".into(), noise.normal(config.latent)));
+    draws.extend((0..config.sampler_steps).map(|index| (format!("kick{index}"), noise.normal(config.latent))));
+    draws
+}
