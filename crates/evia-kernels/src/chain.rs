@@ -2,9 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::product::Matrix;
+use crate::product::{Matrix, Product, Sink};
+use crate::winograd::Plan;
 use crate::wiring::Wiring;
 use crate::{Lanes, Layer};
+
+pub(crate) const FORWARD: usize = 0;
+pub(crate) const BACK: usize = 1;
 
 /// What one tile leaves behind. Entry 0 is the input, and entry i + 1 belongs to layer i.
 #[derive(Debug)]
@@ -14,6 +18,8 @@ pub(crate) struct Tape {
     pub slopes: Vec<Vec<Lanes>>,
     /// The gradient of the output.
     pub seed: Vec<Lanes>,
+    /// Room for one patch of a Winograd convolution.
+    pub scratch: Vec<Lanes>,
 }
 
 /// A sequence of layers, planned once for any weights and any number of rows.
@@ -21,6 +27,8 @@ pub(crate) struct Tape {
 pub struct Chain {
     layers: Vec<Layer>,
     pub(crate) wirings: Vec<Wiring>,
+    /// Forward and back, for each layer that gains by them.
+    plans: Vec<Option<[Plan; 2]>>,
     /// Tapes between uses, so that a pass neither allocates them nor faults them in.
     spare: Mutex<Vec<Tape>>,
 }
@@ -35,7 +43,9 @@ impl Chain {
         for pair in layers.windows(2) {
             assert_eq!(pair[0].output_width(), pair[1].input_width(), "{:?} cannot feed {:?}", pair[0], pair[1]);
         }
-        Arc::new(Self { wirings: layers.iter().map(Wiring::new).collect(), layers, spare: Mutex::default() })
+        let wirings: Vec<_> = layers.iter().map(Wiring::new).collect();
+        let plans = layers.iter().zip(&wirings).map(|(layer, wiring)| Plan::both(layer, wiring)).collect();
+        Arc::new(Self { layers, wirings, plans, spare: Mutex::default() })
     }
 
     /// The layers, in order.
@@ -64,12 +74,15 @@ impl Chain {
     /// If they are not [`Self::weight_count`] long.
     pub fn pack(self: &Arc<Self>, mut weights: &[f32]) -> Packed {
         assert_eq!(weights.len(), self.weight_count(), "the weights do not fit the chain");
-        let layers = self.layers.iter().map(|layer| {
+        let layers = self.layers.iter().zip(&self.plans).map(|(layer, plans)| {
             let own;
             (own, weights) = weights.split_at(layer.weight_count());
             let (kernel, bias) = own.split_at(layer.kernel_len());
-            let [forward, backward] = [false, true].map(|back| Matrix::new(kernel, layer.inputs, layer.outputs, back));
-            PackedLayer { forward, backward, bias: bias.to_vec() }
+            let matrices = [FORWARD, BACK].map(|direction| {
+                let transformed = plans.as_ref().map(|plans| plans[direction].transform(layer, kernel));
+                Matrix::new(transformed.as_deref().unwrap_or(kernel), layer.inputs, layer.outputs, direction == BACK)
+            });
+            PackedLayer { matrices, bias: bias.to_vec() }
         });
         Packed { layers: layers.collect(), chain: Arc::clone(self) }
     }
@@ -90,15 +103,19 @@ impl Chain {
         let spare = self.spare().pop();
         spare.unwrap_or_else(|| {
             let buffers = || self.widths().map(|width| vec![Lanes::ZERO; width]).collect();
-            Tape { values: buffers(), slopes: buffers(), seed: vec![Lanes::ZERO; self.output_width()] }
+            Tape {
+                values: buffers(),
+                slopes: buffers(),
+                seed: vec![Lanes::ZERO; self.output_width()],
+                scratch: Vec::new(),
+            }
         })
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct PackedLayer {
-    pub forward: Matrix,
-    pub backward: Matrix,
+    matrices: [Matrix; 2],
     pub bias: Vec<f32>,
 }
 
@@ -107,4 +124,22 @@ pub(crate) struct PackedLayer {
 pub struct Packed {
     pub(crate) chain: Arc<Chain>,
     pub(crate) layers: Vec<PackedLayer>,
+}
+
+impl Packed {
+    /// One layer's sums over one tile, in one direction and in up to `ways` parallel parts.
+    pub(crate) fn multiply(
+        &self,
+        (layer, direction): (usize, usize),
+        source: &[Lanes],
+        sink: Sink,
+        scratch: &mut Vec<Lanes>,
+        ways: usize,
+    ) {
+        let (matrix, wiring) = (&self.layers[layer].matrices[direction], &self.chain.wirings[layer]);
+        match &self.chain.plans[layer] {
+            Some(plans) => plans[direction].run(matrix, source, sink, scratch, ways),
+            None => Product::new(matrix, [&wiring.forward, &wiring.backward][direction], source, sink).run(ways),
+        }
+    }
 }

@@ -29,10 +29,7 @@ impl Activation {
                 let slope = if x >= 0.0 { 1.0 } else { leak };
                 [x * slope, slope]
             }
-            Self::Silu => {
-                let gate = math::sigmoid(x);
-                [x * gate, (x * gate).mul_add(1.0 - gate, gate)]
-            }
+            Self::Silu => silu(x, math::sigmoid(x)),
             Self::UnitTanh => {
                 let gate = math::sigmoid(2.0 * x);
                 [gate, 2.0 * gate * (1.0 - gate)]
@@ -48,18 +45,40 @@ impl Activation {
         }
     }
 
-    /// The same for `sum + bias` in each lane. The choice is made outside the loops, so that they vectorise.
+    /// The same for each of the `sums` plus its bias. The choice is made outside the loops, so that they vectorise.
     #[inline(always)]
-    pub(crate) fn apply(self, sum: &Lanes, bias: f32) -> [Lanes; 2] {
+    pub(crate) fn apply(self, sums: &[Lanes], biases: &[f32], values: &mut [Lanes], slopes: &mut [Lanes]) {
+        macro_rules! each {
+            (|$x:ident| $at:expr) => {
+                for ((sum, &bias), (value, slope)) in sums.iter().zip(biases).zip(values.iter_mut().zip(&mut *slopes)) {
+                    [*value, *slope] = each_lane!(|lane| {
+                        let $x = sum[lane] + bias;
+                        $at
+                    });
+                }
+            };
+        }
         match self {
-            Self::Identity => each_lane!(|lane| Self::Identity.at(sum[lane] + bias)),
-            Self::LeakyRelu(leak) => each_lane!(|lane| Self::LeakyRelu(leak).at(sum[lane] + bias)),
-            Self::Silu => each_lane!(|lane| Self::Silu.at(sum[lane] + bias)),
-            Self::UnitTanh => each_lane!(|lane| Self::UnitTanh.at(sum[lane] + bias)),
-            Self::Tanh => each_lane!(|lane| Self::Tanh.at(sum[lane] + bias)),
-            Self::Sigmoid => each_lane!(|lane| Self::Sigmoid.at(sum[lane] + bias)),
+            Self::Identity => each!(|x| Self::Identity.at(x)),
+            Self::LeakyRelu(leak) => each!(|x| Self::LeakyRelu(leak).at(x)),
+            Self::UnitTanh => each!(|x| Self::UnitTanh.at(x)),
+            Self::Tanh => each!(|x| Self::Tanh.at(x)),
+            Self::Sigmoid => each!(|x| Self::Sigmoid.at(x)),
+            // One long chain of dependent operations would leave the processor waiting, so it is cut in two.
+            Self::Silu => {
+                each!(|x| [x, math::exp(-x)]);
+                for (value, slope) in values.iter_mut().zip(slopes).take(sums.len()) {
+                    [*value, *slope] = each_lane!(|lane| silu(value[lane], 1.0 / (1.0 + slope[lane])));
+                }
+            }
         }
     }
+}
+
+/// x times its sigmoid, the `gate`, with the derivative.
+#[inline(always)]
+fn silu(x: f32, gate: f32) -> [f32; 2] {
+    [x * gate, (x * gate).mul_add(1.0 - gate, gate)]
 }
 
 /// A sliding window between a fine grid and a coarse one. Each field is `[height, width]`.

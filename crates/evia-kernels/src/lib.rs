@@ -25,6 +25,7 @@ mod pass;
 mod product;
 mod simd;
 mod weight_gradient;
+mod winograd;
 mod wiring;
 
 pub use adam::AdamStep;

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::chain::Tape;
+use crate::chain::{BACK, FORWARD, Tape};
 use crate::lanes::{load, store};
-use crate::product::{Product, Sink};
+use crate::product::Sink;
 use crate::{LANES, Lanes, Packed, each_lane, vectorized, weight_gradient};
 
 /// The tapes held at once for a weight gradient. It must not depend on the threads, as it sets the order of sums.
@@ -28,10 +28,11 @@ pub struct Gradients {
     pub weights: Vec<f32>,
 }
 
-/// What [`Packed::record`] keeps for [`Packed::backward`].
+/// What a forward pass keeps for the way back.
 #[derive(Debug)]
 pub struct Recording {
     tapes: Vec<Tape>,
+    rows: usize,
 }
 
 /// Into how many parts to split each tile's layers, so that a few tiles still occupy every thread.
@@ -48,22 +49,52 @@ impl Packed {
     /// Like [`Self::forward`], keeping what [`Self::backward`] needs.
     pub fn record(&self, input: &[f32]) -> (Vec<f32>, Recording) {
         let (output, tapes) = self.outputs(input, |tape| tape);
-        (output, Recording { tapes })
+        (output, Recording { tapes, rows: self.rows(input) })
     }
 
     /// The gradients of a recorded pass, given that of its output.
     pub fn backward(&self, recording: Recording, output_gradient: &[f32], wanted: Wanted) -> Gradients {
-        let Recording { mut tapes } = recording;
         let width = self.chain.output_width();
-        let mut gradients = self.blank_gradients(output_gradient.len() / width, wanted);
-        let ways = ways(tapes.len());
+        self.finish(recording, wanted, |tile, seed| {
+            load(output_gradient[tile * LANES * width..].chunks_exact(width).take(LANES), seed)
+        })
+    }
+
+    /// The first half of [`Self::evaluate`], for a cost whose gradient depends on other tiles' results.
+    ///
+    /// There is none if the tiles would take too much memory together.
+    pub fn rehearse<T: Send>(
+        &self,
+        input: &[f32],
+        cost: impl Fn(usize, &[Lanes], &mut [Lanes]) -> T + Sync,
+    ) -> Option<(Vec<T>, Recording)> {
+        let tiles = input.par_chunks(LANES * self.chain.input_width());
+        if tiles.len() > self.wave() {
+            return None;
+        }
+        let ways = ways(tiles.len());
+        let done = tiles.enumerate().map(|(index, rows)| {
+            let mut tape = self.ascend(rows, ways);
+            (cost(index, &tape.values[self.layers.len()], &mut tape.seed), tape)
+        });
+        let (results, tapes) = done.unzip();
+        Some((results, Recording { tapes, rows: self.rows(input) }))
+    }
+
+    /// The second half. `amend` gets each tile's number, and may change the gradient of its output.
+    pub fn finish(
+        &self,
+        recording: Recording,
+        wanted: Wanted,
+        amend: impl Fn(usize, &mut [Lanes]) + Sync,
+    ) -> Gradients {
+        let Recording { mut tapes, rows } = recording;
+        let (mut gradients, ways) = (self.blank_gradients(rows, wanted), ways(tapes.len()));
         let slots = self.input_slots(&mut gradients.input, tapes.len());
-        tapes.par_iter_mut().zip(output_gradient.par_chunks(LANES * width)).zip(slots).for_each(
-            |((tape, rows), slot)| {
-                load(rows.chunks_exact(width), &mut tape.seed);
-                self.descend(tape, rows.len() / width, slot, ways);
-            },
-        );
+        tapes.par_iter_mut().zip(slots).enumerate().for_each(|(index, (tape, slot))| {
+            amend(index, &mut tape.seed);
+            self.descend(tape, LANES.min(rows - index * LANES), slot, ways);
+        });
         self.retire(tapes, &mut gradients.weights);
         gradients
     }
@@ -80,7 +111,7 @@ impl Packed {
     ) -> (Vec<T>, Gradients) {
         let width = self.chain.input_width();
         let tiles = self.rows(input).div_ceil(LANES);
-        let wave = if wanted.weights { (WAVE_BYTES / self.chain.tape_bytes()).clamp(2, 32) } else { tiles };
+        let wave = if wanted.weights { self.wave() } else { tiles };
         let mut gradients = self.blank_gradients(self.rows(input), wanted);
         let mut jobs = input.chunks(LANES * width).zip(self.input_slots(&mut gradients.input, tiles)).enumerate();
         let mut results = Vec::with_capacity(tiles);
@@ -105,6 +136,11 @@ impl Packed {
         }
         drop(jobs);
         (results, gradients)
+    }
+
+    /// The tiles whose tapes are held at once.
+    fn wave(&self) -> usize {
+        (WAVE_BYTES / self.chain.tape_bytes()).clamp(2, 32)
     }
 
     fn rows(&self, input: &[f32]) -> usize {
@@ -147,7 +183,7 @@ impl Packed {
             let (below, above) = tape.values.split_at_mut(index + 1);
             let (values, slopes) = (&mut above[0], &mut tape.slopes[index + 1]);
             let sink = Sink::Activate { bias: &packed.bias, activation: layer.activation, values, slopes };
-            Product::new(&packed.forward, &self.chain.wirings[index].forward, &below[index], sink).run(ways);
+            self.multiply((index, FORWARD), &below[index], sink, &mut tape.scratch, ways);
         }
         tape
     }
@@ -171,8 +207,7 @@ impl Packed {
         }
         for index in (lowest..self.layers.len()).rev() {
             let (below, above) = tape.slopes.split_at_mut(index + 1);
-            let runs = &self.chain.wirings[index].backward;
-            Product::new(&self.layers[index].backward, runs, &above[0], Sink::Scale(&mut below[index])).run(ways);
+            self.multiply((index, BACK), &above[0], Sink::Scale(&mut below[index]), &mut tape.scratch, ways);
         }
         if lowest == 0 {
             store(&tape.slopes[0], input_gradient);

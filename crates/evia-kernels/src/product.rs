@@ -26,26 +26,27 @@ pub(crate) fn panels(channels: usize) -> Vec<Range<usize>> {
     let mut start = 0;
     while start < channels {
         let left = channels - start;
-        // Eight and eight run faster than twelve and four.
-        let limit = if left == 16 { tallest.min(8) } else { tallest.min(left) };
-        let height = [12, 8, 6, 4, 3, 2].into_iter().find(|&height| height <= limit).unwrap_or(1);
+        // A low panel waits on its own sums, so eight and eight run faster than twelve and four.
+        let limit = if left < 3 * tallest { left.div_ceil(left.div_ceil(tallest)) } else { tallest };
+        let height = [12, 8, 6, 5, 4, 3, 2].into_iter().find(|&height| height <= limit).unwrap_or(1);
         panels.push(start..start + height);
         start += height;
     }
     panels
 }
 
-/// Calls `function::<S, HEIGHT>(arguments)` for a panel's height.
+/// Calls a function with a panel's height as its last generic argument.
 macro_rules! with_height {
-    ($height:expr, $function:ident($($argument:expr),*)) => {
+    ($height:expr, $function:ident$(::<$simd:ty>)?($($argument:expr),*)) => {
         match $height {
-            12 => $function::<S, 12>($($argument),*),
-            8 => $function::<S, 8>($($argument),*),
-            6 => $function::<S, 6>($($argument),*),
-            4 => $function::<S, 4>($($argument),*),
-            3 => $function::<S, 3>($($argument),*),
-            2 => $function::<S, 2>($($argument),*),
-            _ => $function::<S, 1>($($argument),*),
+            12 => $function::<$($simd,)? 12>($($argument),*),
+            8 => $function::<$($simd,)? 8>($($argument),*),
+            6 => $function::<$($simd,)? 6>($($argument),*),
+            5 => $function::<$($simd,)? 5>($($argument),*),
+            4 => $function::<$($simd,)? 4>($($argument),*),
+            3 => $function::<$($simd,)? 3>($($argument),*),
+            2 => $function::<$($simd,)? 2>($($argument),*),
+            _ => $function::<$($simd,)? 1>($($argument),*),
         }
     };
 }
@@ -53,6 +54,12 @@ pub(crate) use with_height;
 
 /// Two neighbouring vectors of a [`Lanes`].
 pub(crate) type Pair<S> = [<S as Simd>::f32s; 2];
+
+/// The number of those in a [`Lanes`].
+#[inline(always)]
+pub(crate) fn parts<S: Simd>(_: S) -> usize {
+    LANES / (2 * S::F32_LANES)
+}
 
 #[inline(always)]
 pub(crate) fn pairs<S: Simd>(lanes: &Lanes) -> &[Pair<S>] {
@@ -73,8 +80,8 @@ pub(crate) fn add_multiple<S: Simd>(simd: S, sum: &mut Pair<S>, factor: f32, pai
 /// A layer's weights for one direction, as `[panel][tap][source channel][channel of the panel]`.
 #[derive(Debug)]
 pub(crate) struct Matrix {
-    sources: usize,
-    targets: usize,
+    pub sources: usize,
+    pub targets: usize,
     panels: Vec<Range<usize>>,
     weights: Vec<f32>,
 }
@@ -89,21 +96,33 @@ impl Matrix {
         let mut rest = weights.as_mut_slice();
         let blocks: Vec<_> = panels.iter().filter_map(|panel| rest.split_off_mut(..panel.len() * depth)).collect();
         let fill = |(block, panel): (&mut [f32], &Range<usize>)| {
-            let height = panel.len();
-            for (block, tap) in block.chunks_exact_mut(sources * height).zip(kernel.chunks_exact(inputs * outputs)) {
-                if transposed {
-                    for (slot, row) in tap.chunks_exact(outputs).skip(panel.start).take(height).enumerate() {
-                        block.chunks_exact_mut(height).zip(row).for_each(|(line, &weight)| line[slot] = weight);
-                    }
-                } else {
-                    for (line, row) in block.chunks_exact_mut(height).zip(tap.chunks_exact(outputs)) {
-                        line.copy_from_slice(&row[panel.clone()]);
-                    }
-                }
+            let blocks = block.chunks_exact_mut(sources * panel.len());
+            for (block, tap) in blocks.zip(kernel.chunks_exact(inputs * outputs)) {
+                with_height!(panel.len(), pack_tap(tap, outputs, panel.start, transposed, block));
             }
         };
         blocks.into_par_iter().zip(&panels).with_min_len(1 + 4096 / depth).for_each(fill);
         Self { sources, targets, panels, weights }
+    }
+}
+
+/// One tap's weights for the panel that starts at the channel `first`.
+fn pack_tap<const HEIGHT: usize>(tap: &[f32], outputs: usize, first: usize, transposed: bool, block: &mut [f32]) {
+    let lines = block.as_chunks_mut::<HEIGHT>().0;
+    if transposed {
+        let mut rows = [tap; HEIGHT];
+        for (slot, row) in rows.iter_mut().enumerate() {
+            *row = &tap[(first + slot) * outputs..][..lines.len()];
+        }
+        for (source, line) in lines.iter_mut().enumerate() {
+            for slot in 0..HEIGHT {
+                line[slot] = rows[slot][source];
+            }
+        }
+    } else {
+        for (source, line) in lines.iter_mut().enumerate() {
+            *line = *tap[source * outputs + first..].first_chunk().expect("a panel");
+        }
     }
 }
 
@@ -113,6 +132,8 @@ pub(crate) enum Sink<'a> {
     Activate { bias: &'a [f32], activation: Activation, values: &'a mut [Lanes], slopes: &'a mut [Lanes] },
     /// Backward: multiply the slopes left by the forward pass, which turns them into gradients.
     Scale(&'a mut [Lanes]),
+    /// Keep them as they are.
+    Store(&'a mut [Lanes]),
 }
 
 impl Sink<'_> {
@@ -129,21 +150,27 @@ impl Sink<'_> {
                 let (first, second) = slopes.split_at_mut(index);
                 (Self::Scale(first), Self::Scale(second))
             }
+            Self::Store(sums) => {
+                let (first, second) = sums.split_at_mut(index);
+                (Self::Store(first), Self::Store(second))
+            }
         }
     }
 
     #[inline(always)]
-    fn accept(&mut self, index: usize, channel: usize, sums: &[Lanes]) {
+    pub fn accept(&mut self, index: usize, channel: usize, sums: &[Lanes]) {
         match self {
             Self::Activate { bias, activation, values, slopes } => {
-                let outputs = values[index..].iter_mut().zip(&mut slopes[index..]);
-                for ((sum, &bias), (value, slope)) in sums.iter().zip(&bias[channel..]).zip(outputs) {
-                    [*value, *slope] = activation.apply(sum, bias);
-                }
+                activation.apply(sums, &bias[channel..], &mut values[index..], &mut slopes[index..]);
             }
             Self::Scale(slopes) => {
                 for (sum, slope) in sums.iter().zip(&mut slopes[index..]) {
                     [*slope] = each_lane!(|lane| [slope[lane] * sum[lane]]);
+                }
+            }
+            Self::Store(kept) => {
+                for (sum, kept) in sums.iter().zip(&mut kept[index..]) {
+                    [*kept] = each_lane!(|lane| [sum[lane]]);
                 }
             }
         }
@@ -195,7 +222,10 @@ impl WithSimd for Product<'_> {
         for _ in self.items.clone() {
             let panel = &panels[next];
             let weights = &weights[panel.start * depth..panel.end * depth];
-            with_height!(panel.len(), sum_runs(simd, &self.runs[pixel], self.source, *sources, weights, &mut sums));
+            with_height!(
+                panel.len(),
+                sum_runs::<S>(simd, &self.runs[pixel], self.source, *sources, weights, &mut sums)
+            );
             self.sink.accept(index, panel.start, &sums[..panel.len()]);
             index += panel.len();
             (pixel, next) = if next + 1 == panels.len() { (pixel + 1, 0) } else { (pixel, next + 1) };
@@ -212,21 +242,41 @@ fn sum_runs<S: Simd, const HEIGHT: usize>(
     weights: &[f32],
     out: &mut [Lanes; TALLEST],
 ) {
+    // A low panel has registers to spare, and needs more sums under way to hide their latency.
+    match HEIGHT <= 2 && parts(simd) > 1 {
+        true => sum_parts::<_, HEIGHT, 2>(simd, runs, source, channels, weights, out),
+        false => sum_parts::<_, HEIGHT, 1>(simd, runs, source, channels, weights, out),
+    }
+}
+
+#[inline(always)]
+fn sum_parts<S: Simd, const HEIGHT: usize, const AT_ONCE: usize>(
+    simd: S,
+    runs: &[Run],
+    source: &[Lanes],
+    channels: usize,
+    weights: &[f32],
+    out: &mut [Lanes; TALLEST],
+) {
     let weights = weights.as_chunks::<HEIGHT>().0;
-    for part in 0..LANES / (2 * S::F32_LANES) {
-        let mut sums = [[simd.splat_f32s(0.0); 2]; HEIGHT];
+    for group in 0..parts(simd) / AT_ONCE {
+        let mut sums = [[[simd.splat_f32s(0.0); 2]; HEIGHT]; AT_ONCE];
         for run in runs {
             let source = &source[run.source * channels..][..run.len * channels];
             let weights = &weights[run.tap * channels..][..run.len * channels];
             for (lanes, factors) in source.iter().zip(weights) {
-                let pair = pairs::<S>(lanes)[part];
-                for row in 0..HEIGHT {
-                    add_multiple(simd, &mut sums[row], factors[row], pair);
+                for (part, sums) in sums.iter_mut().enumerate() {
+                    let pair = pairs::<S>(lanes)[group * AT_ONCE + part];
+                    for row in 0..HEIGHT {
+                        add_multiple(simd, &mut sums[row], factors[row], pair);
+                    }
                 }
             }
         }
-        for row in 0..HEIGHT {
-            pairs_mut::<S>(&mut out[row])[part] = sums[row];
+        for (part, sums) in sums.iter().enumerate() {
+            for row in 0..HEIGHT {
+                pairs_mut::<S>(&mut out[row])[group * AT_ONCE + part] = sums[row];
+            }
         }
     }
 }

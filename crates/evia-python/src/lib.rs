@@ -11,6 +11,10 @@ mod solve;
 
 use pyo3::pymodule;
 
+/// As in the `evia` program. It serves this module alone, not the interpreter.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule(module = "evia")]
 mod _native {
     use std::ffi::OsString;

@@ -3,11 +3,15 @@
 mod compare;
 #[cfg(unix)]
 mod completions;
+mod devices;
 mod formats;
 mod images;
 mod impute;
 mod inpaint;
+mod mapping;
 mod public;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod refusals;
 mod regress;
 mod report;

@@ -3,6 +3,7 @@ use std::process::{Child, Command, Stdio};
 
 use evia::data::{self, Array, Output, Values};
 use evia::random::{Key, Noise};
+use evia::run::Fitted;
 use evia::tensor::values;
 use tempfile::TempDir;
 
@@ -23,6 +24,34 @@ impl Scratch {
         let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../data/fashion-2000-idx3-ubyte.gz");
         let Values::U8(pixels) = data::read_array(&example).unwrap().values else { panic!("the example is 8-bit") };
         scratch.save("clothes.npy", &[200, 28, 28], pixels[..200 * 784].to_vec());
+        scratch
+    }
+
+    /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `holed.npy`, and a `table.csv` with gaps.
+    pub fn with_toys() -> Self {
+        let scratch = Self::new();
+        let pixel = |z: &[f64], at: usize| {
+            0.5 + 0.03 * (z[64] * ((at / 8) as f64 - 3.5) + z[65] * ((at % 8) as f64 - 3.5) + z[at])
+        };
+        let images = normals(0, 60, 66).into_iter().flat_map(|z| (0..64).map(move |at| pixel(&z, at).clamp(0.0, 1.0)));
+        let images: Vec<f64> = images.collect();
+        let holed = images.iter().enumerate().map(|(at, &value)| if at % 7 == 0 { f64::NAN } else { value });
+        scratch.save("holed.npy", &[60, 8, 8], holed.collect::<Vec<_>>());
+        scratch.save("images.npy", &[60, 8, 8], images);
+        let line = |row: &[f64]| {
+            format!(
+                "{:.3},{},{:.3},{:.3},{:.3}\n",
+                row[0],
+                ["low", "high"][usize::from(row[0] > 0.0)],
+                row[1],
+                row[2],
+                row[3]
+            )
+        };
+        scratch.write(
+            "table.csv",
+            "a,side,b,c,d\n".to_owned() + &linear_gaussian(1, 70, 0.1).chunks(4).map(line).collect::<String>(),
+        );
         scratch
     }
 
@@ -64,9 +93,21 @@ impl Scratch {
         rows[1..].iter().map(|row| row[place].parse().unwrap_or(f64::NAN)).collect()
     }
 
+    /// Every weight of a run's models.
+    pub fn weights(&self, run: &str) -> Vec<f64> {
+        let (mut fitted, mut all) = (Fitted::load(&self.path(run)).unwrap(), Vec::new());
+        let mut collect = |_: &str, _: &[usize], values: &mut [f32]| all.extend(values.iter().map(|&it| f64::from(it)));
+        fitted.models.iter_mut().for_each(|model| model.visit(&mut collect));
+        fitted.painter.iter_mut().for_each(|painter| painter.visit(&mut collect));
+        all
+    }
+
+    /// A line gives the program's arguments, after any command that launches it and a `--`.
     pub fn spawn(&self, line: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_evia"));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
+        let (launcher, line) = line.split_once(" -- ").unwrap_or(("", line));
+        let mut words = launcher.split_whitespace().chain([env!("CARGO_BIN_EXE_evia")]).chain(line.split_whitespace());
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(self.0.path());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -109,6 +150,15 @@ pub fn squared_error(found: &[f64], expected: &[f64]) -> f64 {
 
 /// Settings under which a table trains in a second or two.
 pub const QUICK: &str = "--set hidden=32,32 --steps 400";
+
+/// Settings for the images of [`Scratch::with_toys`].
+pub const TOY: &str =
+    "--set channels=4 --set hidden=8 --set latent=2 --set critic_hidden=8 --set prior=normal --batch-size 15";
+
+/// The root mean square of the differences.
+pub fn distance(found: &[f64], expected: &[f64]) -> f64 {
+    squared_error(found, expected).sqrt()
+}
 
 pub fn normals(seed: u64, rows: usize, width: usize) -> Vec<Vec<f64>> {
     let draws = values(Noise::new([Key::new(seed)], rows).normal(width));

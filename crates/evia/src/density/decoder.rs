@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use evia_kernels::{LANES, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
+use evia_kernels::{Gradients, LANES, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
 
 use super::{Likelihood, Observed, Tile};
 use crate::net::Network;
@@ -59,7 +59,7 @@ impl Decoder {
         let data = match self.network.packed() {
             Some(packed) => {
                 let tiles = |it: Matrix| Tiles::new(&values(it.clone()), it.dims()[1], copies);
-                Data::Fused { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) }
+                Data::Fused(Tiled { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) })
             }
             None => Data::Plain(Box::new(observed.repeated(copies))),
         };
@@ -92,8 +92,23 @@ pub struct DecoderGradients {
     pub log_scales: Vec<f32>,
 }
 
+const EVERYTHING: Wanted = Wanted { input: true, weights: true };
+
+/// The weights and the data as the kernels take them.
+struct Tiled<'a> {
+    packed: &'a Packed,
+    values: Tiles,
+    mask: Option<Tiles>,
+}
+
+/// One tile's log likelihoods, and their gradients in the log scales if those are wanted.
+struct Cost {
+    total: Lanes,
+    scales: Vec<Lanes>,
+}
+
 enum Data<'a> {
-    Fused { packed: &'a Packed, values: Tiles, mask: Option<Tiles> },
+    Fused(Tiled<'a>),
     Plain(Box<Observed>),
 }
 
@@ -122,13 +137,15 @@ impl Conditioned<'_> {
         if self.decoder.network.is_normalised() {
             return self.gradients_by(z, &mut |_| shares.clone());
         }
-        self.pass(z, Some(shares), Wanted { input: true, weights: true })
+        self.pass(z, Some(shares), EVERYTHING)
     }
 
     /// The same, where `shares` chooses the shares from the log likelihoods.
     pub fn gradients_by(&self, z: Matrix, shares: &mut dyn FnMut(Matrix) -> Matrix) -> DecoderGradients {
         if !self.decoder.network.is_normalised() {
-            return self.gradients(z.clone(), shares(self.log_likelihood(z)));
+            let found =
+                if let Data::Fused(tiled) = &self.data { self.fused_by(tiled, z.clone(), shares) } else { None };
+            return found.unwrap_or_else(|| self.gradients(z.clone(), shares(self.log_likelihood(z))));
         }
         // Batch statistics couple the tiles, so the network runs whole, and the likelihood behind an identity.
         let (network, z) = (self.decoder.network.tracked(), z.autodiff().require_grad());
@@ -144,40 +161,36 @@ impl Conditioned<'_> {
     /// Where the gradient in the latents is not wanted, `z` stands in its place.
     fn pass(&self, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
         match &self.data {
-            Data::Fused { packed, values, mask } => self.fused(packed, values, mask.as_ref(), z, shares, wanted),
+            Data::Fused(tiled) => self.fused(tiled, z, shares, wanted),
             Data::Plain(observed) => self.plain(observed, z, shares, wanted),
         }
     }
 
-    fn fused(
-        &self,
-        packed: &Packed,
-        data: &Tiles,
-        mask: Option<&Tiles>,
-        z: Matrix,
-        shares: Option<Matrix>,
-        wanted: Wanted,
-    ) -> DecoderGradients {
-        let Decoder { likelihood, log_scales, .. } = self.decoder;
-        let [rows, latents] = z.dims();
+    fn fused(&self, tiled: &Tiled, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
         let shares = shares.map(values);
-        let (tiles, found) = packed.evaluate(&values(z.clone()), wanted, |index, output, output_gradient| {
-            let scale_gradient = &mut vec![Lanes::ZERO; usize::from(wanted.weights) * log_scales.len()];
-            let (values, mask) = (data.tile(index), mask.map(|mask| mask.tile(index)));
-            let total = likelihood.fused(Tile { output, log_scales, values, mask, output_gradient, scale_gradient });
-            if let Some(shares) = &shares {
-                let shares = Lanes::padded(&shares[index * LANES..]);
-                weigh(output_gradient, &shares);
-                weigh(scale_gradient, &shares);
-            }
-            (total, scale_gradient.iter().map(|lanes| lanes.iter().sum()).collect::<Vec<f32>>())
+        let (costs, found) = tiled.packed.evaluate(&values(z.clone()), wanted, |index, output, seed| {
+            let cost = self.cost(tiled, index, output, seed, wanted.weights);
+            shares.iter().for_each(|shares| weigh(seed, &shares[index * LANES..]));
+            cost
         });
-        DecoderGradients {
-            log_likelihood: matrix(tiles.iter().flat_map(|(total, _)| total.0).take(rows).collect(), 1),
-            latents: if wanted.input { matrix(found.input, latents) } else { z },
-            weights: found.weights,
-            log_scales: (0..tiles[0].1.len()).map(|scale| tiles.iter().map(|(_, sums)| sums[scale]).sum()).collect(),
-        }
+        gather(z, &costs, shares.as_deref().unwrap_or_default(), found)
+    }
+
+    /// One pass whose shares are chosen half way, if it fits in memory.
+    fn fused_by(&self, tiled: &Tiled, z: Matrix, shares: &mut dyn FnMut(Matrix) -> Matrix) -> Option<DecoderGradients> {
+        let cost = |index, output: &[Lanes], seed: &mut [Lanes]| self.cost(tiled, index, output, seed, true);
+        let (costs, recording) = tiled.packed.rehearse(&values(z.clone()), cost)?;
+        let shares = values(shares(log_likelihoods(&costs, z.dims()[0])));
+        let found = tiled.packed.finish(recording, EVERYTHING, |index, seed| weigh(seed, &shares[index * LANES..]));
+        Some(gather(z, &costs, &shares, found))
+    }
+
+    fn cost(&self, tiled: &Tiled, index: usize, output: &[Lanes], seed: &mut [Lanes], with_scales: bool) -> Cost {
+        let Decoder { likelihood, log_scales, .. } = self.decoder;
+        let mut scales = vec![Lanes::ZERO; usize::from(with_scales) * log_scales.len()];
+        let (values, mask) = (tiled.values.tile(index), tiled.mask.as_ref().map(|mask| mask.tile(index)));
+        let tile = Tile { output, log_scales, values, mask, output_gradient: seed, scale_gradient: &mut scales };
+        Cost { total: likelihood.fused(tile), scales }
     }
 
     fn plain(&self, observed: &Observed, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
@@ -203,7 +216,25 @@ impl Conditioned<'_> {
     }
 }
 
-fn weigh(gradients: &mut [Lanes], shares: &Lanes) {
+fn log_likelihoods(costs: &[Cost], rows: usize) -> Matrix {
+    matrix(costs.iter().flat_map(|cost| cost.total.0).take(rows).collect(), 1)
+}
+
+fn gather(z: Matrix, costs: &[Cost], shares: &[f32], found: Gradients) -> DecoderGradients {
+    let [rows, latents] = z.dims();
+    let of_scale =
+        |scale: usize| costs.iter().flat_map(|cost| cost.scales[scale].0).zip(shares).map(|(a, b)| a * b).sum();
+    DecoderGradients {
+        log_likelihood: log_likelihoods(costs, rows),
+        latents: if found.input.is_empty() { z } else { matrix(found.input, latents) },
+        weights: found.weights,
+        log_scales: (0..costs[0].scales.len()).map(of_scale).collect(),
+    }
+}
+
+/// Multiplies each lane by one of the first `shares`.
+fn weigh(gradients: &mut [Lanes], shares: &[f32]) {
+    let shares = Lanes::padded(shares);
     vectorized(
         #[inline(always)]
         || {

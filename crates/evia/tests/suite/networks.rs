@@ -70,6 +70,17 @@ proptest! {
     }
 
     #[test]
+    fn winograd_s_windows_match_burn(
+        height in 6..19usize, width in 6..19usize, strided: bool, transposed: bool,
+        inputs in 32..42usize, outputs in 32..42usize, rows in 1..4usize,
+    ) {
+        let (kernel, stride) = if strided { ([4; 2], [2; 2]) } else { ([3; 2], [1; 2]) };
+        let window = Window { fine: [height, width], kernel, stride, padding: [1; 2] };
+        let link = if transposed { Link::ConvTranspose(window) } else { Link::Conv(window) };
+        assert_engines_agree(&[Layer { link, inputs, outputs, activation: Activation::Silu }], rows);
+    }
+
+    #[test]
     fn planned_networks_fit_any_image_and_match_burn(
         height in 1..24usize, width in 1..24usize, depth in 1..4usize,
         channels in prop::collection::vec(1..12usize, 0..4), rows in 1..40usize,
@@ -84,13 +95,13 @@ proptest! {
 
 #[test]
 fn bytes_do_not_depend_on_threads_or_on_the_other_rows() {
-    let plan = Blueprint { grid: [20, 20], channels: &[40, 70], hidden: &[150], activation: Activation::Silu };
+    let plan = Blueprint { grid: [16, 32], channels: &[40, 70], hidden: &[150], activation: Activation::Silu };
     let layers = plan.decoder(5, 3);
     let alone = on_threads(1, || passes(&layers, 70, Engine::Fused));
     assert_eq!(alone, on_threads(7, || passes(&layers, 70, Engine::Fused)));
 
     let last_row = network(&layers, Engine::Fused).forward(normal(100, 70, 5).narrow(0, 69, 1));
-    assert_eq!(values(last_row), alone[0][69 * 1200..]);
+    assert_eq!(values(last_row), alone[0][69 * 1536..]);
 }
 
 fn normalised(engine: Engine) -> Network {
