@@ -21,12 +21,16 @@ def megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+# What importing PyTorch takes is not held against it.
+IDLE = megabytes()
+
+
 def check(folder: Path, mode: Mode, device: str, threads: int) -> tuple[float, float, float]:
     """Repeat evia's step. Returns the gradients' relative error, the GFLOP if eager, and the megabytes that it added."""
     global twin
     torch.set_num_threads(threads)
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
-    dump, idle = Dump(folder, device), megabytes()
+    dump = Dump(folder, device)
     network = dump.plan.get("config", {}).get("network")
     twin = (Langevin if network is None else Inpainter if network == "unet" else Autoencoder)(dump, mode)
     counter = FlopCounterMode(display=False)
@@ -36,7 +40,7 @@ def check(folder: Path, mode: Mode, device: str, threads: int) -> tuple[float, f
         with counter:
             twin.step()
     dump.is_replaying = False
-    added = torch.cuda.max_memory_allocated() / 2**20 if device == "cuda" else megabytes() - idle
+    added = torch.cuda.max_memory_allocated() / 2**20 if device == "cuda" else megabytes() - IDLE
     return twin.error(), counter.get_total_flops() / 1e9, added
 
 

@@ -1,6 +1,10 @@
 //! All that runs on a device, against the CPU. A build with the feature `gpu` tests that; any other tests the same code
 //! on Burn's CPU back end.
 
+use std::path::Path;
+
+use evia::data::ProblemReader;
+
 use crate::support::*;
 
 const DEVICE: &str = if cfg!(feature = "gpu") { "--device gpu" } else { "--device burn" };
@@ -23,20 +27,40 @@ fn steps_that_draw_no_noise_match_the_kernels() {
     }
 }
 
-#[test]
-fn every_method_trains_as_it_does_on_the_cpu() {
-    let scratch = Scratch::with_toys();
+fn methods() -> impl Iterator<Item = String> {
     let methods = ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"];
     let others = [
-        "--set sampler=hmc --set encoder=flow --set flow_layers=2",
-        "--set sampler=svgd --set batch_norm=true",
-        "--preset inpainter --set warmup=0",
+        "evia --set sampler=hmc",
+        "evia --set sampler=svgd --set batch_norm=true",
+        "iwae --set encoder=flow --set flow_layers=2",
+        "evia --preset inpainter --set warmup=0.5",
     ];
-    for job in methods.map(|method| format!("--method {method}")).into_iter().chain(others.map(String::from)) {
-        // The kernels have noise of their own, which leaves only the steps' size to compare.
-        let (reference, most) = if cfg!(feature = "gpu") { ("burn", 1e-4) } else { ("cpu", 8e-3) };
-        let gap = gap(&scratch, &format!("images.npy {TOY} {job} --set validation=0"), reference);
-        assert!(gap < most, "{job}: {gap}");
+    methods.into_iter().chain(others).map(|method| format!("images.npy {TOY} --method {method}"))
+}
+
+/// Burn's CPU back end draws the same noise as a GPU.
+#[test]
+#[cfg(feature = "gpu")]
+fn every_method_takes_the_same_steps_as_on_the_cpu() {
+    let scratch = Scratch::with_toys();
+    for job in methods() {
+        let gap = gap(&scratch, &format!("{job} --set validation=0"), "burn");
+        assert!(gap < 1e-4, "{job}: {gap}");
+    }
+}
+
+/// The kernels have noise of their own.
+#[test]
+#[cfg(not(feature = "gpu"))]
+fn every_method_learns_as_much_as_on_the_kernels() {
+    let scratch = Scratch::with_toys();
+    for job in methods() {
+        let loss = |steps: usize, device: &str| {
+            let line = format!("train {job} {BRIEF} --set validation=0.3 --steps {steps} --out run --force {device}");
+            scratch.json(&line)["metrics"]["validation_loss"].as_f64().unwrap()
+        };
+        let (untrained, kernels, device) = (loss(1, ""), loss(100, ""), loss(100, DEVICE));
+        assert!((kernels - device).abs() < 0.2 * (untrained - kernels), "{job}: {untrained} to {kernels} and {device}");
     }
 }
 
@@ -109,14 +133,19 @@ fn a_regression_matches_the_kernels() {
 }
 
 #[test]
-fn an_inverse_problem_has_its_exact_posterior() {
+fn an_inverse_problem_under_a_network_has_the_same_posterior() {
     let scratch = Scratch::new();
-    scratch.save("seen.npy", &[1, 1], vec![1.0]);
-    scratch.save("sum.npy", &[1, 2], vec![1.0, 1.0]);
-    scratch.run(&format!("solve seen.npy --operator sum.npy --noise 1 --prior normal --set sampler=mala --draws 2000 --out z.npy {DEVICE}"));
-    let first = Vec::from_iter(scratch.load("z.npy").1.into_iter().step_by(2));
-    let (centre, variance) = (mean(first.iter().copied()), squared_error(&first, &[1.0 / 3.0; 2000]));
-    assert!((centre - 1.0 / 3.0).abs() < 0.06 && (variance - 2.0 / 3.0).abs() < 0.07, "{centre} {variance}");
+    let network = Path::new(env!("CARGO_MANIFEST_DIR")).join("../evia/tests/fixtures/onnx/dense.onnx");
+    scratch.write("network.onnx", std::fs::read(&network).unwrap());
+    let [cells, latents] = ProblemReader::default().operator(&network).unwrap().shape();
+    scratch.save("seen.npy", &[1, cells], vec![0.5; cells]);
+    let job = "solve seen.npy --operator network.onnx --noise 0.3 --draws 2000 --set burn_in=4";
+    let moments = results(&scratch, job, "z.npy", "").map(|draws| {
+        let moment = |latent: usize, power| mean(draws[latent..].iter().step_by(latents).map(|it| it.powi(power)));
+        Vec::from_iter((0..latents).flat_map(|latent| [moment(latent, 1), moment(latent, 2).sqrt()]))
+    });
+    assert!(distance(&moments[0], &moments[1]) < 0.05, "{moments:?}");
+    assert!(distance(&moments[0], &[0.0, 1.0].repeat(latents)) > 0.1, "the observation must tell");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The columns of a mapped array, kept in a temporary file so that the table need not fit in memory.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Deref;
@@ -14,10 +15,8 @@ use crate::data::{Array, mapped};
 const BLOCK: usize = 1 << 21;
 
 /// A column's numbers, as a slice.
-#[derive(Debug)]
 pub struct Store(Place);
 
-#[derive(Debug)]
 enum Place {
     Memory(Vec<f64>),
     File(Mmap),
@@ -26,6 +25,12 @@ enum Place {
 impl From<Vec<f64>> for Store {
     fn from(values: Vec<f64>) -> Self {
         Self(Place::Memory(values))
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self[..].fmt(formatter)
     }
 }
 
