@@ -24,6 +24,7 @@ pub mod net;
 pub mod paint;
 pub mod posterior;
 pub mod random;
+mod registry;
 pub mod regression;
 pub mod report;
 pub mod run;

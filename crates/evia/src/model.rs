@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::config::{Config, EncoderKind, Layout, LikelihoodName, NetworkName, PriorName};
-use crate::density::{Bernoulli, Columns, Decoder, Gaussian, Levels, Likelihood, Prior};
+use crate::config::{Config, EncoderKind, Layout, NetworkName, PriorName};
+use crate::density::{Columns, Decoder, Likelihood, Prior, Recipe, Support, Tuning};
 use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
 use crate::net::{Activation, Blueprint, Layer, Network, perceptron};
 use crate::random::Key;
-use crate::tensor::{Visitor, count_values};
+use crate::tensor::Visitor;
 use crate::{Error, Result};
 
 /// The most weights in all of a run's models.
@@ -87,11 +87,6 @@ impl Model {
         })
     }
 
-    /// The number of learned values.
-    pub fn weight_count(&self) -> usize {
-        count_values(|visitor| self.clone().visit(visitor))
-    }
-
     /// Walks the learned values.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         self.encoder.network.visit("encoder", visitor);
@@ -125,22 +120,17 @@ pub fn critic(config: &Config, key: Key) -> Result<Critic> {
 
 fn likelihood(config: &Config, channels: usize, columns: Option<Arc<Columns>>) -> Result<Arc<dyn Likelihood>> {
     let refuse = |problem: &str| Err(Error::Setting(format!("{problem}. Leave `likelihood` out")));
-    Ok(match (config.likelihood, columns) {
-        (LikelihoodName::Columns, Some(columns)) => columns,
-        (LikelihoodName::Columns, None) => return refuse("the likelihood `columns` is for tables, not images"),
-        (_, Some(_)) => {
-            return refuse("a table's likelihood follows its columns' kinds; `components = 1` makes it Gaussian");
+    let Recipe { build, support } = config.likelihood.recipe();
+    match (support, columns.is_some()) {
+        (Support::Columns, false) => refuse("the likelihood `columns` is for tables, not images"),
+        (support, true) if support != Support::Columns => {
+            refuse("a table's likelihood follows its columns' kinds; `components = 1` makes it Gaussian")
         }
-        (LikelihoodName::Bernoulli | LikelihoodName::Hybrid, None) if config.network == NetworkName::Strided => {
-            return Err(Error::Setting(
-                "the network `strided` gives levels, not logits. Set `likelihood` to levels".into(),
-            ));
+        (Support::Bits | Support::Cost, _) if config.network == NetworkName::Strided => {
+            Err(Error::Setting("the network `strided` gives levels, not logits. Set `likelihood` to levels".into()))
         }
-        (LikelihoodName::Gaussian, None) => Arc::new(Gaussian { scales: channels }),
-        (LikelihoodName::Bernoulli, None) => Arc::new(Bernoulli { absolute_weight: 0.0 }),
-        (LikelihoodName::Hybrid, None) => Arc::new(Bernoulli { absolute_weight: config.hybrid_weight as f32 }),
-        (LikelihoodName::Levels, None) => Arc::new(Levels { channels }),
-    })
+        _ => Ok(build(Tuning { channels, hybrid_weight: config.hybrid_weight as f32, columns })),
+    }
 }
 
 pub(crate) fn check_size(networks: &[&[Layer]], refits: usize) -> Result<()> {

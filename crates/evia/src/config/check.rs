@@ -1,28 +1,34 @@
 //! Ranges, and the combinations that make no sense.
 
+use std::fmt::Display;
+
 use super::{BoundName, Config, EncoderKind, MethodName, NetworkName, PhiName, PriorName, SamplerName};
+use crate::sampler::Nature;
 use crate::{Error, Result};
 
-fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Setting(message())) }
+/// Refuses the settings with this message, unless they hold to a rule.
+pub(crate) fn require(holds: bool, message: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Setting(message.to_string())) }
 }
 
 impl Config {
     /// Refuses a sampler that does not suit the latents.
     pub fn check_sampler(&self, are_binary: bool) -> Result<()> {
-        require(self.sampler.is_binary() == are_binary, || match are_binary {
-            true => "the latents are binary. Set `sampler` to gibbs or concrete".into(),
-            false => "that `sampler` is for `evia solve --prior binary`. Set it to mala or hmc".into(),
-        })
+        let problem = match are_binary {
+            true => "the latents are binary. Set `sampler` to gibbs or concrete",
+            false => "that `sampler` is for `evia solve --prior binary`. Set it to mala or hmc",
+        };
+        require((self.sampler.recipe().nature == Nature::Binary) == are_binary, problem)
     }
 
     fn check_inpainter(&self) -> Result<()> {
         if self.network != NetworkName::Unet {
-            return require(self.sampler_steps > 0, || "`sampler_steps` is 0, but must be at least 1".into());
+            return require(self.sampler_steps > 0, "`sampler_steps` is 0, but must be at least 1");
         }
-        require(matches!(self.method, MethodName::Evia | MethodName::Aae | MethodName::WaeGan), || {
-            "the inpainter's methods are evia, aae and wae-gan. Choose one with --method".into()
-        })?;
+        require(
+            matches!(self.method, MethodName::Evia | MethodName::Aae | MethodName::WaeGan),
+            "the inpainter's methods are evia, aae and wae-gan. Choose one with --method",
+        )?;
         let fixed = [
             ("sampler", self.sampler == SamplerName::Langevin),
             ("spectral_norm", self.spectral_norm),
@@ -32,7 +38,10 @@ impl Config {
             ("refits", self.refits == 1),
         ];
         fixed.into_iter().try_for_each(|(key, holds)| {
-            require(holds, || format!("the inpainter cannot work with this `{key}`. Leave it out. It only fills holes"))
+            require(
+                holds,
+                format_args!("the inpainter cannot work with this `{key}`. Leave it out. It only fills holes"),
+            )
         })
     }
 
@@ -40,9 +49,8 @@ impl Config {
     pub fn check(&self) -> Result<()> {
         macro_rules! within {
             ($range:expr, $words:literal: $($key:ident),+) => {$(
-                require($range.contains(&self.$key), || {
-                    format!("`{}` is {}, but must be {}", stringify!($key), self.$key, $words)
-                })?;
+                let (key, value) = (stringify!($key), self.$key);
+                require($range.contains(&value), format_args!("`{key}` is {value}, but must be {}", $words))?;
             )+};
         }
         within!((0..=i64::MAX as u64), "below 2^63": seed);
@@ -69,63 +77,38 @@ impl Config {
         for (key, widths) in
             [("channels", &self.channels), ("hidden", &self.hidden), ("critic_hidden", &self.critic_hidden)]
         {
-            require(widths.len() <= 32 && widths.iter().all(|width| (1..=16_384).contains(width)), || {
-                format!("`{key}` must list at most 32 widths, each from 1 to 16,384")
-            })?;
+            require(
+                widths.len() <= 32 && widths.iter().all(|width| (1..=16_384).contains(width)),
+                format_args!("`{key}` must list at most 32 widths, each from 1 to 16,384"),
+            )?;
         }
-        require(self.betas.iter().all(|beta| (0.0..=0.999_999).contains(beta)), || {
-            "both `betas` must be at least 0 and below 1".into()
-        })?;
-        self.check_inpainter()?;
-        let (encoders, names): (&[_], _) = match self.method {
-            MethodName::Evia => {
-                (&[EncoderKind::Gaussian, EncoderKind::Point, EncoderKind::Noisy], "gaussian, point or noisy")
-            }
-            MethodName::Avb => (&[EncoderKind::Implicit], "implicit"),
-            method if method.is_matching() => (&[EncoderKind::Point, EncoderKind::Noisy], "point or noisy"),
-            _ => (&[EncoderKind::Gaussian, EncoderKind::Flow], "gaussian or flow"),
-        };
-        require(encoders.contains(&self.encoder), || {
-            format!("this method cannot train that encoder. Set `encoder` to {names}")
-        })?;
-        require(self.method.own_bound().is_none_or(|own| own == self.bound), || {
-            "this method follows its own `bound`. Leave that out, or set it to the method's name (`elbo` for `vae`)"
-                .into()
-        })?;
-        require(self.phi == PhiName::Log || self.bound == BoundName::Glbo, || {
-            "only the bound `glbo` has a `phi`. Add --method glbo, or --set bound=glbo for `avb` or `evia`".into()
-        })?;
-        require(self.method != MethodName::Avb || self.doubly_reparameterised && self.critic_steps > 0, || {
-            "`avb` has only a learned density, so it needs `doubly_reparameterised` and `critic_steps`. Leave them out"
-                .into()
-        })?;
-        require(self.method != MethodName::Avb || !self.batch_norm || self.bound == BoundName::Elbo, || {
-            "with `batch_norm`, `avb` can follow only the ELBO. Leave out `bound` or `batch_norm`".into()
-        })?;
-        require(self.network != NetworkName::Strided || !self.channels.is_empty(), || {
-            "the network `strided` is for images, and needs `channels`. Leave `network` out".into()
-        })?;
-        require(self.prior != PriorName::Mixture || self.latent >= 2, || {
-            "the prior `mixture` lies on a circle, so `latent` must be at least 2".into()
-        })?;
-        require(!matches!(self.method, MethodName::WaeMmd | MethodName::Sinkhorn) || self.batch_size <= 4096, || {
-            "this method compares all pairs in a batch. Give it a `batch_size` of at most 4,096".into()
-        })?;
-        require(!matches!(self.method, MethodName::Aae | MethodName::WaeGan) || self.has_critic(), || {
-            "this method needs its critic. Set `critic_steps` to 1 or more".into()
-        })?;
-        require(!self.spectral_norm || self.method != MethodName::Avb, || {
-            "`avb` has no critic to normalise. Leave out `spectral_norm`".into()
-        })?;
         require(
-            self.method != MethodName::Evia || self.divergence_weight == 0.0 || self.encoder != EncoderKind::Gaussian,
-            || {
-                "`divergence_weight` is for an encoder that follows no bound. Leave it out, or set `encoder` to point"
-                    .into()
-            },
+            self.betas.iter().all(|beta| (0.0..=0.999_999).contains(beta)),
+            "both `betas` must be at least 0 and below 1",
         )?;
-        require(self.method != MethodName::Evia || self.adversarial_pace == 0.0 || self.has_critic(), || {
-            "the adversarial step needs a critic. Set `adversarial_pace` to 0, or `critic_steps` to 1 or more".into()
-        })
+        self.check_inpainter()?;
+        let recipe = self.method.recipe();
+        let encoders = Vec::from_iter(recipe.encoders.iter().map(|it| format!("{it:?}").to_lowercase())).join(" or ");
+        require(
+            recipe.encoders.contains(&self.encoder),
+            format_args!("this method cannot train that encoder. Set `encoder` to {encoders}"),
+        )?;
+        require(
+            recipe.bound.is_none_or(|own| own == self.bound),
+            "this method follows its own `bound`. Leave that out, or set it to the method's name (`elbo` for `vae`)",
+        )?;
+        require(
+            self.phi == PhiName::Log || self.bound == BoundName::Glbo,
+            "only the bound `glbo` has a `phi`. Add --method glbo, or --set bound=glbo for `avb` or `evia`",
+        )?;
+        require(
+            self.network != NetworkName::Strided || !self.channels.is_empty(),
+            "the network `strided` is for images, and needs `channels`. Leave `network` out",
+        )?;
+        require(
+            self.prior != PriorName::Mixture || self.latent >= 2,
+            "the prior `mixture` lies on a circle, so `latent` must be at least 2",
+        )?;
+        (recipe.check)(self)
     }
 }

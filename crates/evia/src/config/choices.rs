@@ -13,50 +13,6 @@ macro_rules! choice {
 }
 
 choice! {
-    /// How a model is trained.
-    MethodName {
-        /// Algorithm 2.
-        Evia,
-        /// The evidence lower bound.
-        Vae,
-        /// The importance-weighted bound.
-        Iwae,
-        /// The Rényi bound.
-        Renyi,
-        /// The generalized evidence bound.
-        Glbo,
-        /// Adversarial variational Bayes, under any of the bounds.
-        Avb,
-        /// The adversarial autoencoder.
-        Aae,
-        /// The Wasserstein autoencoder with a critic.
-        WaeGan,
-        /// The same with a kernel.
-        WaeMmd,
-        /// The Sinkhorn autoencoder.
-        Sinkhorn,
-    }
-}
-
-impl MethodName {
-    /// The bound that it is named for, if any.
-    pub fn own_bound(self) -> Option<BoundName> {
-        match self {
-            Self::Vae => Some(BoundName::Elbo),
-            Self::Iwae => Some(BoundName::Iwae),
-            Self::Renyi => Some(BoundName::Renyi),
-            Self::Glbo => Some(BoundName::Glbo),
-            _ => None,
-        }
-    }
-
-    /// Whether it matches a point encoder's answers to the prior.
-    pub fn is_matching(self) -> bool {
-        matches!(self, Self::Aae | Self::WaeGan | Self::WaeMmd | Self::Sinkhorn)
-    }
-}
-
-choice! {
     /// A lower bound on the evidence.
     BoundName {
         /// The mean log weight.
@@ -139,49 +95,8 @@ choice! {
         Normal,
         /// Gaussians on a circle.
         Mixture,
-    /// The standard normal in training. After it, the Gaussian of the data's latents if that is clearly better.
-    Fitted,
-    }
-}
-
-choice! {
-    /// p(x | z).
-    LikelihoodName {
-        /// Gaussian, with a learned scale for each channel.
-        Gaussian,
-        /// Cross-entropy.
-        Bernoulli,
-        /// Cross-entropy and absolute error, Eq. 31.
-        Hybrid,
-        /// A logistic rounded to 256 levels.
-        Levels,
-        /// For tables: a Gaussian mixture for each number and a softmax for each category.
-        Columns,
-    }
-}
-
-choice! {
-    /// The transition kernel.
-    SamplerName {
-        /// Metropolis-adjusted, preconditioned and adapted.
-        Mala,
-        /// Unadjusted, at a fixed step size, as published.
-        Langevin,
-        /// Hamiltonian Monte Carlo, preconditioned and adapted.
-        Hmc,
-        /// Stein variational gradient descent.
-        Svgd,
-        /// For binary latents: each bit in turn.
-        Gibbs,
-        /// For binary latents: steps on their Concrete relaxation.
-        Concrete,
-    }
-}
-
-impl SamplerName {
-    /// Whether it is for latents that are 0 or 1.
-    pub fn is_binary(self) -> bool {
-        matches!(self, Self::Gibbs | Self::Concrete)
+        /// The standard normal in training. After it, the Gaussian of the data's latents if that is clearly better.
+        Fitted,
     }
 }
 

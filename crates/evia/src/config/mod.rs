@@ -5,13 +5,17 @@ mod choices;
 mod overrides;
 mod presets;
 
+pub(crate) use check::require;
 pub use choices::*;
 pub use overrides::Overrides;
 pub use presets::{Layout, PRESETS, Profile};
 use serde::{Deserialize, Serialize};
 
+pub use crate::density::LikelihoodName;
 use crate::divergence::{Divergence, GradientPenalty, Sides};
+pub use crate::method::MethodName;
 use crate::net::{Activation, Engine};
+pub use crate::sampler::SamplerName;
 
 /// The resolved settings of a run.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -226,7 +230,7 @@ impl Config {
 
     /// Whether the model has a critic.
     pub fn has_critic(&self) -> bool {
-        matches!(self.method, MethodName::Evia | MethodName::Aae | MethodName::WaeGan) && self.critic_steps > 0
+        self.method.recipe().has_critic && self.critic_steps > 0
     }
 
     /// The activation of the networks' hidden layers.

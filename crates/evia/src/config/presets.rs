@@ -3,6 +3,7 @@
 use super::*;
 use crate::density::Slot;
 use crate::net::Blueprint;
+use crate::sampler::Nature;
 
 /// The named presets, each the settings that it changes.
 pub const PRESETS: &[(&str, &str)] = &[
@@ -60,33 +61,8 @@ impl Config {
 
     /// The same defaults, with those that another method needs.
     pub fn for_method(self, method: MethodName) -> Self {
-        let config = Self { method, bound: method.own_bound().unwrap_or(self.bound), ..self };
-        match method {
-            MethodName::Evia => config,
-            MethodName::Vae => Self { bound_draws: 1, ..config },
-            MethodName::Iwae | MethodName::Glbo => Self { bound_draws: 5, ..config },
-            MethodName::Renyi => Self { bound_draws: 5, bound_temperature: 2.0, ..config },
-            MethodName::Avb => {
-                let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
-                Self { encoder, bound, bound_draws: 1, critic_hidden, ..config }
-            }
-            MethodName::Aae => Self { adversarial_pace: 0.1, ..config.for_matching(0.0) },
-            MethodName::WaeGan => config.for_matching(20.0),
-            MethodName::WaeMmd => config.for_matching(400.0),
-            MethodName::Sinkhorn => config.for_matching(15.0),
-        }
-    }
-
-    fn for_matching(self, divergence_weight: f64) -> Self {
-        Self {
-            encoder: EncoderKind::Point,
-            warmup: 0.0,
-            divergence: Divergence::JensenShannon,
-            divergence_weight,
-            // Their critic only trains the encoder, and is no part of the posterior.
-            critic_weight: 0.0,
-            ..self
-        }
+        let recipe = method.recipe();
+        (recipe.defaults)(Self { method, bound: recipe.bound.unwrap_or(self.bound), ..self })
     }
 
     /// The same defaults, with those of the conditional inpainter.
@@ -189,8 +165,8 @@ impl Config {
     pub fn for_holes(&self) -> Self {
         let (critic_weight, prior_weight, cost_weight) = (0.0, 1.0, self.hole_weight);
         let config = Self { critic_weight, prior_weight, cost_weight, temperature: 1.0, ..self.clone() };
-        match self.sampler {
-            SamplerName::Mala | SamplerName::Hmc => config,
+        match self.sampler.recipe().nature {
+            Nature::Exact => config,
             _ => {
                 let (burn_in, kept_steps) = (self.burn_in.max(40), self.kept_steps.max(24));
                 Self { sampler: SamplerName::Mala, step_size: 0.2, burn_in, kept_steps, ..config }

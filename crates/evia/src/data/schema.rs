@@ -6,7 +6,7 @@ use super::images::{ImageRows, Pixels};
 use super::table::{Fields, TableRows};
 use super::{Data, Reading};
 use crate::config::{Config, Layout, LikelihoodName, Overrides, Profile};
-use crate::density::Observed;
+use crate::density::{Observed, Support};
 use crate::tensor::values;
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
@@ -74,7 +74,7 @@ impl Schema {
         };
         pixels.check()?;
         let [low, high] = pixels.span;
-        if config.likelihood != LikelihoodName::Gaussian && (low < 0.0 || high > 1.0) {
+        if config.likelihood.recipe().support != Support::Real && (low < 0.0 || high > 1.0) {
             return Err(Error::Setting(format!(
                 "that likelihood needs images with values from 0 to 1, and these run from {low} to {high}. Rescale \
                  the data, or add --set likelihood=gaussian"
@@ -121,7 +121,7 @@ impl Dataset<'_> {
     pub fn log_slope(&self, likelihood: LikelihoodName, refit: usize, cell: usize, value: f32) -> f64 {
         match self {
             Self::Table(table) => table.cells[cell].0.log_slope(refit, value),
-            Self::Images(images) if likelihood == LikelihoodName::Gaussian => {
+            Self::Images(images) if likelihood.recipe().support == Support::Real => {
                 let [low, high] = images.pixels.stored_span();
                 -(high - low).ln()
             }

@@ -1,12 +1,19 @@
 //! Cross-entropy on logits, alone or with the absolute error of Eq. 31.
 
+use std::sync::Arc;
+
 use burn::tensor::activation::{sigmoid, softplus};
 use evia_kernels::Lanes;
 use evia_kernels::math::softplus_and_sigmoid;
 
-use super::{Likelihood, Tile};
+use super::{Likelihood, Recipe, Support, Tile};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |_| Arc::new(Bernoulli { absolute_weight: 0.0 }), support: Support::Bits };
+pub(super) const HYBRID: Recipe =
+    Recipe { build: |it| Arc::new(Bernoulli { absolute_weight: it.hybrid_weight }), support: Support::Cost };
 
 /// The Bernoulli likelihood. It is a density only on binary data and without the absolute error.
 #[derive(Debug)]

@@ -9,9 +9,12 @@ use evia_kernels::{Lanes, each_lane, vectorized};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::{HALF_LOG_TAU, Likelihood, Observed, Tile};
+use super::{HALF_LOG_TAU, Likelihood, Observed, Recipe, Support, Tile};
 use crate::random::{Generator, Noise};
 use crate::tensor::{Matrix, indices, log_sum_exp, matrix, values};
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |it| it.columns.expect("the data is a table"), support: Support::Columns };
 
 /// The most standard deviations that training and the encoder see. A wild value would swamp its row and its batch.
 pub const FARTHEST: f32 = 10.0;

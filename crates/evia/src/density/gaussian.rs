@@ -1,10 +1,15 @@
 //! Gaussian noise around the decoder's output.
 
+use std::sync::Arc;
+
 use evia_kernels::Lanes;
 
-use super::{HALF_LOG_TAU, Likelihood, Tile};
+use super::{HALF_LOG_TAU, Likelihood, Recipe, Support, Tile};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |it| Arc::new(Gaussian { scales: it.channels }), support: Support::Real };
 
 /// The squared cost of Eq. 15, normalised.
 #[derive(Debug)]

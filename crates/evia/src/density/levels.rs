@@ -1,12 +1,17 @@
 //! A normalised likelihood for grey levels and colour.
 
+use std::sync::Arc;
+
 use burn::tensor::activation::softplus;
 use evia_kernels::Lanes;
 use evia_kernels::math::softplus_and_sigmoid;
 
-use super::{Likelihood, Tile};
+use super::{Likelihood, Recipe, Support, Tile};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |it| Arc::new(Levels { channels: it.channels }), support: Support::Levels };
 
 const TOP: f32 = 255.0;
 const HALF_LEVEL: f32 = 0.5 / TOP;

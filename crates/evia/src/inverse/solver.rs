@@ -10,11 +10,12 @@ use super::examples::{self, Learned};
 use super::operator::{Misfit, Rescaled, singles};
 use super::temper::{Origin, Path, not_finite};
 use super::{Affine, Mixture, Operator};
-use crate::config::{Config, SamplerName};
+use crate::config::Config;
 use crate::density::Observed;
 use crate::divergence::Critic;
 use crate::random::{Key, Noise};
 use crate::sampler::LogDensity;
+use crate::sampler::Nature;
 use crate::tensor::{Matrix, doubles, mean};
 use crate::{Error, Result};
 
@@ -198,7 +199,7 @@ fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &C
         )));
     }
     config.check_sampler(matches!(prior, LatentPrior::Binary(_)))?;
-    if matches!(config.sampler, SamplerName::Langevin | SamplerName::Svgd) {
+    if !matches!(config.sampler.recipe().nature, Nature::Exact | Nature::Binary) {
         return Err(Error::Setting(
             "that `sampler` is not exact, so it cannot be tempered. Set it to hmc or mala".into(),
         ));

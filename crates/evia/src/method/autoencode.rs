@@ -63,7 +63,10 @@ pub(super) fn transport(model: &Model, encoded: &Encoded, weight: f32, step: &St
     let (likelihood, latents) = (model.decoder.given(step.observed, 1), z.clone().inner());
     let decoder = likelihood.gradients(latents.clone(), matrix(vec![-weight / rows as f32; rows], 1));
     let (mut pull, mut distance) = (decoder.latents.clone(), None);
-    if config.divergence_weight > 0.0 && !step.warming && (model.critic.is_some() || config.method.is_matching()) {
+    if config.divergence_weight > 0.0
+        && !step.warming
+        && (model.critic.is_some() || config.method.recipe().distance.is_some())
+    {
         let found = mismatch(config, model.critic.as_ref(), &latents, &model.prior.draw(&mut step.noise("prior", 1)));
         pull = pull + found.gradient * (weight * config.divergence_weight as f32);
         distance = model.critic.is_none().then_some(found.value);

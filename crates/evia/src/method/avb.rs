@@ -1,7 +1,8 @@
 //! Adversarial variational Bayes: follow a bound with q's density as estimated, then bring the estimate up to date.
 
-use super::{Estimator, Method, Metrics, Optimisers, Step, autoencode};
+use super::{Estimator, Method, Metrics, Optimisers, Recipe, Step, autoencode};
 use crate::Result;
+use crate::config::{BoundName, Config, EncoderKind, require};
 use crate::encoder::Family;
 use crate::model::Model;
 use crate::tensor::Visitor;
@@ -9,7 +10,33 @@ use crate::tensor::Visitor;
 /// The draws for each row in an update of the density ratio.
 const RATIO_DRAWS: usize = 4;
 
-pub(super) struct Avb(pub Estimator);
+pub(super) const RECIPE: Recipe = Recipe {
+    build: |config, rows| Box::new(Avb(Estimator::new(config, rows))),
+    defaults: |config| {
+        let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
+        Config { encoder, bound, bound_draws: 1, critic_hidden, ..config }
+    },
+    check,
+    encoders: &[EncoderKind::Implicit],
+    bound: None,
+    warms_up: false,
+    has_critic: false,
+    distance: None,
+};
+
+fn check(config: &Config) -> Result<()> {
+    require(
+        config.doubly_reparameterised && config.critic_steps > 0,
+        "`avb` has only a learned density, so it needs `doubly_reparameterised` and `critic_steps`. Leave them out",
+    )?;
+    require(
+        !config.batch_norm || config.bound == BoundName::Elbo,
+        "with `batch_norm`, `avb` can follow only the ELBO. Leave out `bound` or `batch_norm`",
+    )?;
+    require(!config.spectral_norm, "`avb` has no critic to normalise. Leave out `spectral_norm`")
+}
+
+struct Avb(Estimator);
 
 impl Method for Avb {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {

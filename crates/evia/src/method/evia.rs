@@ -2,9 +2,9 @@
 
 use super::autoencode::{self, Loss};
 use super::particles::Particles;
-use super::{Estimator, Method, Metrics, Optimisers, Step, critic};
+use super::{Estimator, Method, Metrics, Optimisers, Recipe, Step, critic};
 use crate::Result;
-use crate::config::{Config, Negatives, Start};
+use crate::config::{Config, EncoderKind, Negatives, Start, require};
 use crate::density::Conditioned;
 use crate::encoder::{Encoded, Guess};
 use crate::model::Model;
@@ -12,7 +12,31 @@ use crate::posterior::{Gibbs, sampler};
 use crate::sampler::{LogDensity, Tally, accept};
 use crate::tensor::{Matrix, Visitor, matrix, mean};
 
-pub(super) struct Evia {
+pub(super) const RECIPE: Recipe = Recipe {
+    build: |config, rows| {
+        Box::new(Evia { particles: Particles::new(config, rows), estimator: Estimator::new(config, rows) })
+    },
+    defaults: |config| config,
+    check,
+    encoders: &[EncoderKind::Gaussian, EncoderKind::Point, EncoderKind::Noisy],
+    bound: None,
+    warms_up: true,
+    has_critic: true,
+    distance: None,
+};
+
+fn check(config: &Config) -> Result<()> {
+    require(
+        config.divergence_weight == 0.0 || config.encoder != EncoderKind::Gaussian,
+        "`divergence_weight` is for an encoder that follows no bound. Leave it out, or set `encoder` to point",
+    )?;
+    require(
+        config.adversarial_pace == 0.0 || config.has_critic(),
+        "the adversarial step needs a critic. Set `adversarial_pace` to 0, or `critic_steps` to 1 or more",
+    )
+}
+
+struct Evia {
     particles: Particles,
     estimator: Estimator,
 }
@@ -49,10 +73,6 @@ impl Method for Evia {
 }
 
 impl Evia {
-    pub fn new(config: &Config, rows: usize) -> Self {
-        Self { particles: Particles::new(config, rows), estimator: Estimator::new(config, rows) }
-    }
-
     /// Lines 5 to 11. The anchor and all weights stay frozen.
     fn sample(&mut self, model: &Model, guess: &Guess, likelihood: &Conditioned, step: &Step) -> (Matrix, Metrics) {
         let (config, sampler) = (step.config, &*sampler(step.config, step.config.particles));

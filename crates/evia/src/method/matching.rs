@@ -1,32 +1,70 @@
 //! The baselines, which move a point encoder's answers onto the prior: `aae`, `wae-gan`, `wae-mmd` and `sinkhorn`.
 
-use super::{Method, Metrics, Optimisers, Step, autoencode, critic};
+use super::{Method, Metrics, Optimisers, Recipe, Step, autoencode, critic};
 use crate::Result;
-use crate::config::{Config, MethodName};
-use crate::divergence::{Critic, Mismatch, Sinkhorn, mmd};
+use crate::config::{Config, EncoderKind, require};
+use crate::divergence::{Critic, Divergence, Mismatch, Sinkhorn, mmd};
 use crate::model::Model;
 use crate::tensor::{Matrix, Visitor, mean};
+
+pub(super) const WAE_GAN: Recipe = Recipe {
+    build: |_, _| Box::new(Matching),
+    defaults: |config| defaults(config, 20.0),
+    check: |config| require(config.has_critic(), "this method needs its critic. Set `critic_steps` to 1 or more"),
+    encoders: &[EncoderKind::Point, EncoderKind::Noisy],
+    bound: None,
+    warms_up: true,
+    has_critic: true,
+    distance: None,
+};
+pub(super) const AAE: Recipe =
+    Recipe { defaults: |config| Config { adversarial_pace: 0.1, ..defaults(config, 0.0) }, ..WAE_GAN };
+pub(super) const WAE_MMD: Recipe = Recipe {
+    defaults: |config| defaults(config, 400.0),
+    check: |config| {
+        let problem = "this method compares all pairs in a batch. Give it a `batch_size` of at most 4,096";
+        require(config.batch_size <= 4096, problem)
+    },
+    has_critic: false,
+    distance: Some(|_, latents, prior| mmd(latents, prior)),
+    ..WAE_GAN
+};
+pub(super) const SINKHORN: Recipe = Recipe {
+    defaults: |config| defaults(config, 15.0),
+    distance: Some(|config, latents, prior| {
+        let epsilon = config.sinkhorn_blur as f32 * latents.dims()[1] as f32;
+        Sinkhorn { epsilon, steps: config.sinkhorn_steps }.divergence(latents, prior)
+    }),
+    ..WAE_MMD
+};
+
+fn defaults(config: Config, divergence_weight: f64) -> Config {
+    Config {
+        encoder: EncoderKind::Point,
+        warmup: 0.0,
+        divergence: Divergence::JensenShannon,
+        divergence_weight,
+        // Their critic only trains the encoder, and is no part of the posterior.
+        critic_weight: 0.0,
+        ..config
+    }
+}
 
 /// D of Eq. 2 for the method that the settings name, between some latents and draws from the prior.
 ///
 /// A critic needs no draws, and gives D only up to a constant.
 pub fn mismatch(config: &Config, critic: Option<&Critic>, latents: &Matrix, prior: &Matrix) -> Mismatch {
-    let [rows, width] = latents.dims();
     match critic {
         Some(critic) => {
             let (output, slope) = critic.output(latents.clone());
-            Mismatch { value: -mean(output), gradient: slope / -(rows as f32) }
+            Mismatch { value: -mean(output), gradient: slope / -(latents.dims()[0] as f32) }
         }
-        None if config.method == MethodName::WaeMmd => mmd(latents, prior),
-        None => {
-            let epsilon = config.sinkhorn_blur as f32 * width as f32;
-            Sinkhorn { epsilon, steps: config.sinkhorn_steps }.divergence(latents, prior)
-        }
+        None => config.method.recipe().distance.expect("a method without a critic")(config, latents, prior),
     }
 }
 
 /// A WAE adds the divergence to its cost. An AAE leaves it to the adversarial step.
-pub(super) struct Matching;
+struct Matching;
 
 impl Method for Matching {
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {

@@ -19,12 +19,59 @@ pub use estimator::Estimator;
 pub use matching::mismatch;
 pub use optimisers::{Optimisers, scheduled};
 
-use crate::config::{Config, MethodName};
+use crate::config::{BoundName, Config, EncoderKind};
 use crate::density::Observed;
+use crate::divergence::Mismatch;
 use crate::model::Model;
 use crate::random::{Key, Noise};
-use crate::tensor::Visitor;
+use crate::registry::registry;
+use crate::tensor::{Matrix, Visitor};
 use crate::{Result, team};
+
+registry! {
+    /// How a model is trained.
+    MethodName: Recipe {
+        /// Algorithm 2.
+        Evia => evia::RECIPE,
+        /// The evidence lower bound.
+        Vae => variational::VAE,
+        /// The importance-weighted bound.
+        Iwae => variational::IWAE,
+        /// The Rényi bound.
+        Renyi => variational::RENYI,
+        /// The generalized evidence bound.
+        Glbo => variational::GLBO,
+        /// Adversarial variational Bayes, under any of the bounds.
+        Avb => avb::RECIPE,
+        /// The adversarial autoencoder.
+        Aae => matching::AAE,
+        /// The Wasserstein autoencoder with a critic.
+        WaeGan => matching::WAE_GAN,
+        /// The same with a kernel.
+        WaeMmd => matching::WAE_MMD,
+        /// The Sinkhorn autoencoder.
+        Sinkhorn => matching::SINKHORN,
+    }
+}
+
+/// What the rest of the library must know of a method.
+pub(crate) struct Recipe {
+    /// For data of this many rows.
+    pub build: fn(&Config, usize) -> Box<dyn Method>,
+    /// Changes the data's defaults to those that it needs.
+    pub defaults: fn(Config) -> Config,
+    /// Refuses the settings that it cannot work with.
+    pub check: fn(&Config) -> Result<()>,
+    /// Those that it can train.
+    pub encoders: &'static [EncoderKind],
+    /// The bound that it is named for.
+    pub bound: Option<BoundName>,
+    /// Whether `warmup` trains the plain autoencoder first.
+    pub warms_up: bool,
+    pub has_critic: bool,
+    /// What measures how far latents are from the prior's draws, if no critic does.
+    pub distance: Option<fn(&Config, &Matrix, &Matrix) -> Mismatch>,
+}
 
 /// What a method sees of one step.
 pub struct Step<'a> {
@@ -74,14 +121,5 @@ pub trait Method: Send + Sync {
 
 /// The method that the settings name, for data of this many rows.
 pub fn method(config: &Config, rows: usize) -> Box<dyn Method> {
-    match config.method {
-        MethodName::Evia => Box::new(evia::Evia::new(config, rows)),
-        MethodName::Vae | MethodName::Iwae | MethodName::Renyi | MethodName::Glbo => {
-            Box::new(variational::Variational(Estimator::new(config, rows)))
-        }
-        MethodName::Avb => Box::new(avb::Avb(Estimator::new(config, rows))),
-        MethodName::Aae | MethodName::WaeGan | MethodName::WaeMmd | MethodName::Sinkhorn => {
-            Box::new(matching::Matching)
-        }
-    }
+    (config.method.recipe().build)(config, rows)
 }

@@ -1,11 +1,24 @@
 //! The Gibbs target of Eqs. 15, 20 and 34.
 
 use crate::config::{Config, SamplerName};
+use crate::density::{Conditioned, Prior};
 use crate::divergence::Critic;
 use crate::model::Model;
 use crate::random::Noise;
 use crate::sampler::{Langevin, LogDensity, Mala, Sampler, State};
 use crate::tensor::{Matrix, matrix};
+
+impl LogDensity for Prior {
+    fn at(&self, position: Matrix) -> State {
+        (|z| self.evaluate(z)).at(position)
+    }
+}
+
+impl LogDensity for Conditioned<'_> {
+    fn at(&self, position: Matrix) -> State {
+        (|z| self.evaluate(z)).at(position)
+    }
+}
 
 /// The weight of each term of the target.
 #[derive(Clone, Copy, Debug)]

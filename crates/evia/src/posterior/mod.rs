@@ -2,6 +2,7 @@
 
 mod evidence;
 mod gibbs;
+mod health;
 mod importance;
 mod infer;
 mod proposal;
@@ -9,21 +10,15 @@ mod start;
 
 pub use evidence::{Evidence, ROUND, evidence, most_gradients};
 pub use gibbs::{Gibbs, GibbsWeights, generate};
+pub use health::{Health, HealthSummary};
 pub use importance::Importance;
-pub use infer::{Health, HealthSummary, run_chains};
+pub use infer::run_chains;
 
-use crate::config::{Config, SamplerName};
-use crate::sampler::{Concrete, Hmc, Langevin, Mala, Sampler, Stein, Sweep};
+use crate::config::Config;
+use crate::sampler::{Sampler, Tuning};
 
 /// The sampler that the settings name, for this many chains to a row.
 pub fn sampler(config: &Config, chains: usize) -> Box<dyn Sampler> {
-    let hmc = Hmc { leapfrog_steps: config.leapfrog_steps };
-    match config.sampler {
-        SamplerName::Mala => Box::new(Mala),
-        SamplerName::Langevin => Box::new(Langevin),
-        SamplerName::Hmc => Box::new(hmc),
-        SamplerName::Svgd => Box::new(Stein { particles: chains }),
-        SamplerName::Gibbs => Box::new(Sweep),
-        SamplerName::Concrete => Box::new(Concrete { temperature: config.relaxation as f32, flight: hmc }),
-    }
+    let tuning = Tuning { chains, leapfrog_steps: config.leapfrog_steps, relaxation: config.relaxation as f32 };
+    (config.sampler.recipe().build)(tuning)
 }

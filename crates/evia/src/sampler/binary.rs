@@ -3,9 +3,15 @@
 
 use burn::tensor::activation::{log_sigmoid, sigmoid};
 
-use super::{Hmc, LogDensity, Sampler, State, Transition, accept};
+use super::{Hmc, LogDensity, Nature, Recipe, Sampler, State, Transition, accept};
 use crate::random::Noise;
 use crate::tensor::{Matrix, matrix};
+
+pub(super) const SWEEP: Recipe = Recipe { build: |_| Box::new(Sweep), nature: Nature::Binary };
+pub(super) const CONCRETE: Recipe = Recipe {
+    build: |it| Box::new(Concrete { temperature: it.relaxation, flight: Hmc { leapfrog_steps: it.leapfrog_steps } }),
+    nature: Nature::Binary,
+};
 
 /// Discrete Gibbs sampling: a step redraws each bit in turn, given the others.
 #[derive(Debug)]

@@ -1,8 +1,11 @@
 //! Hamiltonian Monte Carlo.
 
-use super::{LogDensity, Sampler, State, Transition, accept};
+use super::{LogDensity, Nature, Recipe, Sampler, State, Transition, accept};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |it| Box::new(Hmc { leapfrog_steps: it.leapfrog_steps }), nature: Nature::Exact };
 
 /// Leapfrog steps from a fresh momentum, and an accept rule. With one step it is MALA.
 #[derive(Debug)]

@@ -1,8 +1,10 @@
 //! The paper's unadjusted Langevin step, Eq. 33.
 
-use super::{LogDensity, Sampler, State, Transition};
+use super::{LogDensity, Nature, Recipe, Sampler, State, Transition};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe = Recipe { build: |_| Box::new(Langevin), nature: Nature::Biased };
 
 /// Takes every finite proposal, and so is biased: on precision p its variance is 1 / (p (1 - eta p / 2)).
 #[derive(Debug)]

@@ -1,9 +1,11 @@
 //! The Metropolis-adjusted Langevin algorithm.
 
 use super::langevin::diffuse;
-use super::{LogDensity, Sampler, State, Transition, accept};
+use super::{LogDensity, Nature, Recipe, Sampler, State, Transition, accept};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe = Recipe { build: |_| Box::new(Mala), nature: Nature::Exact };
 
 /// The Langevin step with an accept rule, which removes its bias.
 #[derive(Debug)]

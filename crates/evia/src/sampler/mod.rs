@@ -21,9 +21,54 @@ pub use stein::Stein;
 pub(crate) use whiten::balance;
 pub use whiten::{Ellipsoids, Whitened};
 
-use crate::density::{Conditioned, Prior};
 use crate::random::Noise;
+use crate::registry::registry;
 use crate::tensor::Matrix;
+
+registry! {
+    /// The transition kernel.
+    SamplerName: Recipe {
+        /// Metropolis-adjusted, preconditioned and adapted.
+        Mala => mala::RECIPE,
+        /// Unadjusted, at a fixed step size, as published.
+        Langevin => langevin::RECIPE,
+        /// Hamiltonian Monte Carlo, preconditioned and adapted.
+        Hmc => hmc::RECIPE,
+        /// Stein variational gradient descent.
+        Svgd => stein::RECIPE,
+        /// For binary latents: each bit in turn.
+        Gibbs => binary::SWEEP,
+        /// For binary latents: steps on their Concrete relaxation.
+        Concrete => binary::CONCRETE,
+    }
+}
+
+/// What the rest of the library must know of a sampler.
+pub(crate) struct Recipe {
+    pub build: fn(Tuning) -> Box<dyn Sampler>,
+    pub nature: Nature,
+}
+
+/// What a sampler's draws are good for.
+#[derive(PartialEq)]
+pub(crate) enum Nature {
+    /// Its chains leave the target as it is.
+    Exact,
+    /// The same, on latents that are 0 or 1.
+    Binary,
+    /// Its chains settle near the target.
+    Biased,
+    /// A row's chains push each other, and only together come near the target.
+    Coupled,
+}
+
+/// The settings that a sampler may read.
+pub(crate) struct Tuning {
+    /// For each row.
+    pub chains: usize,
+    pub leapfrog_steps: usize,
+    pub relaxation: f32,
+}
 
 /// Where a batch of chains stands, one to a row.
 #[derive(Clone, Debug)]
@@ -64,18 +109,6 @@ impl<F: Fn(Matrix) -> (Matrix, Matrix)> LogDensity for F {
     fn at(&self, position: Matrix) -> State {
         let (log_density, gradient) = self(position.clone());
         State { position, log_density, gradient }
-    }
-}
-
-impl LogDensity for Prior {
-    fn at(&self, position: Matrix) -> State {
-        (|z| self.evaluate(z)).at(position)
-    }
-}
-
-impl LogDensity for Conditioned<'_> {
-    fn at(&self, position: Matrix) -> State {
-        (|z| self.evaluate(z)).at(position)
     }
 }
 

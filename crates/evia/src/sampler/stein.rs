@@ -2,9 +2,12 @@
 
 use burn::tensor::Tensor;
 
-use super::{LogDensity, Sampler, State, Transition};
+use super::{LogDensity, Nature, Recipe, Sampler, State, Transition};
 use crate::random::Noise;
 use crate::tensor::Matrix;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { build: |it| Box::new(Stein { particles: it.chains }), nature: Nature::Coupled };
 
 /// The particles whose kernel rows are held at once, so that memory grows only linearly with their number.
 const BLOCK: usize = 256;

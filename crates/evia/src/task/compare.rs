@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::Watcher;
 use super::score::{Panel, Weighed};
 use crate::bound::Saturating;
-use crate::config::LikelihoodName;
 use crate::data::table::{Domain, Field};
 use crate::data::{Data, Schema};
+use crate::density::Support;
 use crate::run::Fitted;
 use crate::{Error, Result};
 
@@ -111,7 +111,7 @@ fn obstacle(one: &Fitted, other: &Fitted) -> Option<String> {
     let (Schema::Table(ours), Schema::Table(theirs)) = (&one.schema, &other.schema) else {
         let form = |it: &Fitted| {
             let span =
-                it.schema.pixels().filter(|_| it.config.likelihood != LikelihoodName::Gaussian).map(|it| it.span);
+                it.schema.pixels().filter(|_| it.config.likelihood.recipe().support != Support::Real).map(|it| it.span);
             (it.schema.layout(), it.schema.pixels().map(|it| it.frame.is_some_and(|frame| frame.crop)), span)
         };
         let (ours, theirs) = (one.config.likelihood, other.config.likelihood);

@@ -10,6 +10,7 @@ use crate::config::{Config, SamplerName};
 use crate::data::table::{Fills, Table, TableRows};
 use crate::posterior::{Health, HealthSummary};
 use crate::run::Fitted;
+use crate::sampler::Nature;
 use crate::train::Rows;
 
 /// Some cells of a table, to be given values.
@@ -91,8 +92,8 @@ impl<'a> Job<'a> {
     /// All of one completed table comes from one refit, so that tables differ by the uncertainty of the fit too.
     fn draw(&self, number: usize) -> Fills {
         let (usual, refit) = (&self.fitted.config, number % self.fitted.models.len());
-        // A lone Stein particle would only climb to the mode.
-        let sampler = if usual.sampler == SamplerName::Svgd { SamplerName::Mala } else { usual.sampler };
+        // A lone particle of such a sampler would only climb to the mode.
+        let sampler = if usual.sampler.recipe().nature == Nature::Coupled { SamplerName::Mala } else { usual.sampler };
         let config =
             &Config { sampler, chains: 1, candidates: usual.chains * usual.candidates, kept_steps: 1, ..usual.clone() };
         let keyed = Keyed::ByNumber(posterior_key(self.seed).with("draw").at(number));

@@ -37,7 +37,7 @@ impl RegressionPlan {
         let Self { design, examples } = self;
         let rows = examples.targets.len();
         let mut config = overrides.settle(Config::for_regression(rows))?;
-        if config.method.own_bound().is_none() {
+        if config.method.recipe().bound.is_none() {
             return Err(Error::Setting(
                 "a regression follows a bound. Choose --method vae, iwae, renyi or glbo".into(),
             ));

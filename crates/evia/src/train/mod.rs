@@ -17,7 +17,7 @@ pub use validate::Fit;
 
 use self::refit::Refit;
 use self::validate::Guard;
-use crate::config::{Config, Layout, LikelihoodName, MethodName};
+use crate::config::{Config, Layout, LikelihoodName};
 use crate::method::{Metrics, Step};
 use crate::model::Model;
 use crate::paint::Painter;
@@ -108,9 +108,7 @@ impl<'a> Trainer<'a> {
     /// Whether the next step trains the plain autoencoder, ahead of the method proper.
     pub fn is_warming(&self) -> bool {
         let Self { config, progress, .. } = self;
-        (config.method == MethodName::Evia || config.method.is_matching())
-            && progress.step < config.warmup_steps()
-            && !progress.warmed
+        config.method.recipe().warms_up && progress.step < config.warmup_steps() && !progress.warmed
     }
 
     /// The most steps that [`Self::advance`] takes.

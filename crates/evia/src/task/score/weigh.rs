@@ -122,10 +122,10 @@ impl<'a> Panel<'a> {
 /// Refuses a likelihood that is no density for this data.
 pub fn require_evidence(config: &Config, data: &Dataset) -> Result<()> {
     let is_binary = |row: usize| values(data.batch(0, &[row]).values()).iter().all(|it| (it * (1.0 - it)).abs() < 1e-5);
-    let problem = match config.likelihood {
-        LikelihoodName::Hybrid => "the likelihood `hybrid` is a cost and not a density",
-        LikelihoodName::Bernoulli if !(0..data.count()).all(is_binary) => {
-            "the likelihood `bernoulli` is not a density on grey levels"
+    let problem = match config.likelihood.recipe().support {
+        Support::Cost => "its likelihood is a cost and not a density",
+        Support::Bits if !(0..data.count()).all(is_binary) => {
+            "its likelihood is for black and white, and is not a density on grey levels"
         }
         _ => return Ok(()),
     };
