@@ -55,6 +55,7 @@ class AnomalyDetector(OutlierMixin, Generative):
         if given.shape[:1] == (1,):
             raise DataError("1 sample has no others to be judged by. Give more rows")
         job, request = self._begin(given, latent=self.latent)
+        request.for_scoring = True
         with job:
             model, data, state = self._train(job, given, request, will_score=True)
             known, scored = model.acquaint(job, data)
@@ -105,9 +106,7 @@ class AnomalyDetector(OutlierMixin, Generative):
 
     def _score(self, given: Input) -> dict[str, NDArray[Any]]:
         with self._job() as job:
-            data = self._read(job, given)
-            if self._known is None and self._model.was_trained_on(data):
-                job.warn("these rows trained the model, which finds them too normal. Fit a detector to them instead")
+            data = self._read(job, given, for_scoring=True)
             return _columns(self._model.score(job, data, self._known))
 
     def _state(self) -> dict[str, Any]:

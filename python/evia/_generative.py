@@ -80,12 +80,12 @@ class Generative(Estimator[Model]):
         self.self_check_: list[dict[str, Any]] = about["self_check"] or []
         return about
 
-    def _read(self, job: Job, given: Input) -> Data:
-        return Data(job, given.source(), Request(), self._model)
+    def _read(self, job: Job, given: Input, for_scoring: bool = False) -> Data:
+        return Data(job, given.source(), Request(for_scoring=for_scoring), self._model)
 
     def _evidence(self, X: Any) -> NDArray[np.float64]:
         with self._job() as job:
-            return self._model.evidence(job, self._read(job, self._input(X)))
+            return self._model.evidence(job, self._read(job, self._input(X), for_scoring=True))
 
     def _fill(self, job: Job, given: Input, draws: int | None) -> list[Any]:
         """Copies of a table with its gaps filled: one with their means, or some draws."""

@@ -12,7 +12,7 @@ from ._arrays import as_numbers
 from ._errors import DataError
 from ._estimator import Estimator, documented
 from ._input import Input
-from ._job import Job, warn
+from ._job import Job
 from ._native import Data, Regression
 from ._sklearn import DataConversionWarning, RegressorMixin
 
@@ -91,7 +91,7 @@ def _target(y: Any, given: Input) -> NDArray[np.float64]:
     if y is None:
         raise DataError("a Regressor requires y to be passed, but the target y is None")
     if given.is_shuffled(y):
-        warn("y has X's index in another order, and is taken by position. To match by index, give y.loc[X.index]")
+        raise DataError("y has X's index in another order. Give y.loc[X.index], or y.to_numpy() to go by position")
     values = as_numbers(y, "y")
     if values.shape[1:] == (1,):
         warnings.warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning, stacklevel=3)

@@ -26,6 +26,7 @@ class Request:
     kinds: list[tuple[str, str]] = field(default_factory=list)
     size: tuple[int, int] | None = None
     crop: bool = False
+    for_scoring: bool = False
 
 
 def to_json(value: object) -> str:

@@ -213,7 +213,7 @@ def test_labels_of_any_kind_are_followed_and_never_taken_by_position(plants):
         model.inpaint(table, mask.rename(columns={0: "height"}))
     with pytest.raises(TypeError, match="lose its columns' names"):
         model.transform(pl.from_pandas(plants).to_arrow())
-    with pytest.warns(evia.DataWarning, match="in another order"):
+    with pytest.raises(evia.DataError, match="in another order"):
         evia.Regressor(steps=5).fit(plants[["width"]], plants.height[::-1])
 
 

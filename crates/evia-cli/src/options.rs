@@ -100,8 +100,7 @@ impl Training {
             overrides.add_preset(name)?;
         }
         if let Some(path) = &self.config {
-            let unreadable = |source| Error::Io { action: "read", path: path.clone(), source };
-            let text = std::fs::read_to_string(path).map_err(unreadable)?;
+            let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
             overrides.add_toml(&text).map_err(|error| Error::Setting(format!("{}: {error}", path.display())))?;
         }
         self.set.iter().try_for_each(|assignment| overrides.assign(assignment))?;

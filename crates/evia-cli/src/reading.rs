@@ -69,6 +69,7 @@ impl ReadingFlags {
             sheet: self.sheet.clone(),
             size: self.size,
             crop: self.crop,
+            for_scoring: false,
         }
     }
 }

@@ -146,10 +146,6 @@ impl Model {
         self.0.fitted.schema.fields().map_or(Ok(Vec::new()), places).map_err(exception)
     }
 
-    fn was_trained_on(&self, data: &Data) -> bool {
-        self.0.fitted.was_trained_on(&data.0)
-    }
-
     fn encode(&self, job: &Bound<PyAny>, data: &Data, draws: Option<usize>) -> PyResult<Numpy> {
         self.on(job, data, move |fitted, data, link| Ok(Numpy(task::encode(fitted, data, draws, link.seed, link)?.0)))
     }

@@ -20,11 +20,12 @@ pub struct Request {
     kinds: Vec<(String, String)>,
     size: Option<[usize; 2]>,
     crop: bool,
+    for_scoring: bool,
 }
 
 impl Request {
     pub fn resolve(self) -> Result<TrainRequest> {
-        let Self { name, preset, settings, minutes, na, kinds, size, crop } = self;
+        let Self { name, preset, settings, minutes, na, kinds, size, crop, for_scoring } = self;
         let mut overrides = Overrides::default();
         preset.iter().try_for_each(|name| overrides.add_preset(name))?;
         // JSON's numbers, words and lists are TOML's too.
@@ -34,7 +35,7 @@ impl Request {
         Ok(TrainRequest {
             data: name,
             minutes,
-            reading: Reading { na, kinds, size, crop, ..Reading::default() },
+            reading: Reading { na, kinds, size, crop, for_scoring, ..Reading::default() },
             overrides,
         })
     }

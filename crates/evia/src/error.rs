@@ -51,17 +51,27 @@ pub enum Error {
 fn remedy(error: &io::Error) -> &'static str {
     match error.kind() {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "Check its permissions",
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "Free some space and try again",
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            "Free some space and try again"
+        }
         _ => "Check the path",
     }
 }
 
 impl Error {
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    /// Fails unless the optimiser of some `part` of a model has `moved` it, in the step with this index.
+    pub fn unless_moved(moved: bool, part: &str, index: usize) -> Result<()> {
+        let cause = || format!("the {part}'s gradient is not finite");
+        if moved { Ok(()) } else { Err(Self::Diverged { step: index + 1, cause: cause() }) }
+    }
+
+    /// What turns the system's refusal of an `action` on a file into an error.
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source }
     }
 
-    pub(crate) fn file(path: &Path, problem: impl Display) -> Self {
+    /// A `problem` with a file's content, and its remedy.
+    pub fn file(path: &Path, problem: impl Display) -> Self {
         Self::File { path: path.to_owned(), problem: problem.to_string() }
     }
 }

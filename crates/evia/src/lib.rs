@@ -1,10 +1,8 @@
 //! Autoencoders that answer with a posterior, not a point.
 //!
-//! [`task`] holds what the command line does. The other modules are its parts, and each uses only those before it:
-//! [`device`], [`team`], [`tensor`], [`random`],
-//! [`net`], [`density`], [`sampler`], [`divergence`], [`bound`], [`encoder`], [`config`],
-//! [`model`], [`posterior`], [`method`], [`paint`], [`train`], [`regression`], [`inverse`], [`data`], [`run`], [`report`]. Those
-//! before `data` open no file, and nothing prints.
+//! [`task`] holds what the command line does, on the files that [`data`] reads and the models that [`run`] saves, under
+//! the settings in [`config`]. [`bound`], [`inverse`] and [`sampler`] are also of use on their own. Nothing prints.
+//! Modules that are hidden here serve the papers' experiments, and may change in any release.
 //!
 //! Work runs on the current Rayon pool. Equation numbers refer to "EVIA: Entropic Variational Inference
 //! Auto-encoding".
@@ -15,16 +13,21 @@ pub mod data;
 pub mod density;
 pub mod device;
 pub mod divergence;
+#[doc(hidden)]
 pub mod encoder;
 mod error;
 pub mod inverse;
+#[doc(hidden)]
 pub mod method;
 pub mod model;
+#[doc(hidden)]
 pub mod net;
+#[doc(hidden)]
 pub mod paint;
 pub mod posterior;
 pub mod random;
 mod registry;
+#[doc(hidden)]
 pub mod regression;
 pub mod report;
 pub mod run;
@@ -32,6 +35,7 @@ pub mod sampler;
 pub mod task;
 pub mod team;
 pub mod tensor;
+#[doc(hidden)]
 pub mod train;
 
 pub use error::{Error, Result};

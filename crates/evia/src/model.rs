@@ -6,15 +6,10 @@ use crate::config::{Config, EncoderKind, Layout, NetworkName, PriorName};
 use crate::density::{Columns, Decoder, Likelihood, Prior, Recipe, Support, Tuning};
 use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
-use crate::net::{Activation, Blueprint, Layer, Network, perceptron};
+use crate::net::{Activation, Blueprint, Network, Room, check_size, perceptron};
 use crate::random::Key;
 use crate::tensor::Visitor;
 use crate::{Error, Result};
-
-/// The most weights in all of a run's models.
-const MOST_WEIGHTS: usize = 200_000_000;
-/// The most values that a network may compute for one row.
-const MOST_ACTIVATIONS: usize = 4_000_000;
 
 /// Everything that inference needs.
 #[derive(Clone, Debug)]
@@ -32,6 +27,10 @@ pub struct Model {
 impl Model {
     /// An untrained model.
     pub fn new(config: &Config, layout: &Layout, key: Key) -> Result<Self> {
+        Self::within(config, layout, key, Room::ANY)
+    }
+
+    pub(crate) fn within(config: &Config, layout: &Layout, key: Key, room: Room) -> Result<Self> {
         config.check_sampler(false)?;
         let [height, width, depth] = layout.shape();
         let activation = config.hidden_activation();
@@ -44,6 +43,9 @@ impl Model {
         let (latent, is_strided) = (config.latent, config.network == NetworkName::Strided);
         let critic_layers = perceptron(latent, &config.critic_hidden, 1, activation);
         check_size(&[&critic_layers], config.refits)?;
+        if config.has_critic() || config.encoder == EncoderKind::Implicit {
+            room.require(&[&critic_layers], config.refits)?;
+        }
         let network = |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.engine);
         let family = match config.encoder {
             EncoderKind::Point => Family::Point(config.start_noise as f32),
@@ -63,6 +65,7 @@ impl Model {
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
         check_size(&[&encoder, &decoder, &critic_layers], config.refits)?;
+        room.require(&[&encoder, &decoder], config.refits)?;
 
         // Only Table SM 1 normalises the decoder's output.
         let normalised = [config.channels.len(), decoder.len() - usize::from(!is_strided)];
@@ -131,16 +134,4 @@ fn likelihood(config: &Config, channels: usize, columns: Option<Arc<Columns>>) -
         }
         _ => Ok(build(Tuning { channels, hybrid_weight: config.hybrid_weight as f32, columns })),
     }
-}
-
-pub(crate) fn check_size(networks: &[&[Layer]], refits: usize) -> Result<()> {
-    let weights = refits * networks.iter().copied().flatten().map(Layer::weight_count).sum::<usize>();
-    let activations = networks.iter().map(|layers| layers.iter().map(Layer::output_width).sum()).max().unwrap_or(0);
-    if weights <= MOST_WEIGHTS && activations <= MOST_ACTIVATIONS {
-        return Ok(());
-    }
-    Err(Error::Setting(format!(
-        "the networks would have {weights} weights and compute {activations} values for each row. The limits are \
-         {MOST_WEIGHTS} and {MOST_ACTIVATIONS}: lower `hidden`, `channels` or `refits`, or use smaller images"
-    )))
 }

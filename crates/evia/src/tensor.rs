@@ -37,6 +37,11 @@ pub fn select_rows(matrix: Matrix, rows: &[usize]) -> Matrix {
     matrix.inner().select(0, indices(rows.iter().copied()))
 }
 
+/// The same for row-major values.
+pub(crate) fn pick(all: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
+    rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect()
+}
+
 /// The mean of each run of `copies` rows.
 pub fn mean_copies(matrix: Matrix, copies: usize) -> Matrix {
     sum_copies(matrix, copies) / copies as f32
@@ -58,7 +63,7 @@ pub fn repeat_rows(matrix: Matrix, copies: usize) -> Matrix {
 }
 
 /// The sum of each run of `copies` rows: the adjoint of [`repeat_rows`].
-pub fn sum_copies(matrix: Matrix, copies: usize) -> Matrix {
+pub(crate) fn sum_copies(matrix: Matrix, copies: usize) -> Matrix {
     if copies == 1 {
         return matrix;
     }
@@ -70,6 +75,12 @@ pub fn sum_copies(matrix: Matrix, copies: usize) -> Matrix {
 pub fn log_sum_exp(matrix: Matrix) -> Matrix {
     let peak = matrix.clone().detach().max_dim(1);
     (matrix - peak.clone()).exp().sum_dim(1).log() + peak
+}
+
+/// The squared distance from each row of `from` to each row of `to`.
+pub fn squared_distances(from: &Matrix, to: &Matrix) -> Matrix {
+    let [own, other] = [from, to].map(|points| points.clone().square().sum_dim(1));
+    (own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0).clamp_min(0.0)
 }
 
 /// The middle value. NaN sorts last, and no values give NaN.
@@ -90,14 +101,14 @@ pub fn quantile<T: Float>(mut values: Vec<T>, share: f32) -> T {
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
 
 /// Walks each of a run's refits, with its number before the names.
-pub fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Visitor), visitor: &mut Visitor) {
+pub(crate) fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Visitor), visitor: &mut Visitor) {
     for (number, refit) in refits.iter_mut().enumerate() {
         walk(refit, &mut |name, shape, values| visitor(&format!("{number}.{name}"), shape, values));
     }
 }
 
 /// The number of values that a walk passes.
-pub fn count_values(walk: impl FnOnce(&mut Visitor)) -> usize {
+pub(crate) fn count_values(walk: impl FnOnce(&mut Visitor)) -> usize {
     let mut count = 0;
     walk(&mut |_, _, values| count += values.len());
     count

@@ -80,8 +80,7 @@ impl<'a> Mending<'a> {
         let target = if !images.files.is_empty() && (to.out.extension().is_none() || to.out.is_dir()) {
             Target::Files(images::restored_paths(images, inputs, &to.out, to.force)?)
         } else {
-            let inputs = [inputs, &images.files.iter().map(PathBuf::as_path).collect::<Vec<_>>()].concat();
-            match Output::new(&to.out, IMAGE_FORMATS, &inputs, to.force)? {
+            match Output::new(&to.out, IMAGE_FORMATS, inputs, to.force)? {
                 output if images.files.len() == 1 && output.format() == "png" => Target::Files(vec![to.out.clone()]),
                 output => Target::One(output),
             }

@@ -26,8 +26,9 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let (began, saved, request) =
-            (Instant::now(), self.fitting.saved()?, self.fitting.request(&self.data, global)?);
+        let (began, saved) = (Instant::now(), self.fitting.saved()?);
+        let mut request = self.fitting.request(&self.data, global)?;
+        request.reading.for_scoring = true;
         let output =
             Output::new(&self.to.out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), self.to.force)?;
         let data = read(&self.data, &request.reading, saved.as_ref())?;
@@ -41,8 +42,8 @@ impl Score {
             saved => saved,
         };
         let Some(fitted) = fitted else { return Ok(()) };
-        if !is_own && fitted.was_trained_on(&data) {
-            console.warn("warning", "these rows trained the model, which finds them too normal. Leave out --model to score each with models that never saw it");
+        if !is_own && fitted.config.refits > 1 && fitted.was_trained_on(&data) {
+            console.note("this is the training data, so each row is judged only by refits that never saw it");
         }
         let scores = task::score(&fitted, &data, is_own, global.seed(), console)?;
         write(&output, &data, &scores)?;

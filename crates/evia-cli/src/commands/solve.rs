@@ -1,6 +1,6 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Args;
 use evia::Result;
@@ -14,6 +14,7 @@ use crate::options::{Destination, Global, Training};
 use crate::reading::ReadingFlags;
 
 #[derive(Args)]
+#[command(mut_arg("method", |flag| flag.hide(true)), mut_arg("preset", |flag| flag.hide(true)))]
 pub struct Solve {
     /// The observations, as [N, D]. A gap is a value that was not measured
     #[arg(value_name = "OBS")]
@@ -40,7 +41,7 @@ pub struct Solve {
 
 impl Solve {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let deadline = self.training.minutes.map(|minutes| Instant::now() + Duration::from_secs_f64(60.0 * minutes));
+        let deadline = evia::task::deadline(self.training.minutes, Instant::now());
         let (overrides, count) = (self.training.overrides(global)?, self.draws.get() as usize);
         let inputs: [&Path; 3] = [&self.observations, &self.operator, &self.prior];
         let output = Output::new(&self.to.out, &["npy", "npz", "csv", "tsv", "xlsx"], &inputs, self.to.force)?;

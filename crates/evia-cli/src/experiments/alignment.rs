@@ -4,7 +4,6 @@ use evia::config::{Config, MethodName};
 use evia::data::{self, Array, Data, Dtype, Reading};
 use evia::density::{Observed, Prior};
 use evia::random::{Key, Noise};
-use evia::report::{Panel, Panels};
 use evia::run::Fitted;
 use evia::tensor::{Matrix, matrix, mean, values};
 use evia::{Error, Result, task};
@@ -12,6 +11,7 @@ use evia::{Error, Result, task};
 use super::classifier::{Classifier, levels};
 use super::contest::{Contest, Entrant, samples};
 use super::lab::Lab;
+use super::panels::{Panel, Panels};
 use super::plane::{Plane, cloud};
 use super::quality::{coverage, covered, frechet};
 
@@ -36,7 +36,7 @@ fn entrants(lab: &Lab) -> Vec<Entrant> {
         format!("validation=0.002 {}", lab.scale(narrow, "channels=128,256 hidden=128 batch_size=256 steps=5000"));
     let published =
         |own: &str| format!("preset:paper-mnist {shared} {} {own}", lab.scale("learning_rate=0.002 particles=4", ""));
-    let default = |own: &str| format!("latent=2 prior=mixture {shared} {own}");
+    let default = |own: &str| format!("latent=2 prior=mixture particles=2 sampler_steps=4 {shared} {own}");
     vec![
         ("vae", published("method=vae encoder=gaussian")),
         // Without its particles, the published EVIA is this very method.

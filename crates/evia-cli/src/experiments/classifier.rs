@@ -49,11 +49,8 @@ impl Classifier {
             let loss = log_sum_exp(logits.clone()) - (logits * matrix(hits.collect(), CLASSES)).sum_dim(1);
             let mut gradients = loss.mean().backward();
             for ((part, adam), tracked) in parts.iter_mut().zip(&mut optimisers).zip(&tracked) {
-                if !part
-                    .update(|weights| adam.step(weights, &tracked.gradient(&mut gradients), scheduled(&config, step)))
-                {
-                    return Err(Error::Diverged { step, cause: "the classifier's gradient is not finite".into() });
-                }
+                let (gradient, settings) = (&tracked.gradient(&mut gradients), scheduled(&config, step));
+                Error::unless_moved(part.update(|weights| adam.step(weights, gradient, settings)), "classifier", step)?;
             }
         }
         Ok(Self { parts })

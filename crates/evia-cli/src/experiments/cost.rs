@@ -6,9 +6,9 @@ use evia::Result;
 use evia::config::{Config, Layout, LikelihoodName, Profile};
 use evia::density::Observed;
 use evia::random::{Key, Noise};
-use evia::report::Series;
 use evia::train::{Rows, Trainer};
 
+use super::chart::Series;
 use super::lab::Lab;
 
 const CELLS: usize = 256;

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use evia::config::Overrides;
 use evia::data::{Entry, Output, replace};
-use evia::report::{Chart, Series};
 use evia::task::{self, TrainRequest, Trained, Watcher};
 use evia::{Error, Result};
 use serde::Serialize;
@@ -15,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Reproduce;
+use super::chart::{Chart, Series};
 use super::stopwatch::Stopwatch;
 use crate::console::Console;
 

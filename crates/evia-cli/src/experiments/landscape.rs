@@ -4,11 +4,11 @@ use evia::Result;
 use evia::density::{Component, Prior};
 use evia::posterior::{Gibbs, GibbsWeights};
 use evia::random::{Key, Noise};
-use evia::report::{Marks, Panel, Panels};
 use evia::sampler::{LogDensity, Mala, Sampler};
 use evia::tensor::{Matrix, matrix, mean, mean_copies, repeat_rows, values};
 
 use super::lab::Lab;
+use super::panels::{Marks, Panel, Panels};
 use super::plane::{Plane, cloud};
 
 const PLANE: Plane = Plane { reach: [3.0; 2], side: 0.1 };

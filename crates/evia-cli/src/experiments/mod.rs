@@ -1,16 +1,18 @@
 //! The papers' experiments, a file for each.
 
 mod alignment;
+mod chart;
 mod cifar;
 mod classifier;
 mod contest;
 mod cost;
 mod faces;
+mod faces_bounds;
 mod lab;
 mod landscape;
-mod mnist;
+mod mnist_bounds;
+mod panels;
 mod plane;
-mod portraits;
 mod quality;
 mod six_modes;
 mod stopwatch;
@@ -93,12 +95,12 @@ impl Reproduce {
             Experiment::Cost => cost::run(&mut lab),
             Experiment::Mnist => alignment::run(&mut lab, "mnist"),
             Experiment::Fashion => alignment::run(&mut lab, "fashion"),
-            Experiment::Faces => portraits::run(&mut lab),
+            Experiment::Faces => faces::run(&mut lab),
             Experiment::Cifar => cifar::run(&mut lab),
             Experiment::BoundsToy => toy::run(&mut lab),
             Experiment::Uci => uci::run(&mut lab),
-            Experiment::MnistBounds => mnist::run(&mut lab),
-            Experiment::FacesBounds => faces::run(&mut lab),
+            Experiment::MnistBounds => mnist_bounds::run(&mut lab),
+            Experiment::FacesBounds => faces_bounds::run(&mut lab),
         }?;
         lab.close()
     }

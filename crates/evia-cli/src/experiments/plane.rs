@@ -1,8 +1,9 @@
 //! Distributions in a plane, counted in square cells.
 
-use evia::report::Marks;
 use evia::sampler::LogDensity;
 use evia::tensor::{Matrix, doubles, matrix, values};
+
+use super::panels::Marks;
 
 /// The most points that are drawn in one cloud.
 const DRAWN: usize = 400;

@@ -1,6 +1,6 @@
 //! How like real images some samples are, in some features of both.
 
-use evia::tensor::{Matrix, doubles, values};
+use evia::tensor::{Matrix, doubles, squared_distances, values};
 use nalgebra::{DMatrix, DVector};
 
 /// The neighbour whose distance is a point's reach (Kynkäänniemi et al., 2019).
@@ -23,22 +23,17 @@ pub fn frechet(real: &Matrix, drawn: &Matrix) -> f64 {
     (mean - other_mean).norm_squared() + spread.trace() + other_spread.trace() - 2.0 * shared
 }
 
-fn squared_distances(from: &Matrix, to: &Matrix) -> Vec<f32> {
-    let [own, other] = [from, to].map(|points| points.clone().square().sum_dim(1));
-    values(own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0)
-}
-
 /// The squared reach of each point of a set.
 fn reaches(set: &Matrix) -> Vec<f32> {
     let size = set.dims()[0];
     let reach = |row: &mut [f32]| *row.select_nth_unstable_by(NEIGHBOUR.min(size - 1), f32::total_cmp).1;
-    squared_distances(set, set).chunks_mut(size).map(reach).collect()
+    values(squared_distances(set, set)).chunks_mut(size).map(reach).collect()
 }
 
 /// The share of real points that have a drawn one within their own reach: coverage (Naeem et al., 2020). Unlike recall,
 /// it does not vanish for samples that lie on a thin surface.
 pub fn coverage(real: &Matrix, drawn: &Matrix) -> f64 {
-    let (distances, reaches) = (squared_distances(real, drawn), reaches(real));
+    let (distances, reaches) = (values(squared_distances(real, drawn)), reaches(real));
     let rows = distances.chunks(drawn.dims()[0]).zip(&reaches);
     rows.filter(|(row, reach)| row.iter().any(|distance| distance <= reach)).count() as f64 / reaches.len() as f64
 }
@@ -47,7 +42,7 @@ pub fn coverage(real: &Matrix, drawn: &Matrix) -> f64 {
 pub fn covered(points: &Matrix, set: &Matrix) -> f64 {
     let (size, reaches) = (set.dims()[0], reaches(set));
     let is_covered = |row: &&[f32]| row.iter().zip(&reaches).any(|(distance, reach)| distance <= reach);
-    squared_distances(points, set).chunks(size).filter(is_covered).count() as f64 / points.dims()[0] as f64
+    values(squared_distances(points, set)).chunks(size).filter(is_covered).count() as f64 / points.dims()[0] as f64
 }
 
 #[cfg(test)]

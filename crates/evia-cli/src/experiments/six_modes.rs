@@ -8,11 +8,11 @@ use evia::density::{Observed, Prior};
 use evia::inverse::{Anchor, Function, Inversion, Setup};
 use evia::posterior::run_chains;
 use evia::random::{Key, Noise};
-use evia::report::{Panel, Panels};
 use evia::tensor::{Matrix, matrix, mean, mean_copies, repeat_rows, select_rows, values};
 use evia::train::{Rows, Trainer};
 
 use super::lab::Lab;
+use super::panels::{Panel, Panels};
 use super::plane::{Plane, cloud, kl};
 
 const PLANE: Plane = Plane { reach: [3.0; 2], side: 0.2 };
@@ -89,7 +89,8 @@ impl Task {
             format!("prior=mixture prior_components=6 prior_radius={RADIUS} prior_sd={SD} chains={PARTICLES}");
         // Eq. 20 knows the prior only through the critic. Its density would hold two clusters in one mode.
         let target = "prior_weight=0 critic_weight=1 tether=1 lipschitz=8 penalty_weight=0.1 encoder=point warmup=0";
-        let overrides = lab.overrides(&format!("{settings} {target} latent=2 hidden=64,64 steps=2000"))?;
+        let overrides = lab
+            .overrides(&format!("particles=2 sampler_steps=4 {settings} {target} latent=2 hidden=64,64 steps=2000"))?;
         let layout = Layout::Image([1, 1, 2]);
         let profile = Profile { rows: ROWS, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
         let mut trainer = Trainer::new(overrides.settle(Config::suited_to(&profile))?, &layout, self)?;

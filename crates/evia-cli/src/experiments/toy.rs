@@ -7,9 +7,9 @@ use std::f64::consts::TAU;
 use evia::Result;
 use evia::bound::{chi_squared, clbo, elbo, iwae, renyi};
 use evia::random::{Key, Noise};
-use evia::report::Series;
 use evia::tensor::doubles;
 
+use super::chart::Series;
 use super::lab::Lab;
 
 const VARIANCE: f64 = 0.8;

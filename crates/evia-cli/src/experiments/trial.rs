@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use evia::Result;
 use evia::data::{self, Array, Data, Output, Reading};
-use evia::report::{Series, write_grid};
+use evia::report::write_grid;
 use evia::run::Fitted;
 use evia::task;
 use serde::{Deserialize, Serialize};
 
+use super::chart::Series;
 use super::lab::{Lab, moments};
 
 /// The files of an experiment's training and test images, as the models see them.

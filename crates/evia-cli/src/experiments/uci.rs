@@ -5,11 +5,11 @@ use std::path::Path;
 use evia::config::Overrides;
 use evia::data::table::{Kind, Table};
 use evia::data::{self, Array, Data, Reading};
-use evia::report::Chart;
 use evia::task::{self, NewRows, RegressionPlan};
 use evia::{Error, Result};
 use rayon::prelude::*;
 
+use super::chart::Chart;
 use super::lab::{Lab, moments};
 
 /// Each set's published error and log likelihood.

@@ -21,14 +21,17 @@ fn models_of_every_format_give_their_results() {
 fn tables_give_their_results(version: u32) {
     let scratch = released(version);
     assert_eq!(scratch.json("info --model table.safetensors")["format_version"], version);
-    scratch.run("score rows.csv --model table.safetensors --out new-scores.csv");
+    // With one more row they are not the training data, so all refits judge them, as they did then.
+    let rows = String::from_utf8(scratch.bytes("rows.csv")).unwrap();
+    scratch.write("more.csv", format!("{rows}{}\n", rows.lines().last().unwrap()));
+    scratch.run("score more.csv --model table.safetensors --out new-scores.csv");
     scratch.run("regress --model regression.safetensors --predict rows.csv --out new-predictions.csv");
     for (file, column) in
         [("scores", "log_evidence"), ("scores", "p_value"), ("predictions", "mean"), ("predictions", "sd")]
     {
         let [old, new] = ["", "new-"].map(|prefix| scratch.column(&format!("{prefix}{file}.csv"), column));
         // Another instruction set rounds otherwise, and can turn a chain.
-        assert!(squared_error(&old, &new) < 1e-4, "{column}");
+        assert!(squared_error(&old, &new[..old.len()]) < 1e-4, "{column}");
     }
 }
 

@@ -118,6 +118,9 @@ fn minutes_become_a_saved_number_of_steps() {
     let steps = scratch.json(&format!("train clothes.npy --out timed --minutes 0.05 {TINY}"))["steps"].clone();
     scratch.run(&format!("train clothes.npy --out counted --steps {steps} {TINY}"));
     assert_same_run(&scratch, "timed", "counted");
+    scratch.write("settings.toml", "steps = 123456");
+    scratch.run(&format!("train clothes.npy --out timed --config settings.toml --minutes 0.05 {TINY} --resume"));
+    assert_same_run(&scratch, "timed", "counted");
 }
 
 #[test]
@@ -126,6 +129,11 @@ fn every_kind_of_state_survives_a_resume() {
         "--method glbo --set estimator=double-average --set phi=saturating --set encoder=flow --set flow_layers=2",
         "--method avb --set bound=glbo --set critic_hidden=16",
         "--method renyi --set network=strided --set batch_norm=true",
+        "--method vae",
+        "--method iwae",
+        "--method aae",
+        "--method wae-mmd",
+        "--method sinkhorn",
         "--method wae-gan --set spectral_norm=true --set divergence=hinge",
         "--preset inpainter --set critic_hidden=4 --set residual_blocks=1",
     ];

@@ -51,12 +51,8 @@ fn new_rows_get_their_true_evidence_and_uniform_p_values_with_gaps_or_without() 
         assert!(squared_error(&scratch.column("few.csv", "log_evidence"), &found[10..17]) < 1e-8);
         assert_eq!(scratch.column("few.csv", "p_value"), p[10..17]);
     }
-    assert!(
-        scratch
-            .run("score old.npy --model run --out own.csv --set evidence_draws=16 --set annealing_steps=0 --quiet")
-            .1
-            .contains("too normal")
-    );
+    let own = scratch.run("score old.npy --model run --out own.csv --set evidence_draws=16 --set annealing_steps=0");
+    assert!(own.1.contains("never saw it"));
 }
 
 fn people(change: impl Fn(usize, &mut [String; 5])) -> String {
@@ -95,6 +91,8 @@ fn a_files_own_odd_rows_come_first_with_their_cause() {
         rows[0].join(","),
         "row,id,log_evidence,stderr,upper,ess,n_observed,p_value,q_value,top_column,observed,expected"
     );
+    scratch.run("score people.csv --model run --out again.csv");
+    assert!(scratch.bytes("again.csv") == scratch.bytes("scores.csv"), "a saved model knows its training data");
     // By chance, row 137 is 208 cm tall.
     assert_eq!((0..300).filter(|&row| p[row] < 5.5 / 299.0).collect::<Vec<_>>(), [10, 20, 30, 50, 137]);
     let evidence = scratch.column("scores.csv", "log_evidence");

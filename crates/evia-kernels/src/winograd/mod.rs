@@ -101,6 +101,7 @@ impl Collect<'_, '_> {
         let mut outputs = [[Lanes::ZERO; RUN]; SIDE * SIDE];
         for first in (0..channels).step_by(RUN) {
             let count = RUN.min(channels - first);
+            #[expect(clippy::needless_range_loop, reason = "it indexes the inner axis")]
             for offset in 0..count {
                 both_ways(
                     simd,

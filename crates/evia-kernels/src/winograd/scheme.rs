@@ -79,6 +79,7 @@ pub fn both_ways<'a, S: Simd, const FROM: usize, const TO: usize>(
         along(simd, matrix, std::array::from_fn(|column| read(row, column)), out);
     }
     let mut line = [Lanes::ZERO; TO];
+    #[expect(clippy::needless_range_loop, reason = "it indexes the inner axis")]
     for column in 0..TO {
         along(simd, matrix, std::array::from_fn(|row| &halfway[row][column]), &mut line);
         for (row, lanes) in line.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{BoundName, Config, EncoderKind, MethodName, NetworkName, PhiName, PriorName, SamplerName};
+use super::{BoundName, Config, MethodName, NetworkName, PhiName, PriorName, SamplerName};
 use crate::sampler::Nature;
 use crate::{Error, Result};
 

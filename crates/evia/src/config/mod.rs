@@ -8,7 +8,8 @@ mod presets;
 pub(crate) use check::require;
 pub use choices::*;
 pub use overrides::Overrides;
-pub use presets::{Layout, PRESETS, Profile};
+pub(crate) use presets::PRESETS;
+pub use presets::{Layout, Profile};
 use serde::{Deserialize, Serialize};
 
 pub use crate::density::LikelihoodName;

@@ -89,7 +89,7 @@ impl Config {
             critic_weight: 1.0,
             cost_weight: 1e-4,
             sampler: SamplerName::Langevin,
-            particles: 1,
+            sampler_steps: 4,
             step_size: 5e-3,
             divergence: if self.method == MethodName::Aae { Divergence::JensenShannon } else { Divergence::Hinge },
             spectral_norm: true,
@@ -112,8 +112,6 @@ impl Config {
             critic_weight: 1.0,
             tether: 0.0,
             sampler: SamplerName::Hmc,
-            particles: 1,
-            sampler_steps: 2,
             chains: 1024,
             burn_in: 12,
             // In standardised latents, a narrow mode or a sharp edge is steep.
@@ -203,7 +201,6 @@ impl Config {
             particles: if is_wide { 1 } else { 2 },
             critic_weight: 1.0,
             critic_hidden: vec![32, 32],
-            sampler_steps: 2,
             // A row of a long table is seldom visited twice, so particles kept for it would only take memory.
             start: if is_long { Start::Encoder } else { Start::Buffer },
             chains: if is_long { 2 } else { 4 },
@@ -292,8 +289,9 @@ impl Config {
             sampler: SamplerName::Mala,
             leapfrog_steps: 4,
             relaxation: 0.5,
-            particles: 2,
-            sampler_steps: 4,
+            // Gradients do more as further steps of training than as longer chains.
+            particles: 1,
+            sampler_steps: 2,
             step_size: 0.2,
             start: Start::Buffer,
             start_noise: 0.1,

@@ -17,8 +17,9 @@ pub(super) const LEAST_BYTES: u64 = 1 << 26;
 #[expect(unsafe_code)]
 pub(super) fn map(file: &File, start: u64, len: usize) -> io::Result<Mmap> {
     // SAFETY: the mapping is read-only, and every bit pattern is a valid number. It is sound while nobody writes to
-    // these bytes. evia replaces files by renaming, which leaves a mapping as it was, and the manual tells users not to
-    // change a large input while a job runs.
+    // these bytes. For an input, evia replaces files by renaming, which leaves a mapping as it was, and the manual
+    // tells users not to change or shorten a large one while a job runs. A spill has no name by which others could
+    // reach it, and each of its columns has bytes of its own, which are mapped after their last write.
     unsafe { MmapOptions::new().offset(start).len(len).map(file) }
 }
 

@@ -4,6 +4,7 @@ mod array;
 mod idx;
 pub mod images;
 mod mapped;
+mod mixture;
 mod npy;
 mod onnx;
 mod output;

@@ -3,81 +3,74 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 
-use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{AutoSerialize, DType, NpyHeader, Order, WriterBuilder};
 use zip::ZipArchive;
 
 use super::mapped::Encoding;
-use super::read::damaged;
+use super::read::{Problem, damaged};
 use super::{Array, Mapped, Values};
 
-pub fn read(reader: impl Read) -> Result<Array, String> {
-    let file = NpyFile::new(reader).map_err(damaged)?;
-    let shape: Vec<usize> = file.shape().iter().map(|&axis| axis as usize).collect();
-    Array::checked_len(&shape)?;
-    let dtype = file.dtype();
-    let kind = if let DType::Plain(plain) = &dtype { Some((plain.type_char(), plain.size_field())) } else { None };
-    let values = match kind {
-        Some((TypeChar::Bool, _)) => body(file, &shape, |flag: bool| u8::from(flag)),
-        Some((TypeChar::Uint, 1)) => body(file, &shape, |value: u8| value),
-        Some((TypeChar::Uint, 2)) => body(file, &shape, |value: u16| value),
-        Some((TypeChar::Uint, 4)) => body(file, &shape, |value: u32| value),
-        Some((TypeChar::Uint, 8)) => body(file, &shape, |value: u64| value),
-        Some((TypeChar::Int, 1)) => body(file, &shape, |value: i8| value),
-        Some((TypeChar::Int, 2)) => body(file, &shape, |value: i16| value),
-        Some((TypeChar::Int, 4)) => body(file, &shape, |value: i32| value),
-        Some((TypeChar::Int, 8)) => body(file, &shape, |value: i64| value),
-        Some((TypeChar::Float, 2)) => body(file, &shape, half::f16::to_f32),
-        Some((TypeChar::Float, 4)) => body(file, &shape, |value: f32| value),
-        Some((TypeChar::Float, 8)) => body(file, &shape, |value: f64| value),
-        _ => Err(format!("its type {} is not plain numbers. Save it after .astype(\"float64\")", dtype.descr())),
-    }?;
-    Ok(Array { shape, values })
-}
+/// NumPy refuses a longer header too.
+const LONGEST_HEADER: u64 = 10_000;
 
-/// The array in a file that can be mapped, which takes plain numbers in row-major order.
-pub fn map(reader: &mut BufReader<File>) -> Result<Option<Array>, String> {
-    let header = NpyHeader::from_reader(&mut *reader).map_err(damaged)?;
-    let encoding = if let DType::Plain(plain) = header.dtype() { Encoding::named(&plain.to_string()) } else { None };
-    let Some(encoding) = encoding.filter(|_| header.order() == Order::C) else { return Ok(None) };
-    let (start, shape) = (reader.stream_position().map_err(damaged)?, header.shape().iter().map(|&axis| axis as usize));
-    Mapped::array(reader.get_ref(), start, shape.collect(), encoding)
-}
-
-fn body<S: npyz::Deserialize, T: Copy>(
-    file: NpyFile<impl Read>,
-    shape: &[usize],
-    convert: impl Fn(S) -> T,
-) -> Result<Values, String>
-where
-    Values: From<Vec<T>>,
-{
-    let (order, strides) = (file.order(), file.strides().to_vec());
-    // Pushing one by one, memory grows with what is really there and not with what the header claims.
-    let mut stored = Vec::new();
-    for value in file.data::<S>().map_err(|error| error.to_string())? {
-        stored.push(convert(value.map_err(damaged)?));
-    }
-    if order == Order::C {
-        return Ok(stored.into());
-    }
-    let place = |mut index: usize| {
-        shape.iter().zip(&strides).rev().fold(0, |place, (&len, &stride)| {
-            let along = index % len;
-            index /= len;
-            place + along * stride as usize
-        })
+/// The parser would take the length on trust, and its time doubles with each bracket within a bracket.
+fn header(reader: &mut impl Read) -> Problem<NpyHeader> {
+    let mut bytes = vec![0; 12];
+    reader.read_exact(&mut bytes).map_err(damaged)?;
+    let rest = match bytes[6] {
+        1 => u64::from(u16::from_le_bytes([bytes[8], bytes[9]])).saturating_sub(2),
+        _ => u32::from_le_bytes([bytes[8], bytes[9], bytes[10], bytes[11]]).into(),
     };
-    Ok((0..stored.len()).map(|index| stored[place(index)]).collect::<Vec<T>>().into())
+    reader.take(rest.min(LONGEST_HEADER)).read_to_end(&mut bytes).map_err(damaged)?;
+    if rest > LONGEST_HEADER || bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
+        return Err("its header is not that of plain numbers. Save it after .astype(\"float64\")".into());
+    }
+    NpyHeader::from_reader(&bytes[..]).map_err(damaged)
+}
+
+fn form(header: &NpyHeader) -> Problem<(Vec<usize>, Encoding)> {
+    let dtype = header.dtype();
+    let encoding = if let DType::Plain(plain) = &dtype { Encoding::named(&plain.to_string()) } else { None };
+    let unknown = || format!("its type {} is not plain numbers. Save it after .astype(\"float64\")", dtype.descr());
+    Ok((header.shape().iter().map(|&axis| axis as usize).collect(), encoding.ok_or_else(unknown)?))
+}
+
+pub fn read(mut reader: impl Read) -> Problem<Array> {
+    let header = header(&mut reader)?;
+    let (shape, encoding) = form(&header)?;
+    // Memory grows with what is really there, and not with what the header claims.
+    let (len, size, mut bytes) = (Array::checked_len(&shape)?, encoding.size(), Vec::new());
+    if reader.take((len * size) as u64).read_to_end(&mut bytes).map_err(damaged)? < len * size {
+        return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
+    }
+    if header.order() == Order::Fortran {
+        let place = |mut index: usize| {
+            shape.iter().zip(header.strides()).rev().fold(0, |place, (&len, &stride)| {
+                let along = index % len;
+                index /= len;
+                place + along * stride as usize
+            })
+        };
+        bytes = (0..len).flat_map(|index| &bytes[place(index) * size..][..size]).copied().collect();
+    }
+    Ok(Array { shape, values: encoding.decode(&bytes) })
+}
+
+/// The array in a file that can be mapped, which takes row-major order.
+pub fn map(reader: &mut BufReader<File>) -> Problem<Option<Array>> {
+    let header = header(reader)?;
+    let ((shape, encoding), start) = (form(&header)?, reader.stream_position().map_err(damaged)?);
+    if header.order() == Order::C { Mapped::array(reader.get_ref(), start, shape, encoding) } else { Ok(None) }
 }
 
 /// Reads the array called `name`, or else the only one, or else the only one with two or more axes.
-pub fn read_archive(reader: impl Read + Seek, name: Option<&str>) -> Result<Array, String> {
+pub fn read_archive(reader: impl Read + Seek, name: Option<&str>) -> Problem<Array> {
     let mut archive = ZipArchive::new(reader).map_err(|error| damaged(error.into()))?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
-        let entry = archive.by_index(index).map_err(|error| damaged(error.into()))?;
+        let mut entry = archive.by_index(index).map_err(|error| damaged(error.into()))?;
         if let Some(name) = String::from_utf8_lossy(entry.name_raw()).strip_suffix(".npy").map(str::to_owned) {
-            arrays.push((name, index, NpyFile::new(entry).map_or(0, |file| file.shape().len())));
+            arrays.push((name, index, header(&mut entry).map_or(0, |it| it.shape().len())));
         }
     }
     let suits = |(own, _, rank): &&(String, usize, usize)| name.map_or(arrays.len() == 1 || *rank > 1, |it| it == own);

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::read::{extension, split_name};
-use super::{Array, Dtype, npy};
+use super::{Array, Dtype, images, npy};
 use crate::{Error, Result, team};
 
 /// How a file that is still being written begins.
@@ -56,7 +56,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Refuses an extension not among `formats`, a missing folder and, unless `force`, any of the `inputs`.
+    /// Refuses an extension not among `formats`, a missing folder and, unless `force`, any of the `inputs` or their images.
     pub fn new(path: &Path, formats: &[&str], inputs: &[&Path], force: bool) -> Result<Self> {
         let extension = extension(path);
         if !formats.contains(&extension.as_str()) {
@@ -69,7 +69,15 @@ impl Output {
         if path.is_dir() || !folder_of(path).is_dir() {
             return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
         }
-        if !force && inputs.iter().any(|input| is_same(split_name(input).0, path)) {
+        let is_among = |input: &&Path| match input.is_dir()
+            && !input.join(".lock").exists()
+            && extension == "png"
+            && path.exists()
+        {
+            true => images::files_in(input).is_ok_and(|(files, _)| files.iter().any(|file| is_same(file, path))),
+            false => is_same(split_name(input).0, path),
+        };
+        if !force && inputs.iter().any(is_among) {
             return Err(Error::file(path, "it is also an input. Choose another name, or add --force to replace it"));
         }
         Ok(Self { path: path.to_owned(), extension })

@@ -3,18 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::onnx::{self, MOST_ENTRIES, MOST_LATENTS};
 use super::read::{extension, read_numbers};
 use super::table::Plain;
-use super::{Array, Reading};
-use crate::inverse::{Affine, LatentPrior, Mixture, Operator, Part};
+use super::{Array, Reading, mixture};
+use crate::inverse::{Affine, LatentPrior, Operator};
 use crate::{Error, Result};
-
-const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
-/// The most entries in all of a mixture's covariances.
-const MOST_COVARIANCES: usize = 1 << 26;
 
 /// One part of a problem.
 #[derive(Debug)]
@@ -139,7 +133,7 @@ impl ProblemReader {
             _ if extension(name).is_empty() && is_word => Err(Error::Setting(format!(
                 "there is no prior `{word}`. Give normal, binary, a .toml mixture or a file of examples"
             ))),
-            _ if extension(name) == "toml" => mixture(name).map(LatentPrior::Mixture),
+            _ if extension(name) == "toml" => mixture::read(name).map(LatentPrior::Mixture),
             _ => self
                 .rows(given, latents, &self.latents.clone(), &format!("takes {latents}. Give one example to a row"))
                 .map(LatentPrior::Examples),
@@ -148,76 +142,10 @@ impl ProblemReader {
 
     /// A mixture whose Gaussians are listed in JSON, with the keys that they have in a TOML file.
     pub fn mixture(json: &str) -> Result<LatentPrior> {
-        let keys = "Give each Gaussian a `mean`, an `sd` or a `covariance`, and perhaps a `weight`";
-        let all: Vec<Component> =
-            serde_json::from_str(json).map_err(|it| Error::Data(format!("the prior: {it}. {keys}")))?;
-        assemble(&all, Path::new("the prior")).map(LatentPrior::Mixture)
+        mixture::from_json(json).map(LatentPrior::Mixture)
     }
 }
 
 fn doubles(array: &Array) -> Vec<f64> {
     (0..array.rows() * array.width()).map(|at| array.values.get(at)).collect()
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    #[serde(alias = "components")]
-    component: Vec<Component>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Component {
-    weight: Option<f64>,
-    mean: Numbers,
-    #[serde(alias = "std")]
-    sd: Option<Numbers>,
-    #[serde(alias = "cov")]
-    covariance: Option<Vec<Vec<f64>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a number or a list of numbers is expected")]
-enum Numbers {
-    One(f64),
-    Each(Vec<f64>),
-}
-
-impl Numbers {
-    fn list(&self, len: usize) -> Vec<f64> {
-        match self {
-            Self::One(value) => vec![*value; len],
-            Self::Each(values) => values.clone(),
-        }
-    }
-}
-
-fn mixture(path: &Path) -> Result<Mixture> {
-    let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
-    let Written { component: all } =
-        toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
-    assemble(&all, path)
-}
-
-fn assemble(all: &[Component], path: &Path) -> Result<Mixture> {
-    if all.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MOST_COVARIANCES {
-        return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));
-    }
-    let part = |(it, number): (&Component, usize)| {
-        let refuse = |problem: &str| Err(Error::Data(format!("component {number} {problem}")));
-        let (mean, is_weighted) = (it.mean.list(1), it.weight.is_some());
-        let latents = mean.len();
-        let covariance = match (it.sd.as_ref().map(|sd| sd.list(latents)), &it.covariance) {
-            _ if is_weighted != all[0].weight.is_some() => return refuse("differs: give all a `weight`, or none"),
-            (Some(sd), None) if sd.len() == latents && sd.iter().all(|&it| it > 0.0) => {
-                (0..latents * latents).map(|at| f64::from(at % (latents + 1) == 0) * sd[at / latents].powi(2)).collect()
-            }
-            (None, Some(rows)) if rows.iter().all(|row| row.len() == latents) => rows.concat(),
-            _ => return refuse("needs either a positive `sd`, for all latents or for each, or a square `covariance`"),
-        };
-        Ok(Part { weight: it.weight.unwrap_or(1.0), mean, covariance })
-    };
-    let parts = all.iter().zip(1..).map(part).collect::<Result<Vec<_>>>();
-    parts.and_then(|parts| Mixture::new(&parts)).map_err(|error| Error::file(path, error))
 }

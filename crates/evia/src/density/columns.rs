@@ -10,7 +10,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::{HALF_LOG_TAU, Likelihood, Observed, Recipe, Support, Tile};
-use crate::random::{Generator, Noise};
+use crate::random::{Generator, Noise, choose};
 use crate::tensor::{Matrix, indices, log_sum_exp, matrix, values};
 
 pub(super) const RECIPE: Recipe =
@@ -106,12 +106,7 @@ impl Columns {
 
     /// A draw of one cell.
     pub fn draw_cell(&self, output: &[f32], column: usize, generator: &mut Generator) -> f32 {
-        let mut rest: f32 = generator.random();
-        let chosen = self.chances(output, column).position(|chance| {
-            rest -= chance;
-            rest < 0.0
-        });
-        let chosen = chosen.unwrap_or(0);
+        let chosen = choose(generator.random(), self.chances(output, column));
         if self.slots[column].0 != Slot::Number {
             return chosen as f32;
         }

@@ -26,31 +26,34 @@ impl Decoder {
         Self { network, log_scales: likelihood.initial_log_scales(), likelihood }
     }
 
-    /// The expected data for each row of `z`.
-    pub fn mean(&self, z: Matrix) -> Matrix {
+    /// The network's output, and the log scales for each of its values.
+    fn head(&self, z: Matrix) -> (Matrix, Matrix) {
         let output = self.network.forward(z);
         let log_scales = spread(self.scale_row(), &output);
+        (output, log_scales)
+    }
+
+    /// The expected data for each row of `z`.
+    pub fn mean(&self, z: Matrix) -> Matrix {
+        let (output, log_scales) = self.head(z);
         self.likelihood.mean(output, log_scales)
     }
 
     /// The variance of the data's noise, for each row of `z`.
     pub fn variance(&self, z: Matrix) -> Matrix {
-        let output = self.network.forward(z);
-        let log_scales = spread(self.scale_row(), &output);
+        let (output, log_scales) = self.head(z);
         self.likelihood.variance(output, log_scales)
     }
 
     /// The log density of each cell of `values`, for each row of `z`.
     pub fn cell_densities(&self, z: Matrix, values: Matrix) -> Matrix {
-        let output = self.network.forward(z);
-        let log_scales = spread(self.scale_row(), &output);
+        let (output, log_scales) = self.head(z);
         self.likelihood.log_density(output, log_scales, values)
     }
 
     /// Data with its noise, for each row of `z`.
     pub fn draw(&self, z: Matrix, noise: &mut Noise) -> Matrix {
-        let output = self.network.forward(z);
-        let log_scales = spread(self.scale_row(), &output);
+        let (output, log_scales) = self.head(z);
         self.likelihood.draw(output, log_scales, noise)
     }
 

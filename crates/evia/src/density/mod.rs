@@ -12,7 +12,8 @@ mod prior;
 use std::sync::Arc;
 
 pub use bernoulli::Bernoulli;
-pub use columns::{Columns, FARTHEST, Slot};
+pub(crate) use columns::FARTHEST;
+pub use columns::{Columns, Slot};
 pub use decoder::{Conditioned, Decoder, DecoderGradients};
 pub use ellipsoid::Ellipsoid;
 pub use gaussian::Gaussian;

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::{Ellipsoid, HALF_LOG_TAU};
-use crate::random::Noise;
+use crate::random::{Noise, choose};
 use crate::tensor::{Matrix, log_sum_exp, matrix};
 
 /// One isotropic Gaussian of a mixture.
@@ -81,12 +81,8 @@ impl Prior {
         };
         let mut values = Vec::new();
         for generator in noise.generators() {
-            let mut rest: f32 = generator.random();
-            let chosen = components.iter().find(|component| {
-                rest -= component.weight;
-                rest < 0.0
-            });
-            let Component { mean, sd, .. } = chosen.unwrap_or(&components[0]);
+            let Component { mean, sd, .. } =
+                &components[choose(generator.random(), components.iter().map(|it| it.weight))];
             values.extend(mean.iter().map(|mean| mean + sd * generator.sample::<f32, _>(StandardNormal)));
         }
         matrix(values, self.dimensions())

@@ -1,8 +1,9 @@
 //! The maximum mean discrepancy of WAE-MMD (Tolstikhin et al., 2018).
 
 use super::Mismatch;
-use super::pairs::{pull, squared_distances};
+use super::pairs::pull;
 use crate::tensor::Matrix;
+use crate::tensor::squared_distances;
 
 /// The kernels' squared widths, as multiples of the mean squared distance between two standard normal draws.
 const WIDTHS: [f32; 7] = [0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0];

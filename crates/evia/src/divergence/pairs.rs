@@ -11,12 +11,6 @@ pub struct Mismatch {
     pub gradient: Matrix,
 }
 
-/// The squared distance from each row of `from` to each row of `to`.
-pub(super) fn squared_distances(from: &Matrix, to: &Matrix) -> Matrix {
-    let [own, other] = [from, to].map(|points| points.clone().square().sum_dim(1));
-    (own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0).clamp_min(0.0)
-}
-
 /// The gradient in `from` of those distances, summed with a weight for each pair.
 pub(super) fn pull(from: &Matrix, to: &Matrix, weights: Matrix) -> Matrix {
     (weights.clone().sum_dim(1) * from.clone() - weights.matmul(to.clone())) * 2.0

@@ -4,8 +4,8 @@ use evia_kernels::math::exp;
 use evia_kernels::vectorized;
 
 use super::Mismatch;
-use super::pairs::{pull, squared_distances};
-use crate::tensor::{Matrix, matrix, values};
+use super::pairs::pull;
+use crate::tensor::{Matrix, matrix, squared_distances, values};
 
 /// Entropic optimal transport, less half of each side's transport to itself.
 #[derive(Clone, Copy, Debug)]

@@ -27,7 +27,7 @@ impl Spectral {
         let layers = network.layers().to_vec();
         let mut spectral = Self {
             gain: lipschitz.powf(1.0 / layers.len() as f32),
-            free: network.update(|weights| weights.to_vec()),
+            free: network.weights().to_vec(),
             directions: layers.iter().map(|layer| DVector::repeat(layer.outputs, 1.0)).collect(),
             layers,
         };

@@ -5,7 +5,6 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use super::cluster::{Clusters, mean_and_error};
-use super::inversion::pick;
 use super::mixture::rows;
 use super::operator::rows_at_once;
 use super::temper::not_finite;
@@ -15,7 +14,7 @@ use crate::bound::log_mean_exp;
 use crate::config::Config;
 use crate::divergence::Critic;
 use crate::random::{Key, Noise};
-use crate::tensor::{doubles, matrix, values};
+use crate::tensor::{doubles, matrix, pick, values};
 
 /// The most examples that are used.
 const MOST: usize = 25_000;
@@ -69,7 +68,7 @@ pub(super) fn learn(
     while config.critic_steps > 0 && learned.steps < config.steps && stale < config.patience.max(1) {
         inversion.step()?;
         let pace = config.averaging_pace(learned.steps).unwrap_or(1.0);
-        let latest = inversion.critic.network.clone().update(|weights| weights.to_vec());
+        let latest = inversion.critic.network.weights();
         average
             .network
             .update(|means| means.iter_mut().zip(latest).for_each(|(mean, it)| *mean += pace * (it - *mean)));

@@ -11,7 +11,7 @@ use crate::net::{Adam, Network, perceptron};
 use crate::posterior::{Gibbs, sampler};
 use crate::random::{Key, Noise};
 use crate::sampler::{LogDensity, Sampler, StepSizes, Whitened};
-use crate::tensor::{Matrix, matrix, mean_copies, repeat_rows, values};
+use crate::tensor::{Matrix, matrix, mean_copies, pick, repeat_rows, values};
 use crate::train::Batches;
 use crate::{Error, Result, model};
 
@@ -60,11 +60,6 @@ pub struct Inversion<'a> {
 
 fn repeated(rows: &[usize], copies: usize) -> Vec<usize> {
     rows.iter().flat_map(|&row| std::iter::repeat_n(row, copies)).collect()
-}
-
-/// These rows of a row-major array.
-pub(super) fn pick(all: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
-    rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect()
 }
 
 impl<'a> Inversion<'a> {
@@ -130,10 +125,7 @@ impl<'a> Inversion<'a> {
             is_finite &= network.update(|weights| adam.step(weights, &gradient, settings));
         }
         self.steps += 1;
-        match is_finite {
-            true => Ok(gap),
-            false => Err(Error::Diverged { step: self.steps, cause: "a gradient is not finite".into() }),
-        }
+        Error::unless_moved(is_finite, "critic or encoder", self.steps - 1).map(|()| gap)
     }
 
     /// The encoder's answer for each row, or else the mean of its `particles`.

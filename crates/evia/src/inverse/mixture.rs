@@ -8,7 +8,7 @@ use rand_distr::StandardNormal;
 
 use super::operator::singles;
 use crate::density::HALF_LOG_TAU;
-use crate::random::Noise;
+use crate::random::{Noise, choose};
 use crate::sampler::{LogDensity, State};
 use crate::tensor::{Matrix, doubles, log_sum_exp};
 use crate::{Error, Result, device};
@@ -138,12 +138,8 @@ impl Mixture {
     pub(super) fn draw_exactly(&self, noise: &mut Noise) -> Vec<f64> {
         let mut draws = Vec::new();
         for generator in noise.generators() {
-            let mut rest: f64 = generator.random();
-            let chosen = self.bells.iter().find(|bell| {
-                rest -= bell.weight;
-                rest < 0.0
-            });
-            let Bell { mean, shape, .. } = chosen.unwrap_or(&self.bells[0]);
+            let Bell { mean, shape, .. } =
+                &self.bells[choose(generator.random(), self.bells.iter().map(|it| it.weight))];
             let offset = DVector::from_fn(mean.len(), |_, _| generator.sample::<f64, _>(StandardNormal));
             draws.extend(&(&shape.root * offset + mean));
         }

@@ -17,4 +17,5 @@ pub use examples::Learned;
 pub use inversion::{Anchor, Inversion, Setup};
 pub use mixture::{Mixture, Part};
 pub use operator::{Affine, Function, Operator};
-pub use solver::{Answer, LatentPrior, Solver};
+pub use solver::LatentPrior;
+pub(crate) use solver::Solver;

@@ -17,7 +17,8 @@ pub use autoencode::{Loss, loss};
 pub use critic::CriticOptimiser;
 pub use estimator::Estimator;
 pub use matching::mismatch;
-pub use optimisers::{Optimisers, scheduled};
+pub(crate) use optimisers::Optimisers;
+pub use optimisers::scheduled;
 
 use crate::config::{BoundName, Config, EncoderKind};
 use crate::density::Observed;
@@ -111,7 +112,7 @@ impl Step<'_> {
 pub type Metrics = Vec<(&'static str, f32)>;
 
 /// A way to train a [`Model`].
-pub trait Method: Send + Sync {
+pub(crate) trait Method: Send + Sync {
     /// Learns from one batch.
     fn step(&mut self, model: &mut Model, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics>;
 
@@ -120,6 +121,6 @@ pub trait Method: Send + Sync {
 }
 
 /// The method that the settings name, for data of this many rows.
-pub fn method(config: &Config, rows: usize) -> Box<dyn Method> {
+pub(crate) fn method(config: &Config, rows: usize) -> Box<dyn Method> {
     (config.method.recipe().build)(config, rows)
 }

@@ -49,7 +49,7 @@ impl Optimisers {
 
     /// Moves the encoder against a loss's gradient.
     pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(descend(network, &mut self.encoder, gradient, settings(step), step), "encoder", step)
+        Error::unless_moved(descend(network, &mut self.encoder, gradient, settings(step), step), "encoder", step.index)
     }
 
     /// Moves an implicit encoder's warp against a loss's gradient.
@@ -57,7 +57,7 @@ impl Optimisers {
         // A warp that outruns its density ratio learns to fool it, and squeezes the posterior flat.
         let settings = settings(step);
         let settings = AdamSettings { rate: step.config.warp_pace as f32 * settings.rate, ..settings };
-        finite(descend(network, &mut self.warp, gradient, settings, step), "encoder", step)
+        Error::unless_moved(descend(network, &mut self.warp, gradient, settings, step), "encoder", step.index)
     }
 
     /// Moves the decoder and its likelihood's scales against a loss's gradients.
@@ -67,19 +67,19 @@ impl Optimisers {
         let faster = AdamSettings { rate: SCALE_PACE * settings.rate, weight_decay: 0.0, ..settings };
         let scaled = self.scales.step(&mut decoder.log_scales, &step.pooled(&gradients.log_scales), faster);
         decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(LEAST_LOG_SCALE));
-        finite(moved && scaled, "decoder", step)
+        Error::unless_moved(moved && scaled, "decoder", step.index)
     }
 
     /// Moves the critic against a loss's gradient.
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        finite(self.critic.step(network, &step.pooled(gradient), settings(step)), "critic", step)
+        Error::unless_moved(self.critic.step(network, &step.pooled(gradient), settings(step)), "critic", step.index)
     }
 
     /// Moves the encoder against the adversarial loss's gradient.
     pub fn adversary(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         let settings = settings(step);
         let settings = AdamSettings { rate: step.config.adversarial_pace as f32 * settings.rate, ..settings };
-        finite(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step)
+        Error::unless_moved(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step.index)
     }
 
     /// Walks the state.
@@ -116,9 +116,4 @@ pub fn scheduled(config: &Config, index: usize) -> AdamSettings {
         weight_decay: config.weight_decay as f32,
         clip: config.gradient_clip as f32,
     }
-}
-
-fn finite(moved: bool, part: &str, step: &Step) -> Result<()> {
-    let cause = || format!("the {part}'s gradient is not finite");
-    if moved { Ok(()) } else { Err(Error::Diverged { step: step.index + 1, cause: cause() }) }
 }

@@ -2,6 +2,7 @@
 
 mod adam;
 mod fused;
+mod limits;
 mod normalise;
 mod plain;
 mod plan;
@@ -13,6 +14,7 @@ pub use adam::{Adam, AdamSettings};
 use burn::tensor::Gradients;
 pub use evia_kernels::{Activation, Layer, Link, Window};
 use evia_kernels::{Chain, Packed};
+pub(crate) use limits::{Room, check_size};
 pub(crate) use plain::activate;
 pub use plan::{Blueprint, perceptron};
 use rand::RngExt;

@@ -69,8 +69,7 @@ impl Coach {
             is_finite &= self.critic.step(&mut critic.network, &step.pooled(gradient), settings);
             metrics.push(("critic_gap", gap));
         }
-        let cause = "the inpainter's gradient is not finite".into();
-        if is_finite { Ok(metrics) } else { Err(Error::Diverged { step: step.index + 1, cause }) }
+        Error::unless_moved(is_finite, "inpainter", step.index).map(|()| metrics)
     }
 
     /// Walks the state.

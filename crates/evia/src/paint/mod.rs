@@ -7,8 +7,8 @@ mod learn;
 mod masks;
 mod unet;
 
-pub use canvas::Canvas;
-pub use learn::Coach;
+pub(crate) use canvas::Canvas;
+pub(crate) use learn::Coach;
 pub use masks::draw_masks;
 
 use rayon::prelude::*;
@@ -17,8 +17,7 @@ use self::unet::Unet;
 use crate::config::{Config, Layout, MethodName};
 use crate::density::{Observed, Prior};
 use crate::divergence::{Critic, Spectral};
-use crate::model::check_size;
-use crate::net::{Activation, Blueprint, Layer, Network};
+use crate::net::{Activation, Blueprint, Layer, Network, Room, check_size};
 use crate::posterior::{Gibbs, GibbsWeights};
 use crate::random::{Key, Noise};
 use crate::sampler::LogDensity;
@@ -26,7 +25,7 @@ use crate::tensor::{Matrix, Visitor};
 use crate::{Error, Result};
 
 /// The images that go through the networks at once. It must not depend on the threads, as it sets the order of sums.
-pub const AT_ONCE: usize = 32;
+pub(crate) const AT_ONCE: usize = 32;
 
 /// What gives EVIA's generator its latent code.
 #[derive(Clone, Debug)]
@@ -56,6 +55,10 @@ type Truth<'a> = Option<&'a [Matrix; 2]>;
 impl Painter {
     /// An untrained inpainter.
     pub fn new(config: &Config, layout: &Layout, key: Key) -> Result<Self> {
+        Self::within(config, layout, key, Room::ANY)
+    }
+
+    pub(crate) fn within(config: &Config, layout: &Layout, key: Key, room: Room) -> Result<Self> {
         let &Layout::Image(shape @ [height, width, channels]) = layout else {
             return Err(Error::Setting(
                 "the inpainter is for images. For a table, leave out `network` and --preset".into(),
@@ -77,6 +80,8 @@ impl Painter {
         let inputs = channels + 1 + config.noise_channels + if has_code { config.latent_channels } else { 0 };
         let generator = Unet::plan(config, shape, inputs);
         check_size(&[&generator.concat(), &encoder, &critic], 1)?;
+        let built = [(true, &generator.concat()), (has_code, &encoder), (config.has_critic(), &critic)];
+        built.into_iter().filter(|it| it.0).try_for_each(|(_, layers)| room.require(&[layers], 1))?;
         let network = |layers, gain, name: &str| Network::random(layers, gain, key.with(name), config.engine);
         let projection = vec![Layer::dense(config.latent, config.latent_channels, Activation::Identity)];
         let critic = config.has_critic().then(|| {

@@ -8,7 +8,8 @@ mod infer;
 mod proposal;
 mod start;
 
-pub use evidence::{Evidence, ROUND, evidence, most_gradients};
+pub use evidence::{Evidence, evidence};
+pub(crate) use evidence::{ROUND, most_gradients};
 pub use gibbs::{Gibbs, GibbsWeights, generate};
 pub use health::{Health, HealthSummary};
 pub use importance::Importance;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
+use rand_distr::num_traits::Float;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -95,4 +96,14 @@ impl Noise {
         }
         matrix(values, width)
     }
+}
+
+/// The place that a `uniform` draw picks among `chances` that sum to 1.
+pub(crate) fn choose<T: Float>(mut uniform: T, chances: impl IntoIterator<Item = T>) -> usize {
+    let is_reached = |chance| {
+        uniform = uniform - chance;
+        uniform < T::zero()
+    };
+    // Rounding can leave the sum a hair short.
+    chances.into_iter().position(is_reached).unwrap_or(0)
 }

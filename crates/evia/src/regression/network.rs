@@ -5,14 +5,12 @@ use evia_kernels::{Lanes, Tiles, Wanted, each_lane, vectorized};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use crate::Result;
 use crate::config::Config;
 use crate::density::HALF_LOG_TAU;
-use crate::method::{Estimator, scheduled};
-use crate::net::{Activation, Adam, AdamSettings, Network, perceptron};
+use crate::net::{Activation, Network, Room, check_size, perceptron};
 use crate::random::{Generator, Key};
 use crate::tensor::{Visitor, matrix, mean};
-use crate::train::Batches;
-use crate::{Error, Result};
 
 /// A posterior that starts wide drowns the signal, and most units are switched off before they learn.
 const FIRST_LOG_SD: f32 = -5.0;
@@ -32,9 +30,9 @@ pub struct Examples {
 #[derive(Clone, Debug)]
 pub struct BayesianNetwork {
     /// The layers. Each draw gives them weights of its own.
-    plan: Network,
+    pub(super) plan: Network,
     /// Each weight's mean, then each one's log deviation, then the noise's.
-    parameters: Vec<f32>,
+    pub(super) parameters: Vec<f32>,
 }
 
 /// One draw of the weights.
@@ -47,8 +45,13 @@ struct Draw {
 impl BayesianNetwork {
     /// An untrained network for rows of this many inputs.
     pub fn new(inputs: usize, config: &Config) -> Result<Self> {
+        Self::within(inputs, config, Room::ANY)
+    }
+
+    pub(crate) fn within(inputs: usize, config: &Config, room: Room) -> Result<Self> {
         let layers = perceptron(inputs, &config.hidden, 1, Activation::LeakyRelu(0.0));
-        crate::model::check_size(&[&layers], 2 * config.draws_per_row())?;
+        check_size(&[&layers], 2 * config.draws_per_row())?;
+        room.require(&[&layers], 2)?;
         let plan = Network::random(layers, 0.3, Key::new(config.seed).with("weights"), config.engine);
         let log_sds = vec![FIRST_LOG_SD; plan.weight_count()];
         Ok(Self { parameters: [plan.weights(), &log_sds, &[-1.0]].concat(), plan })
@@ -153,61 +156,6 @@ impl BayesianNetwork {
         let (log_sds, log_noise) = rest.split_at_mut(means.len());
         for (name, values) in [("weights.mean", means), ("weights.log_sd", log_sds), ("noise.log_sd", log_noise)] {
             visitor(name, &[values.len()], values);
-        }
-    }
-}
-
-/// A network in training. The whole data set is the bound's one datum.
-pub struct Learner<'a> {
-    /// The network so far.
-    pub network: BayesianNetwork,
-    config: &'a Config,
-    examples: &'a Examples,
-    rows: Vec<usize>,
-    batches: Batches,
-    estimator: Estimator,
-    /// For the means, the deviations and the noise.
-    adams: [Adam; 3],
-}
-
-impl<'a> Learner<'a> {
-    /// A learner at step 0.
-    pub fn new(examples: &'a Examples, config: &'a Config) -> Result<Self> {
-        let network = BayesianNetwork::new(examples.inputs.len() / examples.targets.len(), config)?;
-        Ok(Self {
-            rows: (0..examples.targets.len()).collect(),
-            batches: Batches::new(config.batch_size, Key::new(config.seed).with("batches")),
-            estimator: Estimator::new(config, 1),
-            adams: [network.plan.weight_count(), network.plan.weight_count(), 1].map(Adam::new),
-            network,
-            config,
-            examples,
-        })
-    }
-
-    /// Takes the step with this index.
-    pub fn learn(&mut self, index: usize) -> Result<()> {
-        let (config, width, mut batch) = (self.config, self.network.plan.layers()[0].inputs, Examples::default());
-        for row in self.batches.at(index, &self.rows) {
-            batch.inputs.extend(&self.examples.inputs[row * width..][..width]);
-            batch.targets.push(self.examples.targets[row]);
-        }
-        let draws = (config.draws_per_row(), Key::new(config.seed).with("step").at(index));
-        let weigh =
-            |log_weights: &[f64]| self.estimator.factors(config, &[0], log_weights).iter().map(|it| it.share).collect();
-        let mut gradient = self.network.gradient(&batch, self.rows.len(), draws, weigh);
-        gradient.iter_mut().for_each(|slope| *slope /= -(self.rows.len() as f32));
-        // The prior does the work of a weight decay.
-        let usual = AdamSettings { weight_decay: 0.0, ..scheduled(config, index) };
-        // Deviations that widen as fast as the means learn switch most units off. A schedule's mean rate is half its peak.
-        let pace = 2.0 * config.widening / (config.learning_rate * config.steps as f64);
-        let slow = AdamSettings { rate: usual.rate * pace.min(1.0) as f32, ..usual };
-        let count = self.network.plan.weight_count();
-        let parts = self.network.parameters.chunks_mut(count).zip(gradient.chunks(count));
-        let mut updates = parts.zip(&mut self.adams).zip([usual, slow, usual]);
-        match updates.all(|(((values, gradient), adam), settings)| adam.step(values, gradient, settings)) {
-            true => Ok(()),
-            false => Err(Error::Diverged { step: index + 1, cause: "the gradient is not finite".into() }),
         }
     }
 }

@@ -77,13 +77,13 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
 /// What is amiss in the training, the latent space or the self-check.
 pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> Vec<Finding> {
     let spreads = summary.latents.as_ref().map_or(&[][..], |view| &view.spreads);
-    let faults = [unfinished(fitted), overfitted(&fitted.config, history), unfilled(spreads)];
+    let faults = [unfinished(fitted, summary), overfitted(&fitted.config, history), unfilled(spreads)];
     faults.into_iter().flatten().chain(self_check(&summary.self_check)).collect()
 }
 
-fn unfinished(Fitted { config, step, calibration, .. }: &Fitted) -> Option<Finding> {
-    // A run with patience may end early of its own accord, and is then calibrated.
-    (*step < config.steps && calibration.is_none()).then(|| {
+fn unfinished(Fitted { config, step, calibration, .. }: &Fitted, summary: &Summary) -> Option<Finding> {
+    // A run with patience may end early of its own accord. Only a finished one has a calibration.
+    (*step < config.steps && calibration.is_none() && !summary.is_finished).then(|| {
         let seen = format!("Training has only reached step {step} of {}.", config.steps);
         amiss(seen, "Finish it with `evia train --out RUN --resume`.")
     })

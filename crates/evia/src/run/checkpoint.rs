@@ -45,7 +45,10 @@ impl Checkpoint {
     pub(crate) fn load(path: &Path) -> Result<(Self, Stored)> {
         let stored = Stored::read(path)?;
         let header: Self = format::header(&stored, "checkpoint")?;
-        header.config.check().and(header.schema.check(&header.config)).map_err(|error| format::damaged(path, error))?;
+        super::fitted::untrained(&header.config, &header.schema, &stored)?;
+        if header.progress.step > header.config.steps {
+            return Err(format::damaged(path, "it is past its last step"));
+        }
         Ok((header, stored))
     }
 }

@@ -43,6 +43,20 @@ struct Header {
     fitted_priors: Vec<usize>,
 }
 
+/// The networks that a file's header describes, unless it cannot be true.
+pub(super) fn untrained(config: &Config, schema: &Schema, stored: &Stored) -> Result<(Vec<Model>, Option<Painter>)> {
+    let build = || -> Result<_> {
+        config.check()?;
+        schema.check(config)?;
+        let (layout, key, room) = (&schema.layout(), Key::new(0), stored.room());
+        Ok(match config.network {
+            NetworkName::Unet => (Vec::new(), Some(Painter::within(config, layout, key, room)?)),
+            _ => ((0..config.refits).map(|_| Model::within(config, layout, key, room)).collect::<Result<_>>()?, None),
+        })
+    };
+    build().map_err(|error| format::damaged(&stored.path, error))
+}
+
 impl Fitted {
     /// A trainer's models as they stand.
     pub fn of(trainer: &Trainer, schema: &Schema) -> Self {
@@ -69,22 +83,10 @@ impl Fitted {
 
     fn decode(stored: Stored) -> Result<Self> {
         let Header { config, schema, step, calibration, fitted_priors } = format::header(&stored, "model")?;
-        let build = || {
-            config.check()?;
-            schema.check(&config)?;
-            if config.network == NetworkName::Unet {
-                return Ok((Vec::new(), Some(Painter::new(&config, &schema.layout(), Key::new(0))?)));
-            }
-            let models = (0..config.refits).map(|refit| {
-                let mut model = Model::new(&config, &schema.layout(), Key::new(0))?;
-                if fitted_priors.contains(&refit) {
-                    model.prior = Prior::Gaussian(Box::new(Ellipsoid::round(config.latent)));
-                }
-                Ok(model)
-            });
-            models.collect::<Result<Vec<_>>>().map(|models| (models, None))
-        };
-        let (models, painter) = build().map_err(|error| format::damaged(&stored.path, error))?;
+        let (mut models, painter) = untrained(&config, &schema, &stored)?;
+        for (_, model) in models.iter_mut().enumerate().filter(|(refit, _)| fitted_priors.contains(refit)) {
+            model.prior = Prior::Gaussian(Box::new(Ellipsoid::round(config.latent)));
+        }
         let mut fitted = Self { config, schema, step, models, painter, calibration };
         stored.fill(|visitor| fitted.visit(visitor))?;
         Ok(fitted)

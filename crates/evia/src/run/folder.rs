@@ -133,14 +133,11 @@ impl RunFolder {
         ))
     }
 
-    /// Removes the files of an earlier run, and no others.
-    pub fn clear(&self) -> Result<()> {
-        RunFile::RESULTS.into_iter().try_for_each(|file| self.remove(file))
-    }
-
-    /// The same but for one, which the new run has replaced already.
+    /// Removes the files of an earlier run and no others, but for one that the new run has replaced already.
     pub fn clear_but(&self, kept: RunFile) -> Result<()> {
-        RunFile::RESULTS.into_iter().filter(|&file| file != kept).try_for_each(|file| self.remove(file))
+        // While the request is there, resuming starts afresh, so no files of two runs are ever taken for one.
+        let files = RunFile::RESULTS.into_iter().chain([RunFile::Request]);
+        files.filter(|&file| file != kept).try_for_each(|file| self.remove(file))
     }
 
     /// Removes one file, if it is there.

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::RunFile;
 use crate::data::replace;
+use crate::net::Room;
 use crate::tensor::Visitor;
 use crate::{Error, Result};
 
@@ -133,6 +134,10 @@ impl Stored {
 
     pub fn in_memory(bytes: Vec<u8>) -> Self {
         Self { path: "the saved model".into(), bytes }
+    }
+
+    pub(super) fn room(&self) -> Room {
+        Room(self.bytes.len() / size_of::<f32>())
     }
 
     /// Overwrites every array of a walk with the stored one of its name.

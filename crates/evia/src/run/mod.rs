@@ -10,10 +10,10 @@ mod regressor;
 mod summary;
 
 pub use calibration::{Calibration, Surprise};
-pub use checkpoint::{Checkpoint, Source};
+pub(crate) use checkpoint::{Checkpoint, Source};
 pub use fitted::Fitted;
 pub use folder::{RunFile, RunFolder};
 pub use format::{FORMAT_VERSION, identify};
-pub use metrics::read_metrics;
+pub(crate) use metrics::read_metrics;
 pub use regressor::Regressor;
 pub use summary::{Bins, ColumnCheck, ColumnView, LatentView, Png, Summary, TableView};

@@ -69,7 +69,7 @@ impl Regressor {
         if !design.is_sound() {
             return Err(format::damaged(&stored.path, "its columns do not agree"));
         }
-        let network = config.check().and_then(|()| BayesianNetwork::new(design.width(), &config));
+        let network = config.check().and_then(|()| BayesianNetwork::within(design.width(), &config, stored.room()));
         let network = network.map_err(|error| format::damaged(&stored.path, error))?;
         let mut regressor = Self { inputs: InputModel::new(design.width()), config, design, network };
         stored.fill(|visitor| regressor.visit(visitor))?;

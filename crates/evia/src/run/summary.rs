@@ -17,6 +17,8 @@ use crate::posterior::HealthSummary;
 pub struct Summary {
     /// The steps that the model had taken.
     pub step: usize,
+    /// Whether training is known to have run to its end.
+    pub is_finished: bool,
     /// The data's name and its number of rows, if there was any.
     pub data: Option<(String, usize)>,
     /// Images drawn from the model.
@@ -150,7 +152,9 @@ impl Summary {
     /// The summary in a run folder, if it has a readable one of the model at this `step`.
     pub fn load(folder: &Path, step: usize) -> Option<Self> {
         let bytes = std::fs::read(RunFile::Summary.within(folder)).ok()?;
-        serde_json::from_slice(&bytes).ok().filter(|summary: &Self| summary.step == step)
+        serde_json::from_slice(&bytes)
+            .ok()
+            .filter(|it: &Self| it.step == step && it.table.iter().all(|it| !it.columns.is_empty()))
     }
 
     /// Writes it, with the pictures and the self-check in files of their own too.

@@ -33,7 +33,7 @@ use serde::de::DeserializeOwned;
 pub use session::Trained;
 pub use solve::{Problem, Solution};
 pub use summary::summarise;
-pub use train::{Purpose, TrainRequest, resume, train, train_for, train_in_memory};
+pub use train::{Purpose, TrainRequest, deadline, resume, train, train_for, train_in_memory};
 
 pub use crate::run::ColumnCheck;
 use crate::{Error, Result, team};

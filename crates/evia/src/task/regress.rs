@@ -61,6 +61,7 @@ impl RegressionPlan {
                 watcher.progress(step as f64 / config.steps as f64, "fitting the network");
             }
         }
+        learner.check()?;
         Ok(Regressor { network: learner.network, inputs: InputModel::fit(&examples.inputs, inputs), config, design })
     }
 }

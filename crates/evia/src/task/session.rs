@@ -37,16 +37,18 @@ impl Session<'_> {
         if let Some(folder) = self.folder {
             folder.write_text(RunFile::Config, &trainer.config.to_toml())?;
         }
+        let was_done = trainer.is_done();
         while !trainer.is_done() && !watcher.wants_stop() {
             if trainer.advance()? {
                 let fitted = Fitted::of(&trainer, self.schema);
-                self.save(&mut trainer, &fitted)?;
+                self.save(&mut trainer, Some(&fitted))?;
             }
             watcher.progress(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
         let mut fitted = Fitted { models: trainer.finished_models(), ..Fitted::of(&trainer, self.schema) };
-        self.save(&mut trainer, &fitted)?;
+        // The model of a run that had finished may have a calibration, which this one lacks as yet.
+        self.save(&mut trainer, (!was_done).then_some(&fitted))?;
         let stopped = !trainer.is_done();
         let (splits, history) = (&trainer.splits(), trainer.progress.history.clone());
         let Some(source) = &self.source else {
@@ -62,7 +64,8 @@ impl Session<'_> {
             self.folder.iter().try_for_each(|folder| fitted.save(&folder.file(RunFile::Model)))?;
         }
         let name = &source.path.file_name().unwrap_or_default().to_string_lossy();
-        let summary = summary::of(&fitted, Some(Subject { name, data: self.data, splits }), watcher)?;
+        let subject = Some(Subject { name, data: self.data, splits });
+        let summary = Summary { is_finished: !stopped, ..summary::of(&fitted, subject, watcher)? };
         if let Some(folder) = self.folder {
             summary.save(folder)?;
             folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary))?;
@@ -71,10 +74,10 @@ impl Session<'_> {
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
-    fn save(&self, trainer: &mut Trainer, fitted: &Fitted) -> Result<()> {
+    fn save(&self, trainer: &mut Trainer, fitted: Option<&Fitted>) -> Result<()> {
         if let Some((folder, source)) = self.folder.zip(self.source.as_ref()) {
             Checkpoint::save(&folder.file(RunFile::Checkpoint), trainer, self.schema, source)?;
-            fitted.save(&folder.file(RunFile::Model))?;
+            fitted.iter().try_for_each(|fitted| fitted.save(&folder.file(RunFile::Model)))?;
             folder.write_metrics(&trainer.progress.history)?;
         }
         Ok(())

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::score::require_evidence;
 use super::session::Session;
 use super::{Trained, Watcher, budget};
-use crate::config::Overrides;
+use crate::config::{Config, Overrides};
 use crate::data::{self, Data, Reading, Schema};
 use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
 use crate::train::Trainer;
@@ -30,8 +30,13 @@ pub struct TrainRequest {
 impl TrainRequest {
     /// When a job that `began` then must end.
     pub fn deadline(&self, began: Instant) -> Option<Instant> {
-        self.minutes.map(|minutes| began + Duration::from_secs_f64(60.0 * minutes))
+        deadline(self.minutes, began)
     }
+}
+
+/// The end of some `minutes` that `began` then.
+pub fn deadline(minutes: Option<f64>, began: Instant) -> Option<Instant> {
+    minutes.map(|minutes| began + Duration::try_from_secs_f64(60.0 * minutes.min(1e6)).unwrap_or_default())
 }
 
 /// Trains a new model into the folder `out`. Replacing a run that is there takes `force`.
@@ -98,9 +103,11 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     }
 
     let (Checkpoint { config, schema, mut source, progress }, stored) = Checkpoint::load(&checkpoint)?;
-    if request.overrides.apply(&config)? != config
-        || ![&source.reading, &Reading::default()].contains(&&request.reading)
-    {
+    let asked = request.overrides.apply(&config)?;
+    // A time took the place of any preset's steps.
+    let steps = if request.minutes.is_some() { config.steps } else { asked.steps };
+    let reading = &Reading { for_scoring: source.reading.for_scoring, ..request.reading.clone() };
+    if (Config { steps, ..asked }) != config || *reading != source.reading && request.reading != Reading::default() {
         return Err(Error::Setting("a resumed run keeps its settings. Leave them out, or start a new run".into()));
     }
     if has_data {
@@ -165,9 +172,9 @@ fn fit(
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
     let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
     if let Some((folder, source)) = folder.zip(source.as_ref()) {
-        folder.clear()?;
+        // An earlier run goes only once the disk has taken the new one.
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, source)?;
-        folder.remove(RunFile::Request)?;
+        folder.clear_but(RunFile::Checkpoint)?;
     }
     Session { source, folder, schema: &schema, data: &dataset }.finish(trainer, watcher)
 }

@@ -17,7 +17,7 @@ pub use validate::Fit;
 
 use self::refit::Refit;
 use self::validate::Guard;
-use crate::config::{Config, Layout, LikelihoodName};
+use crate::config::{Config, Layout, LikelihoodName, MethodName, Start, require};
 use crate::method::{Metrics, Step};
 use crate::model::Model;
 use crate::paint::Painter;
@@ -26,6 +26,9 @@ use crate::{Result, team};
 
 /// The steps that each of several refits takes in one go, while its weights are in cache.
 const BURST: usize = 10;
+
+/// The most values in the particles that rows keep between their visits.
+const MOST_STORED: usize = 1 << 31;
 
 /// The steps after which a run validates. They thin out as learning slows.
 fn validations() -> impl Iterator<Item = usize> {
@@ -61,6 +64,12 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     /// A trainer at step 0.
     pub fn new(config: Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
+        let stored =
+            [data.count(), config.refits, config.particles, config.latent].into_iter().fold(1, usize::saturating_mul);
+        require(
+            config.method != MethodName::Evia || config.start != Start::Buffer || stored <= MOST_STORED,
+            "the rows' particles are past the limit of 2^31 values. Lower `particles`, or set `start` to encoder",
+        )?;
         let splits = Split::all(data.count(), &config).into_iter().enumerate();
         let refits = splits.map(|(number, split)| Refit::new(number, split, &config, layout, data));
         let mut trainer = Self { refits: refits.collect::<Result<_>>()?, config, progress: Progress::default() };

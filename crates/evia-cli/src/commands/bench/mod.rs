@@ -16,6 +16,7 @@ use crate::options::{Global, Training};
 use crate::reading::ReadingFlags;
 
 #[derive(Args)]
+#[command(mut_arg("minutes", |flag| flag.hide(true)))]
 pub struct Bench {
     /// Time whole training steps on this data, without the warm-up. --steps says how many [default: 40]
     data: Option<PathBuf>,

@@ -6,7 +6,6 @@ use evia::Result;
 use evia::config::Config;
 use evia::inverse::Mixture;
 use evia::random::{Key, Noise};
-use evia::report::{Chart, Panel, Panels};
 use evia::sampler::LogDensity;
 use evia::tensor::{Matrix, matrix};
 use rayon::prelude::*;
@@ -15,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use self::task::{DRAWS, Outcome, Reading, prior};
 use super::lab::{Lab, moments};
 use super::plane::{Plane, cloud, kl};
+use crate::experiments::chart::Chart;
+use crate::experiments::panels::{Panel, Panels};
 
 const PLANE: Plane = Plane { reach: [4.0, 2.0], side: 0.25 };
 const FINE: Plane = Plane { side: 0.125, ..PLANE };

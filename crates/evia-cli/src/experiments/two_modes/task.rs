@@ -132,9 +132,7 @@ impl Reading {
                 let loss = critic.loss(prior().draw(noise), latents.clone(), config.into(), noise);
                 is_finite &= optimisers.1.step(&mut critic.network, &loss.gradient, settings);
             }
-            if !is_finite {
-                return Err(evia::Error::Diverged { step, cause: "a gradient is not finite".into() });
-            }
+            evia::Error::unless_moved(is_finite, "encoder or critic", step)?;
             self.look(&mut pooled, (step, config), 1, &|seen| sample(&encoder, seen));
         }
         Ok(Outcome { pooled, conditional: sample(&encoder, matrix(vec![Self::EXAMPLE; DRAWS], 1)), critic })

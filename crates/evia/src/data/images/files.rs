@@ -28,14 +28,8 @@ fn is_image(path: &Path) -> bool {
     ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
 }
 
-/// The images at a path, in the order of their names, unless it is some other kind of file.
-pub fn locate(path: &Path) -> Result<Option<Found>> {
-    if !path.is_dir() {
-        return Ok(match extension(path).as_str() {
-            "bin" => Some(Found::Cifar(cifar::read(&[path.to_owned()])?)),
-            _ => is_image(path).then(|| Found::Files { files: vec![path.to_owned()], skipped: Vec::new() }),
-        });
-    }
+/// The image files in a folder, and the others.
+pub fn files_in(path: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     // A run kept beside the images holds pictures that are not data.
     let is_wanted = |entry: &DirEntry| {
         entry.depth() == 0
@@ -46,7 +40,18 @@ pub fn locate(path: &Path) -> Result<Option<Found>> {
         let entry = entry.map_err(|error| Error::file(path, format!("{error}. Remove or repair that entry")))?;
         all.extend(entry.file_type().is_file().then(|| entry.into_path()));
     }
-    let (files, mut skipped): (Vec<_>, Vec<_>) = all.into_iter().partition(|file| is_image(file));
+    Ok(all.into_iter().partition(|file| is_image(file)))
+}
+
+/// The images at a path, in the order of their names, unless it is some other kind of file.
+pub fn locate(path: &Path) -> Result<Option<Found>> {
+    if !path.is_dir() {
+        return Ok(match extension(path).as_str() {
+            "bin" => Some(Found::Cifar(cifar::read(&[path.to_owned()])?)),
+            _ => is_image(path).then(|| Found::Files { files: vec![path.to_owned()], skipped: Vec::new() }),
+        });
+    }
+    let (files, mut skipped) = files_in(path)?;
     if !files.is_empty() {
         return Ok(Some(Found::Files { files, skipped }));
     }

@@ -9,10 +9,11 @@ mod restore;
 
 use std::path::PathBuf;
 
-pub(super) use files::{Found, from_files, locate};
+pub(super) use files::{Found, files_in, from_files, locate};
 pub use frame::Frame;
 pub use mask::Mask;
-pub use pixels::{ImageRows, MOST_PIXELS, Pixels};
+pub(crate) use pixels::MOST_PIXELS;
+pub use pixels::{ImageRows, Pixels};
 pub use restore::{restore, restored_paths};
 
 use super::read::Problem;

@@ -6,6 +6,7 @@ use super::{Frame, Images};
 use crate::config::LikelihoodName;
 use crate::data::{Array, Dtype, Values};
 use crate::density::Observed;
+use crate::tensor::quantile;
 use crate::train::Rows;
 use crate::{Error, Result};
 
@@ -13,6 +14,10 @@ use crate::{Error, Result};
 pub const MOST_PIXELS: usize = 512 * 512;
 /// The most channels in an image.
 const MOST_CHANNELS: usize = 16;
+/// How many times the usual range a value must be out for the span to ignore it.
+const WILD: f64 = 100.0;
+/// How many spans out the model can see a value.
+const FURTHEST: f64 = 4.0;
 
 /// The schema of images.
 ///
@@ -45,12 +50,24 @@ pub(super) fn full_scale(array: &Array) -> [f64; 2] {
     }
 }
 
+/// The least and greatest values of some images, but for a few that are wildly beyond those of the others.
+fn usual_extent(array: &Array, rows: &[usize]) -> [f64; 2] {
+    let extents = Vec::from_iter(rows.iter().map(|&row| array.extent([row])).filter(|[low, high]| low <= high));
+    // All but a hundredth of the images, and at least one, reach no further.
+    let share = (1.0 - 1.5 / extents.len() as f32).clamp(0.5, 0.99);
+    let reach = |side: usize, sign: f64| sign * quantile(extents.iter().map(|it| sign * it[side]).collect(), share);
+    let (low, high) = (reach(0, -1.0), reach(1, 1.0));
+    let margin = if high > low { WILD * (high - low) } else { f64::INFINITY };
+    let usual = extents.iter().flatten().filter(|&&value| value >= low - margin && value <= high + margin);
+    usual.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &value| [low.min(value), high.max(value)])
+}
+
 impl Pixels {
     /// The schema of an array of images, fitted to the `training` rows.
     pub fn fit(Images { array, frame, .. }: &Images, training: &[usize]) -> Result<Self> {
         let mut pixels = Self { frame: *frame, ..Self::of(array)? };
         let [black, white] = pixels.full_scale;
-        let [low, high] = array.extent(training.iter().copied()).map(|value| (value - black) / (white - black));
+        let [low, high] = usual_extent(array, training).map(|value| (value - black) / (white - black));
         // Data outside 0 to 1, or crowded into a corner of it like 12-bit scans, is stretched to fill it.
         if high > low && (low < 0.0 || high > 1.0 || high - low < 0.25) {
             pixels.span = [low, high];
@@ -95,6 +112,9 @@ impl Pixels {
             [height, width, ..] if height.saturating_mul(width) > MOST_PIXELS => {
                 format!("The limit is {MOST_PIXELS} pixels, or 512 by 512. Make them smaller with --size")
             }
+            [height, width, ..] if self.frame.is_some_and(|it| it.size != [height, width]) => {
+                "Their frame differs".into()
+            }
             _ => return Ok(()),
         };
         Err(Error::Data(format!("the images have the shape {axes:?}. {problem}")))
@@ -118,7 +138,13 @@ impl Pixels {
         // Stored like the training data, they are on its scale, whatever their own values suggest.
         let other = if other.dtype == self.dtype { Self { full_scale: self.full_scale, ..other } } else { other };
         let (extent, [low, high]) = (array.extent(0..array.rows()), other.stored_span());
-        if extent[0] < low - 4.0 * (high - low) || extent[1] > high + 4.0 * (high - low) {
+        let is_far = |value: f64| value < low - FURTHEST * (high - low) || value > high + FURTHEST * (high - low);
+        let (cells, mut far) = (array.rows() * array.width(), 0);
+        if extent.into_iter().any(is_far) {
+            array.values.each(0..cells, |value| far += usize::from(is_far(value)));
+        }
+        // A few are faults of a sensor. More are on another scale.
+        if far > (cells / 1000).max(usize::from(cells > 100)) {
             return Err(Error::Data(format!(
                 "the values run from {} to {}, but the model expects {} values from {low} to {high}. Rescale them",
                 extent[0],
@@ -139,7 +165,7 @@ impl Pixels {
     pub fn encode(&self, array: &Array, row: usize, out: &mut Vec<f32>) {
         let [low, high] = self.stored_span();
         let gain = 1.0 / (high - low);
-        array.each_in_row(row, |value| out.push(((value - low) * gain) as f32));
+        array.each_in_row(row, |value| out.push(((value - low) * gain).clamp(-FURTHEST, 1.0 + FURTHEST) as f32));
     }
 
     /// An array of no images, for [`Self::decode`] to fill.

@@ -83,7 +83,10 @@ impl Constant {
         let place = |list: &Self, at: f64| if at < 0.0 { at + list.values.len() as f64 } else { at } as usize;
         match (node.operation.as_str(), inputs) {
             ("Concat", _) if is_list => {
-                count(&[inputs.iter().map(|it| it.values.len()).sum()])?;
+                need(
+                    inputs.iter().map(|it| it.values.len()).sum::<usize>() <= 1 << 16,
+                    "it is for shapes, not weights",
+                )?;
                 Ok(Self::list(inputs.iter().flat_map(|it| it.values.iter().copied())))
             }
             ("Gather", [list, places]) if is_list => {

@@ -12,6 +12,7 @@ mod reshape;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::rc::Rc;
 
 use prost::Message;
 
@@ -70,9 +71,11 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
         ));
     }
     join_gates(&mut graph);
-    let mut values = HashMap::new();
+    let (mut values, mut held) = (HashMap::new(), 0);
     for tensor in &graph.initializers {
-        values.insert(tensor.name.as_str(), Value::Constant(Constant::read(tensor, folder)?));
+        let constant = Constant::read(tensor, folder)?;
+        held = count(&[held + constant.values.len()])?;
+        values.insert(tensor.name.as_str(), Value::Constant(constant));
     }
     let inputs: Vec<_> = graph.inputs.iter().filter(|it| !values.contains_key(it.name.as_str())).collect();
     let ([input], [output]) = (&inputs[..], &graph.outputs[..]) else {
@@ -98,8 +101,11 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
         let result = follow(&mut program, node, &inputs, batch, folder);
         let mut result =
             result.map_err(|problem| format!("its operation {:?} cannot be used: {problem}", node.operation))?;
-        if let Value::Flow(flow) = &mut result {
-            flow.is_shared |= readers.get(name.as_str()) != Some(&1);
+        match &mut result {
+            Value::Flow(flow) => flow.is_shared |= readers.get(name.as_str()) != Some(&1),
+            // One that shares its values with another takes no room.
+            Value::Constant(it) if Rc::strong_count(&it.values) == 1 => held = count(&[held + it.values.len()])?,
+            Value::Constant(_) => {}
         }
         count(&[program.size])?;
         values.insert(name, result);

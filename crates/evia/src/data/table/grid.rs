@@ -33,6 +33,8 @@ impl Grid {
         }
         let skip = |at: usize, set: &[u8]| at + bytes[at..].iter().take_while(|byte| set.contains(byte)).count();
         let (mut reader, mut unused) = (ReaderBuilder::new().delimiter(separator).build(), [0; 4096]);
+        // At the start of its input, the parser would drop a second byte-order mark.
+        reader.read_field(b"\n", &mut unused);
         let (mut bounds, mut records, mut at) = (Vec::new(), vec![0], 0);
         while skip(at, b" \r\n") < bytes.len() {
             let indent = bytes[at..skip(at, b" \r\n")].iter().rev().take_while(|&&byte| byte == b' ').count();

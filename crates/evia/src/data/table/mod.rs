@@ -49,9 +49,9 @@ use super::read::Problem;
 use super::{Array, Reading, Values};
 
 /// The most columns in a table.
-pub const MOST_COLUMNS: usize = 10_000;
+pub(crate) const MOST_COLUMNS: usize = 10_000;
 /// The most categories in a column.
-pub const MOST_CATEGORIES: usize = 256;
+pub(crate) const MOST_CATEGORIES: usize = 256;
 
 /// Columns of equal length, with what they were read from.
 #[derive(Debug)]

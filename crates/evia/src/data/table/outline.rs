@@ -7,6 +7,8 @@ use super::number::is_number;
 use super::words::{is_missing_number, names_statistic, names_total};
 use crate::data::read::Problem;
 
+const MOST_UNWRITTEN: usize = 20_000_000;
+
 #[derive(Debug)]
 pub(super) struct Outline {
     /// The record with the names.
@@ -36,6 +38,10 @@ impl Outline {
         let width = usual.max(named.unwrap_or(0));
         let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
 
+        // Each cell that is written takes a byte, so only rows that end early can make so many.
+        if rows.len() * width > MOST_UNWRITTEN + grid.text.len() {
+            return Err(format!("most of its lines end long before its {width} columns do. Check the export"));
+        }
         let others = set_aside(grid, &top, header, width, &mut rows);
         if let Some(&first) = others.first() {
             let (count, line) = (others.len(), grid.line(first));

@@ -20,6 +20,7 @@ struct Role<'a> {
     /// As the user or the model says.
     kind: Option<Kind>,
     field: Option<&'a Field>,
+    for_scoring: bool,
 }
 
 pub(super) struct Survey<'a> {
@@ -32,7 +33,9 @@ pub(super) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(names: Vec<String>, named: bool, reading: &Reading, model: Option<&'a Fields>) -> Problem<Self> {
-        let mut roles: Vec<_> = names.iter().map(|name| Role { name: name.clone(), kind: None, field: None }).collect();
+        let role =
+            |name: &String| Role { name: name.clone(), kind: None, field: None, for_scoring: reading.for_scoring };
+        let mut roles: Vec<_> = names.iter().map(role).collect();
         let mut notes = Vec::new();
         if let Some(model) = model {
             roles.iter_mut().for_each(|role| role.kind = Some(Kind::Ignored));
@@ -200,7 +203,7 @@ fn from_cells(
                 cells.place(first)
             ));
         }
-        return numeric(&Role { name: role.name.clone(), kind, field: role.field }, gaps, values, notes);
+        return numeric(&Role { name: role.name.clone(), kind, ..*role }, gaps, values, notes);
     }
 
     let texts = cells.texts(known, notation, na_elsewhere);
@@ -225,6 +228,9 @@ fn from_cells(
 fn numeric(role: &Role, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<String>) -> Problem<Column> {
     let mut tally = tally(values.iter().copied());
     let mut codes = if role.kind.is_none() || role.field.is_some() { codes::find(&tally) } else { Vec::new() };
+    if role.for_scoring {
+        codes.retain(|code| role.field.is_none() && tally.iter().any(|&(value, count)| value == *code && count > 1));
+    }
     if let Some(field) = role.field {
         codes.retain(|code| !(field.bounds[0]..=field.bounds[1]).contains(code));
         codes.extend(&field.codes);

@@ -70,9 +70,14 @@ pub struct Scores {
     pub least_p: Option<f64>,
 }
 
-/// Scores every row. If the data `is_own`, it is the training data, and each row is judged by refits that never saw it.
+/// Scores every row. If the data `is_own`, or the model knows it for its training data, each row is judged by refits that
+/// never saw it.
 pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
-    let dataset = fitted.schema.dataset(data)?;
+    let (dataset, is_own) = (fitted.schema.dataset(data)?, is_own || fitted.was_trained_on(data));
+    if is_own && fitted.config.refits == 1 {
+        let problem = "these rows trained the model, which would find them too normal. Give it new rows, or score these with no saved model";
+        return Err(Error::Data(problem.into()));
+    }
     let assessed = Assessed::by(&Panel::new(fitted, &dataset, is_own, seed)?, watcher)?;
     let own = is_own.then(|| Calibration::new(&assessed.surprises, 0));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());

@@ -3,9 +3,9 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, Layout, LikelihoodName};
+use crate::config::{Config, Layout};
 use crate::data::Dataset;
-use crate::density::Observed;
+use crate::density::{Observed, Support};
 use crate::posterior::{Evidence, ROUND, evidence};
 use crate::random::Key;
 use crate::run::Fitted;

@@ -2,6 +2,7 @@
 
 mod write;
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use calamine::{Data, DataType, Reader, SheetType, SheetVisible, Xlsx};
@@ -51,12 +52,16 @@ fn worksheets(book: &Book) -> Vec<(String, bool)> {
 
 /// A sheet's cells row by row, and its number formats.
 fn entries(book: &mut Book, sheet: &str) -> Problem<(Vec<Entry>, Vec<String>)> {
-    let formulas = book.worksheet_formula(sheet).map_err(unreadable)?;
+    let (mut formulas, mut reader) = (HashMap::new(), book.worksheet_cells_reader(sheet).map_err(unreadable)?);
+    while let Some(cell) = reader.next_formula().map_err(unreadable)? {
+        formulas.extend((!cell.get_value().is_empty()).then(|| (cell.get_position(), cell.get_value().clone())));
+    }
+    drop(reader);
     let mut reader = book.worksheet_cells_reader(sheet).map_err(unreadable)?;
     let mut entries = Vec::new();
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let ((row, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
-        let formula = formulas.get_value((row, column)).filter(|formula| !formula.is_empty()).cloned();
+        let formula = formulas.remove(&(row, column));
         entries.extend((value != Data::Empty || formula.is_some()).then_some(Entry {
             row,
             column,

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use evia::Result;
+use evia::data::replace;
 use plotters::prelude::*;
-
-use crate::Result;
-use crate::data::replace;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
 pub(super) const COLOURS: [RGBColor; 8] = [

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use evia::Result;
+use evia::data::replace;
 use plotters::prelude::*;
 
 use super::chart::COLOURS;
-use crate::Result;
-use crate::data::replace;
 
 /// The width of a panel, and the height of the legend.
 const SIZES: [u32; 2] = [270, 28];

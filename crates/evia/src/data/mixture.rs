@@ -1,0 +1,87 @@
+//! A prior that is written out as a mixture of Gaussians.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::onnx::MOST_LATENTS;
+use crate::inverse::{Mixture, Part};
+use crate::{Error, Result};
+
+const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
+/// The most entries in all of a mixture's covariances.
+const MOST_COVARIANCES: usize = 1 << 26;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    #[serde(alias = "components")]
+    component: Vec<Component>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Component {
+    weight: Option<f64>,
+    mean: Numbers,
+    #[serde(alias = "std")]
+    sd: Option<Numbers>,
+    #[serde(alias = "cov")]
+    covariance: Option<Vec<Vec<f64>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a number or a list of numbers is expected")]
+enum Numbers {
+    One(f64),
+    Each(Vec<f64>),
+}
+
+impl Numbers {
+    fn list(&self, len: usize) -> Vec<f64> {
+        match self {
+            Self::One(value) => vec![*value; len],
+            Self::Each(values) => values.clone(),
+        }
+    }
+}
+
+/// From a list in JSON, with the keys of a TOML file.
+pub(super) fn from_json(json: &str) -> Result<Mixture> {
+    let keys = "Give each Gaussian a `mean`, an `sd` or a `covariance`, and perhaps a `weight`";
+    let all: Vec<Component> =
+        serde_json::from_str(json).map_err(|it| Error::Data(format!("the prior: {it}. {keys}")))?;
+    assemble(&all, Path::new("the prior"))
+}
+
+pub(super) fn read(path: &Path) -> Result<Mixture> {
+    let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
+    let Written { component: all } =
+        toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
+    assemble(&all, path)
+}
+
+fn assemble(all: &[Component], path: &Path) -> Result<Mixture> {
+    if all.iter().any(|it| it.mean.list(1).len() > MOST_LATENTS) {
+        return Err(Error::file(path, format!("a mean is past the limit of {MOST_LATENTS} latents. Use fewer")));
+    }
+    if all.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MOST_COVARIANCES {
+        return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));
+    }
+    let part = |(it, number): (&Component, usize)| {
+        let refuse = |problem: &str| Err(Error::Data(format!("component {number} {problem}")));
+        let (mean, is_weighted) = (it.mean.list(1), it.weight.is_some());
+        let latents = mean.len();
+        let covariance = match (it.sd.as_ref().map(|sd| sd.list(latents)), &it.covariance) {
+            _ if is_weighted != all[0].weight.is_some() => return refuse("differs: give all a `weight`, or none"),
+            (Some(sd), None) if sd.len() == latents && sd.iter().all(|&it| it > 0.0) => {
+                (0..latents * latents).map(|at| f64::from(at % (latents + 1) == 0) * sd[at / latents].powi(2)).collect()
+            }
+            (None, Some(rows)) if rows.iter().all(|row| row.len() == latents) => rows.concat(),
+            _ => return refuse("needs either a positive `sd`, for all latents or for each, or a square `covariance`"),
+        };
+        Ok(Part { weight: it.weight.unwrap_or(1.0), mean, covariance })
+    };
+    let parts = all.iter().zip(1..).map(part).collect::<Result<Vec<_>>>();
+    parts.and_then(|parts| Mixture::new(&parts)).map_err(|error| Error::file(path, error))
+}
