@@ -3,8 +3,11 @@
 mod compare;
 #[cfg(unix)]
 mod completions;
+mod damage;
 mod devices;
+mod faults;
 mod formats;
+mod hardship;
 mod images;
 mod impute;
 mod inpaint;

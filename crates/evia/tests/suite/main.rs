@@ -1,6 +1,7 @@
 //! The library against independent truth. One binary holds every test, since each link of Burn takes a while.
 
 mod bounds;
+mod calibration;
 mod critic;
 mod densities;
 mod duality;

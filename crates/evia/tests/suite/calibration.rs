@@ -1,0 +1,82 @@
+//! Simulation-based calibration (Talts et al., 2018) of the default chains, on trained non-linear decoders.
+//!
+//! Latents that made a row are one more draw from its posterior, so their rank among the chains' draws is uniform.
+
+use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
+use evia::density::{Observed, Slot};
+use evia::model::Model;
+use evia::posterior::run_chains;
+use evia::random::Key;
+use evia::tensor::{Matrix, doubles, mean, select_rows, values};
+
+use crate::support::*;
+
+const ROWS: usize = 2000;
+/// Chi-squared with four degrees of freedom passes this once in 2,000 times.
+const CHANCE: f64 = 20.0;
+
+/// Sixteen noisy values on a curved sheet.
+fn sheet(rows: usize) -> Matrix {
+    let z = normal(0, rows, 2);
+    (z.clone().matmul(normal(1, 2, 16)) * 0.7).sin()
+        + z.square().matmul(normal(2, 2, 16)) * 0.2
+        + normal(3, rows, 16) * 0.3
+}
+
+/// Draws from the prior as the critic tilts it, which is the prior of the default target.
+fn tilted(model: &Model, config: &Config) -> Matrix {
+    let pool = model.prior.draw(&mut noise(4, 100 * ROWS));
+    let weights = doubles((model.critic.as_ref().unwrap().evaluate(pool.clone()).0 * config.critic_weight).exp());
+    let (stride, mut reached, mut picks) = (weights.iter().sum::<f64>() / ROWS as f64, 0.0, Vec::new());
+    for (place, weight) in weights.iter().enumerate() {
+        reached += weight / stride;
+        picks.resize((reached + 0.5) as usize, place);
+    }
+    select_rows(pool, &picks)
+}
+
+/// The chi-squared of the ranks of each latent and then of the log likelihood, which would show up chains that ignore the row.
+fn misfits(model: &Model, config: &Config, truth: &Matrix, observed: &Observed) -> Vec<f64> {
+    let (keys, chains) = (Vec::from_iter((0..ROWS as u64).map(Key::new)), config.chains);
+    let with_fit = |z: Matrix, copies| {
+        values(Matrix::cat(vec![z.clone(), model.decoder.given(observed, copies).log_likelihood(z)], 1))
+    };
+    let draws = with_fit(run_chains(model, config, observed, &keys).0.pop().unwrap(), chains);
+    let (truth, width) = (with_fit(truth.clone(), 1), config.latent + 1);
+    let misfit = |at: usize| {
+        let mut counts = vec![0.0; chains + 1];
+        for (truth, draws) in truth.chunks(width).zip(draws.chunks(chains * width)) {
+            counts[draws.chunks(width).filter(|draw| draw[at] < truth[at]).count()] += 1.0;
+        }
+        let expected = ROWS as f64 / counts.len() as f64;
+        counts.iter().map(|count| (count - expected).powi(2) / expected).sum()
+    };
+    (0..width).map(misfit).collect()
+}
+
+#[test]
+fn the_default_chains_give_uniform_ranks() {
+    let data = InMemory::new(sheet(3000));
+    let forms = [
+        (Layout::Image([4, 4, 1]), LikelihoodName::Gaussian),
+        (Layout::Table(vec![Slot::Number; 16]), LikelihoodName::Columns),
+    ];
+    for (layout, likelihood) in forms {
+        let defaults = Config::suited_to(&Profile { rows: 3000, layout: layout.clone(), likelihood });
+        let config = Config { steps: 1000, refits: 1, ..Overrides::default().settle(defaults).unwrap() };
+        let model = &trained(config.clone(), &layout, &data).models()[0];
+        let truth = tilted(model, &config);
+        let [ahead, behind, centre] = [1.0, -1.0, 0.0].map(|by| model.decoder.mean(truth.clone() * by));
+        assert!(mean((ahead + behind - centre * 2.0).square()) > 0.1, "the decoder must be curved");
+
+        let rows = model.decoder.draw(truth.clone(), &mut noise(5, ROWS));
+        let known = noise(6, ROWS).uniform(16).greater_scalar(0.25).float();
+        for observed in [Observed::complete(rows.clone()), Observed::masked(rows, known)] {
+            let found = misfits(model, &config, &truth, &observed);
+            println!("{likelihood:?}: {found:.1?}");
+            assert!(found.iter().all(|&it| it < CHANCE), "{likelihood:?}: {found:.1?}");
+            let overconfident = misfits(model, &Config { cost_weight: 1.5, ..config.clone() }, &truth, &observed);
+            assert!(overconfident.iter().any(|&it| it > CHANCE), "the test must be able to fail");
+        }
+    }
+}
