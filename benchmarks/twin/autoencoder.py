@@ -53,8 +53,13 @@ class Autoencoder:
         networks = {"encoder": self.encoder, "decoder": self.decoder}
         if self.is_evia:
             self.critic = networks["critic"] = Network(dump, "critic", mode, activations)
-            self.rows = (torch.arange(len(self.x), device=dump.device)[:, None], dump.read("batch", "rows")[..., 0].long())
-            self.shared, self.own = (dump.read("before", f"particles.{it}") for it in ("shared_log_step", "own_log_steps"))
+            self.rows = (
+                torch.arange(len(self.x), device=dump.device)[:, None],
+                dump.read("batch", "rows")[..., 0].long(),
+            )
+            self.shared, self.own = (
+                dump.read("before", f"particles.{it}") for it in ("shared_log_step", "own_log_steps")
+            )
         if self.is_evia and self.config["start"] == "buffer":
             self.offsets, self.visited = (dump.read("before", f"particles.{it}") for it in ("offsets", "visited"))
         self.average = Average(dump, [weight for network in networks.values() for weight in network.weights])

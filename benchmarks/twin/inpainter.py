@@ -75,7 +75,9 @@ class Inpainter:
     def generator_loss(self, critic: Weights, prompt: Tensor, anchor: Tensor, code: Tensor) -> tuple[Tensor, Tensor]:
         images = self.paint([it.weights for it in self.makers], prompt, anchor + (code - anchor).detach())
         errors = self.config["autoencoder_weight"] * (images - self.real).abs().sum((1, 2, 3))
-        losses = (anchor - code).square().sum(1) + errors - self.config["divergence_weight"] * self.score(critic, images)
+        losses = (
+            (anchor - code).square().sum(1) + errors - self.config["divergence_weight"] * self.score(critic, images)
+        )
         return losses.mean(), images.detach()
 
     def critic_loss(self, critic: Weights, images: Tensor) -> Tensor:
