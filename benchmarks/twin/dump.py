@@ -52,7 +52,7 @@ class Dump:
 
 
 def with_gradient(function: Callable[[Tensor], Tensor], z: Tensor) -> tuple[Tensor, Tensor]:
-    """A value for each particle, and its gradient. Only `torch.func` compiles, and only autograd is light when eager."""
+    """Each particle's value and gradient. Only `torch.func` compiles, and only autograd is light when eager."""
     if torch.compiler.is_compiling():
         value, pull_back = torch.func.vjp(function, z)
         return value, pull_back(torch.ones_like(value))[0]

@@ -26,7 +26,7 @@ IDLE = megabytes()
 
 
 def check(folder: Path, mode: Mode, device: str, threads: int) -> tuple[float, float, float]:
-    """Repeat evia's step. Returns the gradients' relative error, the GFLOP if eager, and the megabytes that it added."""
+    """Repeat evia's step. Returns the gradients' relative error, the GFLOP if eager, and the megabytes added."""
     global twin
     torch.set_num_threads(threads)
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True

@@ -1,4 +1,4 @@
-"""Runs the commands and the code of each guide as they are written, and checks what the guide says will come of them."""
+"""Runs the commands and the code of each guide as they are written, and checks what it says will come of them."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from conftest import PROGRAM, ROOT
 
 @pytest.fixture
 def follow(tmp_path, monkeypatch):
-    """Takes a guide's name and the public files that it reads. Returns its variables, with what its commands `printed`."""
+    """Takes a guide's name and the public files that it reads. Returns its variables, and what it `printed`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(PROGRAM.parent), prepend=os.pathsep)
 
