@@ -89,16 +89,19 @@ pub(crate) fn agreed<T: DeserializeOwned + Serialize>(own: T) -> T {
 }
 
 /// Has `work` make results from this member's part of the `items`, and hands `consume` all members' in order.
+///
+/// A part is whole runs of `chunk` items, so that its work rounds as it would in one process.
 pub(crate) fn share<I, T: DeserializeOwned + Serialize, R>(
     items: &[I],
+    chunk: usize,
     work: impl FnOnce(&[I], &mut dyn FnMut(T)) -> R,
     mut consume: impl FnMut(T),
 ) -> R {
     if size() == 1 {
         return work(items, &mut consume);
     }
-    let mut own = Vec::new();
-    let outcome = work(&items[part(items.len())], &mut |result| own.push(result));
+    let (mut own, Range { start, end }) = (Vec::new(), part(items.len().div_ceil(chunk)));
+    let outcome = work(&items[start * chunk..items.len().min(end * chunk)], &mut |result| own.push(result));
     gather(own).into_iter().for_each(consume);
     outcome
 }

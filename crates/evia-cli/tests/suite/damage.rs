@@ -137,7 +137,7 @@ fn damaged_data_never_panics() {
     scratch.write("blanks.txt", "1 2.5 ?\n3 -999 a\n4 1e3 b\n5 6 a\n");
     scratch
         .write("images.idx", [&[0, 0, 8, 3, 0, 0, 0, 4, 0, 0, 0, 3, 0, 0, 0, 2][..], &[1, 2, 200].repeat(8)].concat());
-    scratch.write("test_batch.bin", [3, 90, 200].repeat(3073));
+    scratch.write("test_batch.bin", [3, 0, 9].repeat(3073));
     scratch.save("table.npy", &[20, 4], linear_gaussian(0, 20, 0.1));
     scratch.save("pixels.npy", &[3, 4, 5, 3], Vec::from_iter(0..180u8));
     scratch.run("impute table.csv --out table.xlsx --steps 2");
@@ -217,7 +217,8 @@ fn a_damaged_run_is_refused_or_works() {
         let resume = |path: &Path| task::resume(&TrainRequest::default(), path.parent().unwrap(), &mut Halt).map(drop);
         fuzz(&scratch, (&checkpoint, 20), twisted, resume);
     }
-    scratch.run("regress table.csv --target a --save regression --steps 4 --set hidden=4");
+    scratch
+        .run("regress table.csv --target a --predict few.csv --out y.csv --save regression --steps 4 --set hidden=4");
     fuzz(&scratch, ("regression/model.safetensors", 150), twisted, |path| {
         let regressor = Regressor::load(path)?;
         let new = NewRows::read(&scratch.path("few.csv"), &Reading::default(), &regressor.design)?;
@@ -253,7 +254,7 @@ fn a_huge_claim_is_refused_under_a_memory_cap() {
         (format!("train images.npy {TOY} --out"), "hidden", "sample --out x.npy --model run"),
         (format!("train images.npy {TOY} --preset inpainter --out"), "channels", "info --model run"),
         (
-            "regress table.csv --target a --method vae --save".into(),
+            "regress table.csv --target a --predict table.csv --out y.csv --method vae --save".into(),
             "hidden",
             "regress --predict table.csv --out x.csv --model run",
         ),

@@ -11,7 +11,7 @@ const DEVICE: &str = if cfg!(feature = "gpu") { "--device gpu" } else { "--devic
 /// Short chains, since an imitated GPU is slow.
 const BRIEF: &str = "--set burn_in=2 --set kept_steps=2 --set annealing_steps=2 --set evidence_draws=32";
 
-/// How far apart two devices leave the weights. Five steps move them by about 0.005.
+/// How far apart two devices leave the weights. Five steps move them by about 0.001.
 fn gap(scratch: &Scratch, job: &str, reference: &str) -> f64 {
     scratch.run(&format!("train {job} {BRIEF} --steps 5 --force --out reference --device {reference}"));
     scratch.run(&format!("train {job} {BRIEF} --steps 5 --force --out device {DEVICE}"));
@@ -45,7 +45,7 @@ fn every_method_takes_the_same_steps_as_on_the_cpu() {
     let scratch = Scratch::with_toys();
     for job in methods() {
         let gap = gap(&scratch, &format!("{job} --set validation=0"), "burn");
-        assert!(gap < 1e-4, "{job}: {gap}");
+        assert!(gap < 2e-5, "{job}: {gap}");
     }
 }
 
@@ -91,7 +91,7 @@ fn results(scratch: &Scratch, job: &str, file: &str, column: &str) -> [Vec<f64>;
 #[test]
 fn a_model_from_the_cpu_gives_the_same_answers() {
     let scratch = Scratch::with_toys();
-    scratch.run("train table.csv --out table --set hidden=8 --set latent=2 --set refits=1 --steps 600");
+    scratch.run("train table.csv --out table --set hidden=8 --set latent=2 --set refits=2 --steps 600");
     scratch.run(&format!("train images.npy --out images {TOY} --steps 1500"));
     let jobs = [
         ("score table.csv --model table --set annealing_steps=0", "out.csv", "log_evidence", 0.1),

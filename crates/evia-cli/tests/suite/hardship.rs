@@ -62,7 +62,7 @@ fn a_full_disk_leaves_what_was_there() {
     let job = format!("train images.npy {TOY} --steps 30 --set checkpoint_every=10 --out");
     scratch.run(&format!("{job} run"));
     scratch.run("train table.csv --out table --set hidden=8 --steps 5");
-    scratch.run("regress table.csv --target a --steps 5 --save regression");
+    scratch.run("regress table.csv --target a --predict table.csv --out y.csv --steps 5 --save regression");
     std::fs::create_dir(scratch.path("out")).unwrap();
     ["out/old.csv", "out/old.npy", "out/old.png", "out/old.xlsx", "out/old.html"]
         .iter()
@@ -77,7 +77,7 @@ fn a_full_disk_leaves_what_was_there() {
     for line in [
         &format!("{job} run --force --seed 1"),
         "train --out run --resume",
-        "regress table.csv --target b --steps 5 --save regression --force",
+        "regress table.csv --target b --predict table.csv --out y.csv --steps 5 --save regression --force",
         "regress --model regression --predict table.csv --out out/old.csv",
         "impute table.csv --model table --out out/old.csv",
         "impute table.csv --model table --out out/old.xlsx",

@@ -22,7 +22,7 @@ fn ten_steps_match_one_process_to_rounding() {
     for (index, job) in images.iter().chain(&others).enumerate() {
         scratch.run(&format!("train {job} --steps 10 --out one --force"));
         scratch.run(&on(2 + index % 2, &format!("train {job} --steps 10 --out team --force")));
-        // Ten steps move a weight by about 0.01.
+        // Ten steps move a weight by about 0.004.
         let gap = distance(&scratch.weights("one"), &scratch.weights("team"));
         assert!(gap < 1e-5, "{job}: {gap}");
         let [one, team] = ["one", "team"].map(|run| scratch.column(&format!("{run}/metrics.csv"), "cost"));
@@ -34,7 +34,7 @@ fn ten_steps_match_one_process_to_rounding() {
 fn methods_that_couple_a_batch_s_rows_stay_near_one_process() {
     let scratch = Scratch::with_toys();
     for coupling in ["--method wae-mmd", "--method sinkhorn", "--method vae --set batch_norm=true"] {
-        let job = format!("train images.npy {TOY} {coupling} --steps 300 --force --out");
+        let job = format!("train images.npy {TOY} {coupling} --steps 300 --set validation=0.3 --force --out");
         let losses = [format!("{job} one"), on(2, &format!("{job} team"))];
         let [one, team] = losses.map(|line| scratch.json(&line)["metrics"]["validation_mse"].as_f64().unwrap());
         assert!(team < 2.0 * one, "{coupling}: {one} and {team}");
@@ -46,6 +46,12 @@ fn shared_rows_get_the_results_of_one_process() {
     let scratch = Scratch::with_toys();
     scratch.run("train table.csv --out table --set hidden=8 --steps 50");
     scratch.run(&format!("train images.npy --out images {TOY} --steps 50"));
+    // Enough rows for several ranks to have some.
+    let table = String::from_utf8(scratch.bytes("table.csv")).unwrap();
+    scratch.write("table.csv", table.clone() + &table.split_once('\n').unwrap().1.repeat(7));
+    for name in ["images.npy", "holed.npy"] {
+        scratch.save(name, &[300, 8, 8], scratch.load(name).1.repeat(5));
+    }
     let jobs = [
         ("impute table.csv --model table --draws 2 --draws-out draws.csv --out out.csv", &["out.csv", "draws.csv"][..]),
         ("impute holed.npy --model images --draws 2 --draws-out draws.npy --out out.npy", &["out.npy", "draws.npy"]),
@@ -63,7 +69,7 @@ fn shared_rows_get_the_results_of_one_process() {
         assert!(one == team, "{job}");
     }
     scratch.run(&on(2, "score table.csv --set hidden=8 --minutes 0.1 --save timed --out out.csv"));
-    assert_eq!(scratch.column("out.csv", "p_value").iter().filter(|&&it| it > 0.0).count(), 70);
+    assert_eq!(scratch.column("out.csv", "p_value").iter().filter(|&&it| it > 0.0).count(), 560);
 }
 
 #[test]

@@ -8,6 +8,8 @@ use crate::model::Model;
 use crate::net::{Adam, AdamSettings, Network};
 use crate::tensor::{Matrix, Visitor};
 
+const ROUNDING: f32 = 1e-6;
+
 /// Adam for a critic, on the free weights if it is spectrally normalised.
 #[derive(Debug)]
 pub struct CriticOptimiser {
@@ -30,6 +32,9 @@ impl CriticOptimiser {
     pub fn step(&mut self, network: &mut Network, gradient: &[f32], mut settings: AdamSettings) -> bool {
         // With much momentum, the critic and the particles chase each other in ever wider circles.
         settings.betas[0] = settings.betas[0].min(0.5);
+        // In the last bias the two phases often cancel, and Adam would scale what rounding leaves up to a full step.
+        let gradient = &mut gradient.to_vec()[..];
+        gradient.last_mut().into_iter().filter(|it| it.abs() < ROUNDING).for_each(|it| *it = 0.0);
         let mut descend = |weights: &mut [f32], gradient: &[f32]| self.adam.step(weights, gradient, settings);
         match &mut self.spectral {
             Some(spectral) => spectral.update(network, gradient, descend),

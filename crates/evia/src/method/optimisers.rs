@@ -106,9 +106,11 @@ fn settings(step: &Step) -> AdamSettings {
 /// Adam's settings for the step with this index.
 pub fn scheduled(config: &Config, index: usize) -> AdamSettings {
     let progress = (index as f32 + 0.5) / config.steps as f32;
+    // Adam's first steps move every weight by the whole rate, so even a short run needs some that are gentle.
+    let ramp = (10.0 / config.steps as f32).max(0.02);
     let share = match config.schedule {
         Schedule::Constant => 1.0,
-        Schedule::Cosine => (progress / 0.02).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),
+        Schedule::Cosine => (progress / ramp).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),
     };
     AdamSettings {
         rate: share * config.learning_rate as f32,

@@ -51,11 +51,15 @@ pub(super) struct Chunks<'a> {
 }
 
 impl Chunks<'_> {
+    /// The rows in a chunk.
+    pub fn size(&self) -> usize {
+        let (config, cells) = (self.config, self.fitted.schema.layout().cells());
+        chunk_rows(config.chains * (cells + (config.kept_steps + config.candidates) * config.latent))
+    }
+
     /// Hands `consume` each chunk's kept steps.
     pub fn run(self, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> Health {
-        let Self { fitted, config, data, rows, keyed } = self;
-        let cells = fitted.schema.layout().cells();
-        let size = chunk_rows(config.chains * (cells + (config.kept_steps + config.candidates) * config.latent));
+        let (size, Self { fitted, config, data, rows, keyed }) = (self.size(), self);
         let mut health = Health::default();
         for (index, chunk) in rows.chunks(size).enumerate() {
             watcher.progress((index * size) as f64 / rows.len() as f64, "sampling posteriors");
@@ -118,9 +122,11 @@ pub fn encode(
             last.chunks(config.chains * config.latent).flat_map(|row| &row[..draws * config.latent]).copied().collect()
         }
     };
+    let chunks = Chunks { fitted, config, data, rows, keyed };
     let health = team::share(
         rows,
-        |rows, emit| Chunks { fitted, config, data, rows, keyed }.run(watcher, |kept| emit(digest(kept))),
+        chunks.size(),
+        |rows, emit| Chunks { rows, ..chunks }.run(watcher, |kept| emit(digest(kept))),
         |own| latents.extend(own),
     );
     Ok((Array { shape, values: latents.into() }, pooled(health)))

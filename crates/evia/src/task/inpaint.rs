@@ -59,7 +59,7 @@ fn complete<T: DeserializeOwned + Serialize>(
     let work = |rows: &[usize], emit: &mut dyn FnMut(T)| {
         complete_here(Chunks { rows, ..chunks }, watcher, |steps, noise| emit(digest(steps, noise)))
     };
-    pooled(team::share(chunks.rows, work, consume))
+    pooled(team::share(chunks.rows, chunks.size(), work, consume))
 }
 
 /// Hands `consume` each chunk's completions, from the chains' last step backwards, and the variance of their noise.

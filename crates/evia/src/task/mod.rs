@@ -102,7 +102,7 @@ fn in_shared_chunks<I: Sync, T: DeserializeOwned + Send + Serialize>(
     work: impl Fn(&[I]) -> T + Sync,
     consume: impl FnMut(T),
 ) {
-    team::share(items, |own, emit| in_chunks(own, size, watcher, status, work, emit), consume);
+    team::share(items, size, |own, emit| in_chunks(own, size, watcher, status, work, emit), consume);
 }
 
 fn needs(kind: &str) -> Error {

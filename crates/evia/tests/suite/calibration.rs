@@ -11,9 +11,9 @@ use evia::tensor::{Matrix, doubles, mean, select_rows, values};
 
 use crate::support::*;
 
-const ROWS: usize = 2000;
-/// Chi-squared with four degrees of freedom passes this once in 2,000 times.
-const CHANCE: f64 = 20.0;
+const ROWS: usize = 16_000;
+/// How far a rank's count may be from its due, as a share. Among the 180 counts, chance alone gives about 0.045.
+const ALLOWED: f64 = 0.1;
 
 /// Sixteen noisy values on a curved sheet.
 fn sheet(rows: usize) -> Matrix {
@@ -25,7 +25,7 @@ fn sheet(rows: usize) -> Matrix {
 
 /// Draws from the prior as the critic tilts it, which is the prior of the default target.
 fn tilted(model: &Model, config: &Config) -> Matrix {
-    let pool = model.prior.draw(&mut noise(4, 100 * ROWS));
+    let pool = model.prior.draw(&mut noise(4, 30 * ROWS));
     let weights = doubles((model.critic.as_ref().unwrap().evaluate(pool.clone()).0 * config.critic_weight).exp());
     let (stride, mut reached, mut picks) = (weights.iter().sum::<f64>() / ROWS as f64, 0.0, Vec::new());
     for (place, weight) in weights.iter().enumerate() {
@@ -35,23 +35,23 @@ fn tilted(model: &Model, config: &Config) -> Matrix {
     select_rows(pool, &picks)
 }
 
-/// The chi-squared of the ranks of each latent and then of the log likelihood, which would show up chains that ignore the row.
-fn misfits(model: &Model, config: &Config, truth: &Matrix, observed: &Observed) -> Vec<f64> {
+/// The worst count among the ranks of each latent and of the log likelihood, which shows up chains that ignore the row.
+fn misfit(model: &Model, config: &Config, truth: &Matrix, observed: &Observed) -> f64 {
     let (keys, chains) = (Vec::from_iter((0..ROWS as u64).map(Key::new)), config.chains);
     let with_fit = |z: Matrix, copies| {
         values(Matrix::cat(vec![z.clone(), model.decoder.given(observed, copies).log_likelihood(z)], 1))
     };
     let draws = with_fit(run_chains(model, config, observed, &keys).0.pop().unwrap(), chains);
     let (truth, width) = (with_fit(truth.clone(), 1), config.latent + 1);
-    let misfit = |at: usize| {
+    let worst = |at: usize| {
         let mut counts = vec![0.0; chains + 1];
         for (truth, draws) in truth.chunks(width).zip(draws.chunks(chains * width)) {
             counts[draws.chunks(width).filter(|draw| draw[at] < truth[at]).count()] += 1.0;
         }
         let expected = ROWS as f64 / counts.len() as f64;
-        counts.iter().map(|count| (count - expected).powi(2) / expected).sum()
+        counts.iter().map(|count| (count / expected - 1.0).abs()).fold(0.0, f64::max)
     };
-    (0..width).map(misfit).collect()
+    (0..width).map(worst).fold(0.0, f64::max)
 }
 
 #[test]
@@ -71,12 +71,11 @@ fn the_default_chains_give_uniform_ranks() {
 
         let rows = model.decoder.draw(truth.clone(), &mut noise(5, ROWS));
         let known = noise(6, ROWS).uniform(16).greater_scalar(0.25).float();
-        for observed in [Observed::complete(rows.clone()), Observed::masked(rows, known)] {
-            let found = misfits(model, &config, &truth, &observed);
-            println!("{likelihood:?}: {found:.1?}");
-            assert!(found.iter().all(|&it| it < CHANCE), "{likelihood:?}: {found:.1?}");
-            let overconfident = misfits(model, &Config { cost_weight: 1.5, ..config.clone() }, &truth, &observed);
-            assert!(overconfident.iter().any(|&it| it > CHANCE), "the test must be able to fail");
-        }
+        let [complete, masked] = [Observed::complete(rows.clone()), Observed::masked(rows, known)];
+        let found = [&complete, &masked].map(|observed| misfit(model, &config, &truth, observed));
+        println!("{likelihood:?}: {found:.3?}");
+        assert!(found.iter().all(|&it| it < ALLOWED), "{likelihood:?}: {found:.3?}");
+        let overconfident = Config { cost_weight: 1.3, ..config };
+        assert!(misfit(model, &overconfident, &truth, &complete) > ALLOWED, "the test must be able to fail");
     }
 }

@@ -83,7 +83,8 @@ impl<'a> Panel<'a> {
         digest: impl Fn(&[usize], Vec<Weighed>) -> Vec<T> + Sync,
     ) -> Vec<T> {
         let (mut all, work) = (Vec::new(), |rows: &[usize]| digest(rows, self.weigh_chunk(rows)));
-        let size = self.chunk().min(rows.len().div_ceil(2 * rayon::current_num_threads()).max(1));
+        // Even a few rows make work for several threads. The rounding depends on the size, so the threads must not set it.
+        let size = self.chunk().min(rows.len().div_ceil(8).max(1));
         in_shared_chunks(rows, size, watcher, "estimating evidence", work, |found| all.extend(found));
         all
     }
