@@ -59,7 +59,9 @@ fn awkward_columns_flatten_nothing() {
     scratch.write("holed.csv", table(true));
     let truth = scratch.column("whole.csv", "narrow");
     for method in METHODS {
-        let train = format!("--method {method} --batch-size 128 --set annealing_steps=0");
+        // With a latent for each column, a point encoder would learn only to copy.
+        let small = "--set latent=2 --set refits=2 --set hidden=32 --set annealing_steps=0";
+        let train = format!("--method {method} --batch-size 128 --steps 600 {small}");
         scratch.run(&format!("impute holed.csv --out out.csv --save {method} {train}"));
         // The column's mean would be out by 0.01 in an eighth of the rows.
         assert!(distance(&scratch.column("out.csv", "narrow"), &truth) < 0.6 * 0.01 / 8f64.sqrt(), "{method}");

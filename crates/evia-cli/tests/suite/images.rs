@@ -49,7 +49,7 @@ fn any_shape_and_scale_comes_back_in_its_own_units() {
         let values: Vec<f64> =
             (0..60 * cells).map(|it| low + (high - low) * brightness(it / cells, it % cells)).collect();
         scratch.save("data.npy", &shape, values.clone());
-        scratch.run("train data.npy --out run --steps 200 --batch-size 32 --set hidden=32");
+        scratch.run("train data.npy --out run --steps 500 --batch-size 32 --set hidden=32");
         scratch.run("reconstruct data.npy --model run --out rebuilt.npy");
         let (found, rebuilt) = scratch.load("rebuilt.npy");
         assert_eq!(found, shape);
