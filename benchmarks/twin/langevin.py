@@ -1,5 +1,7 @@
 """One gradient of the cost in the latents, through a frozen decoder."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -18,7 +20,7 @@ class Langevin:
             output = decoder(weights, z)
             return image_likelihood(likelihood, flat(output) if output.dim() == 4 else output, values, no_scale)
 
-        self.evaluate = mode.build(lambda z: with_gradient(log_likelihood, z))
+        self.evaluate = mode.build(partial(with_gradient, log_likelihood))
 
     def step(self) -> None:
         _, self.gradient = self.evaluate(self.z)

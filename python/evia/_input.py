@@ -59,7 +59,8 @@ class Input:
         """The same with one more column."""
         source = self.source()
         if not isinstance(source, tuple):
-            return np.insert(self.table.astype(np.float64), place, values, axis=1)
+            array: NDArray[np.float64] = np.insert(self.table.astype(np.float64), place, values, axis=1)
+            return array
         names, columns = source
         return names and [*names[:place], name, *names[place:]], [
             *columns[:place],

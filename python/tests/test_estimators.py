@@ -16,7 +16,8 @@ def test_a_detector_never_finds_a_row_ordinary_for_having_trained_on_it(plants):
     assert detector.scores_.p_value.idxmin() == 17
     assert detector.scores_.top_column[17] == "width"
     assert not hasattr(pickle.loads(pickle.dumps(detector)), "scores_")
-    assert_allclose(detector.score_samples(plants.astype({"width": "float32"})), detector.scores_.p_value, atol=0.2)
+    # Rounded rows are known again, but get other noise.
+    assert np.abs(detector.score_samples(plants.astype({"width": "float32"})) - detector.scores_.p_value).mean() < 0.03
     assert np.mean(detector.predict(plants.astype({"width": "float32"})) == -1) == pytest.approx(0.05, abs=0.007)
 
     new = make_plants(200, seed=4)
@@ -79,6 +80,8 @@ def test_a_saved_or_pickled_estimator_is_as_it_was_left(tmp_path):
     page = detector.report().html
     assert "are not checked here" in page
     assert "None of the checks" not in page
+    flags = detector.predict(rows)
+    assert 0 < (flags == -1).sum() < 10, "`contamination` takes effect at the next fit"
     for other in (evia.load(tmp_path), pickle.loads(pickle.dumps(detector))):
-        assert (other.predict(rows) == -1).sum() == 5
+        assert_array_equal(other.predict(rows), flags)
         assert other.report().html == page

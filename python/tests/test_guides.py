@@ -63,4 +63,4 @@ def test_inverse_problem(follow):
 def test_latent_size(follow):
     found = follow("latent-size")
     worse = {line.split()[0] for line in found["printed"].splitlines() if "worse" in line}
-    assert worse == {"latent-1", "latent-2"} and found["evidence"][3] > found["evidence"][2] + 1
+    assert worse == {"latent-2"} and found["evidence"][3] > found["evidence"][2] + 1

@@ -53,6 +53,15 @@ fn an_inpainter_of_format_2_and_its_checkpoint_give_their_result() {
 }
 
 #[test]
+fn a_fitted_prior_of_format_3_and_its_checkpoint_give_their_samples() {
+    let scratch = resumed(3);
+    for model in ["images.safetensors", "run"] {
+        scratch.run(&format!("sample --model {model} -n 4 --out new.npy"));
+        assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("samples.npy").1) < 0.05, "{model}");
+    }
+}
+
+#[test]
 fn a_checkpoint_of_format_1_ends_where_it_would_have() {
     let scratch = resumed(1);
     scratch.run("sample --model run -n 4 --out new.npy");
