@@ -85,11 +85,16 @@ impl Impute {
     }
 }
 
-/// Warns of the gaps in columns that are carried through, and returns their number by column.
+/// Warns of all cells that stay without a value. Returns the gaps of each column that is carried through.
 fn name_unfilled(table: &Table, console: &mut Console) -> Value {
     let left: Vec<_> = table.unfilled().collect();
-    if !left.is_empty() {
-        let each: Vec<_> = left.iter().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind)).collect();
+    let carried = left.iter().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind));
+    let set_aside = table.columns.iter().filter(|it| it.kind.is_modelled()).filter_map(|it| {
+        let count = it.values.iter().filter(|value| value.is_nan()).count().saturating_sub(it.gap_count());
+        (count > 0).then(|| format!("{count} in {:?} (codes or words, which --na would fill)", it.name))
+    });
+    let each = Vec::from_iter(carried.chain(set_aside));
+    if !each.is_empty() {
         console.warn("not filled", &each.join(", "));
     }
     left.iter().map(|column| (column.name.clone(), Value::from(column.gap_count()))).collect()

@@ -169,6 +169,7 @@ fn a_lone_999_is_an_odd_cell_and_no_code() {
     };
     scratch.write("odd.csv", people(7));
     scratch.write("ordinary.csv", people(100));
+    assert!(scratch.run("impute odd.csv --out filled.csv --quiet").1.contains("not filled: 1 in \"age\""));
     scratch.run(&format!("train ordinary.csv --out run {QUICK}"));
     for model in [QUICK, "--model run"] {
         scratch.run(&format!("score odd.csv --out scores.csv {model}"));
