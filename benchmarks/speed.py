@@ -43,7 +43,8 @@ def workloads(data: Path) -> dict[str, Workload]:
         "one-refit-step": Workload([wdbc, "--steps", 500, "--set", "refits=1"], has_convolutions=False),
         "vae-step": Workload([clothes, "--steps", 200, "--method", "vae"]),
         "inpainter-step": Workload([*cifar, "--steps", 2]),
-        "paper-mnist-step": Workload([clothes, "--steps", 1, "--preset", "paper-mnist"], is_slow=True),
+        # In the first step, zero biases and black pixels put the leaky ReLUs on their kinks.
+        "paper-mnist-step": Workload([clothes, "--steps", 3, "--preset", "paper-mnist"], is_slow=True),
     }
 
 

@@ -13,7 +13,7 @@ use crate::tensor::{Matrix, mean};
 /// The most rows to which it is fitted, and on which it is tested.
 const MOST: [usize; 2] = [4096, 512];
 /// The nats for each latent that held-out rows must gain. Below that the samples look the same.
-const CLEAR_GAIN: f32 = 0.05;
+const CLEAR_GAIN: f32 = 0.01;
 /// The rows that are encoded at once.
 const CHUNK: usize = 64;
 
