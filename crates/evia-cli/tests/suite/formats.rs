@@ -30,8 +30,9 @@ fn tables_give_their_results(version: u32) {
         [("scores", "log_evidence"), ("scores", "p_value"), ("predictions", "mean"), ("predictions", "sd")]
     {
         let [old, new] = ["", "new-"].map(|prefix| scratch.column(&format!("{prefix}{file}.csv"), column));
-        // Another instruction set rounds otherwise, and can turn a chain.
-        assert!(squared_error(&old, &new[..old.len()]) < 1e-4, "{column}");
+        // Another instruction set rounds otherwise, and can turn a chain. That row then moves by its Monte Carlo error.
+        let typical = evia::tensor::median(old.iter().zip(&new).map(|(old, new)| (old - new).abs()).collect());
+        assert!(typical < 0.005 && distance(&old, &new[..old.len()]) < 0.1, "{column}: {typical}");
     }
 }
 
