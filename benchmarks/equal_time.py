@@ -4,7 +4,6 @@ A recipe is some settings, such as "method=vae" or "particles=1 sampler_steps=8"
 """
 
 import argparse
-import gzip
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fashion import Floats, flat, frechet_distance
-from program import evia
+from fashion import Floats, flat, frechet_distance, read_images
+from program import evia, set_flags
 
 
 def trial(recipe: str, folder: Path, options: argparse.Namespace) -> tuple[str, Floats, float]:
     """Returns the steps and seconds in words, each scored image's evidence, and the samples' Fréchet distance."""
     run, threads = Path(tempfile.mkdtemp(dir=folder)), ["--threads", options.threads]
     # With no rows held out, no time goes to validation and calibration, which would differ between the recipes.
-    settings = [word for setting in [*recipe.split(), "validation=0"] for word in ("--set", setting)]
+    settings = set_flags([*recipe.split(), "validation=0"])
     training = [folder / "train.npy", "--seed", options.seed, *threads, *settings]
     began = time.perf_counter()
     steps = evia("train", *training, "--out", run, "--minutes", options.minutes)["steps"]
@@ -43,10 +42,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--jobs", type=int, default=1, help="the recipes that run at once")
     options = parser.parse_args()
-    train, held = (
-        np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=16).reshape(-1, 28, 28)
-        for file in (options.data / f"{name}-images-idx3-ubyte.gz" for name in ("train", "t10k"))
-    )
+    train, held = (read_images(options.data / f"{name}-images-idx3-ubyte.gz") for name in ("train", "t10k"))
     if options.tuning:
         train, held = train[:-10_000], train[-10_000:]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:

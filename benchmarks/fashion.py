@@ -17,6 +17,10 @@ from program import evia
 Floats = NDArray[np.float64]
 
 
+def read_images(file: Path) -> NDArray[np.uint8]:
+    return np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=16).reshape(-1, 28, 28)
+
+
 def flat(images: NDArray[np.uint8]) -> Floats:
     return images.reshape(len(images), -1) / 255
 
@@ -45,7 +49,7 @@ def main() -> None:
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"{trained['steps']} steps in {time.perf_counter() - began:.0f} s, at most {megabytes:.0f} MB", flush=True)
 
-    test = np.frombuffer(gzip.decompress(test_file.read_bytes()), np.uint8, offset=16).reshape(-1, 28, 28)
+    test = read_images(test_file)
     health = evia("reconstruct", test_file, "--model", run, "--out", run / "rebuilt.npy")["sampler"]
     print(f"reconstruction error {np.mean((flat(np.load(run / 'rebuilt.npy')) - flat(test)) ** 2):.4f}; {health}")
     evia("sample", "--model", run, "-n", len(test), "--out", run / "drawn.npy")

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from program import evia
+from program import evia, set_flags
 
 # Under 64 moves of a row in burn-in, no preconditioner is fitted and the encoder's diagonal one stays.
 SAMPLERS = {
@@ -31,7 +31,7 @@ def main() -> None:
     for name, recipe in SAMPLERS.items():
         settings = dict(setting.split("=") for setting in recipe.split())
         settings["kept_steps"] = str(GRADIENTS // int(settings["chains"]) // int(settings.get("leapfrog_steps", 1)))
-        flags = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+        flags = set_flags(f"{key}={value}" for key, value in settings.items())
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
             result = evia("encode", options.data, "--model", options.model, "--out", f"{folder}/z.npy", *flags)

@@ -4,12 +4,17 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "evia"
+
+
+def set_flags(settings: Iterable[str]) -> list[str]:
+    """The arguments for some settings, each written as key=value."""
+    return [word for setting in settings for word in ("--set", setting)]
 
 
 def evia(*arguments: object, launcher: Sequence[str] = ()) -> dict[str, Any]:

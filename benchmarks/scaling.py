@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from program import measured
+from program import measured, set_flags
 
 # The defaults grow with the data, so those that would hide its own cost are held still.
 FIXED = "hidden=128,128 latent=12 components=2 bound_draws=4 start=buffer chains=4 burn_in=16 kept_steps=8 patience=0"
@@ -20,7 +20,7 @@ def cost(folder: Path, steps: int, rows: int, columns: int, particles: int) -> t
     table = generator.normal(size=(rows, 5)) @ generator.normal(size=(5, columns))
     table += generator.normal(size=table.shape)
     np.save(folder / "table.npy", np.where(generator.random(table.shape) < 0.2, np.nan, table))
-    settings = [word for setting in [*FIXED.split(), f"particles={particles}"] for word in ("--set", setting)]
+    settings = set_flags([*FIXED.split(), f"particles={particles}"])
     began = time.perf_counter()
     _, megabytes = measured("impute", folder / "table.npy", "--out", folder / "out.npy", "--steps", steps, *settings)
     return time.perf_counter() - began, megabytes
