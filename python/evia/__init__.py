@@ -1,8 +1,8 @@
 """Autoencoders that answer with a posterior, not a point.
 
 `Imputer` fills the gaps in a table, `AnomalyDetector` finds odd rows, `Regressor` predicts with intervals, and
-`Autoencoder` is the model itself, for tables and images. All four are scikit-learn estimators. `solve` draws from the
-posterior of an inverse problem, and `bounds` has the evidence bounds.
+`Autoencoder` is the model itself, for tables and images. All four are scikit-learn estimators. `compare` ranks fitted
+ones, `solve` draws from the posterior of an inverse problem, and `bounds` has the evidence bounds.
 """
 
 from importlib import import_module
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from . import bounds
     from ._anomaly import AnomalyDetector
     from ._autoencoder import Autoencoder
+    from ._compare import Comparison, compare
     from ._imputer import Imputer
     from ._load import load
     from ._regressor import Regressor
@@ -24,6 +25,7 @@ __version__ = VERSION
 __all__ = [
     "AnomalyDetector",
     "Autoencoder",
+    "Comparison",
     "DataError",
     "DataWarning",
     "DivergedError",
@@ -33,6 +35,7 @@ __all__ = [
     "SettingError",
     "Solution",
     "bounds",
+    "compare",
     "load",
     "solve",
     "to_arviz",
@@ -42,9 +45,11 @@ __all__ = [
 _HOMES = {
     "AnomalyDetector": "_anomaly",
     "Autoencoder": "_autoencoder",
+    "Comparison": "_compare",
     "Imputer": "_imputer",
     "Regressor": "_regressor",
     "Solution": "_solve",
+    "compare": "_compare",
     "load": "_load",
     "solve": "_solve",
     "to_arviz": "_solve",

@@ -13,7 +13,7 @@ from ._estimator import documented
 from ._generative import Generative
 from ._input import Input
 from ._job import warn
-from ._native import Acquaintance, Model
+from ._native import Acquaintance, Data, Model
 from ._sklearn import OutlierMixin
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class AnomalyDetector(OutlierMixin, Generative):
         of new rows that are like them.
     latent : int, optional
         The number of latents. The default suits the data.
+    size, crop : optional
+        How images are brought to one size, as for `Autoencoder`.
 
     Attributes
     ----------
@@ -47,6 +49,8 @@ class AnomalyDetector(OutlierMixin, Generative):
     """
 
     contamination: float = 0.05
+    size: int | tuple[int, int] | None = None
+    crop: bool = False
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Trains on X, and scores it."""
@@ -56,19 +60,20 @@ class AnomalyDetector(OutlierMixin, Generative):
             raise DataError("1 sample has no others to be judged by. Give more rows")
         job, request = self._begin(given, latent=self.latent)
         request.for_scoring = True
+        request.frame(self.size, self.crop)
         with job:
             model, data, state = self._train(job, given, request, will_score=True)
             known, scored = model.acquaint(job, data)
         self._adopt(model, state)
         self._known: Acquaintance | None = known
-        self.scores_ = given.results(_columns(scored))
+        self.scores_ = given.results(_columns(scored, data))
         return self
 
     def explain(self, X: Any) -> Any:
         """The columns of `evia score` for each row, as a frame with the same index or as a dict of arrays.
 
         They are `log_evidence`, `stderr`, `upper`, `ess`, `n_observed`, `p_value` and `q_value`, and the oddest
-        cell as `top_column`, `observed` and `expected`.
+        cell as `top_column`, `observed` and `expected`. Images from files have their `file` first.
         """
         given = self._input(X)
         return given.results(self._score(given))
@@ -107,7 +112,7 @@ class AnomalyDetector(OutlierMixin, Generative):
     def _score(self, given: Input) -> dict[str, NDArray[Any]]:
         with self._job() as job:
             data = self._read(job, given, for_scoring=True)
-            return _columns(self._model.score(job, data, self._known))
+            return _columns(self._model.score(job, data, self._known), data)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -123,10 +128,11 @@ class AnomalyDetector(OutlierMixin, Generative):
         return about
 
 
-def _columns(scored: "_Scored") -> dict[str, NDArray[Any]]:
+def _columns(scored: "_Scored", data: Data) -> dict[str, NDArray[Any]]:
     names, figures, culprits = scored
     parts = np.array([culprit or (None, None, None) for culprit in culprits], dtype=object).T
     # A table of numbers alone gets columns of numbers.
     cells = [part if any(isinstance(cell, str) for cell in part) else part.astype(float) for part in parts[1:]]
     columns: dict[str, NDArray[Any]] = dict(zip(names, [*figures, parts[0], *cells], strict=True))
-    return columns | {"n_observed": columns["n_observed"].astype(int)}
+    files = {"file": np.array(data.files(), dtype=object)} if data.files() else {}
+    return files | columns | {"n_observed": columns["n_observed"].astype(int)}

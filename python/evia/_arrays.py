@@ -1,5 +1,6 @@
 """Anything array-like, as an array that the native module can copy."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def as_numbers(given: Any, name: str) -> NDArray[np.float64]:
     try:
         return np.atleast_1d(np.array(array, np.float64))
     except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must hold numbers alone: {error}") from error
+        raise DataError(f"{name} must hold numbers alone, so drop any text ({error})") from error
 
 
 def is_gap(cell: object) -> bool:
@@ -46,3 +47,8 @@ def is_gap(cell: object) -> bool:
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return True
     return isinstance(cell, float | np.floating) and bool(cell != cell)
+
+
+def path_or_numbers(given: Any, name: str) -> str | NDArray[np.float64]:
+    """A path as text, and anything else by `as_numbers`."""
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else as_numbers(given, name)

@@ -1,20 +1,18 @@
 """The model itself, for tables and images."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import as_numbers
+from ._arrays import as_numbers, path_or_numbers
 from ._errors import SettingError
-from ._estimator import documented
+from ._estimator import StrPath, documented
 from ._generative import Generative
 from ._input import Input
-from ._request import RandomState, count, seed_of
+from ._request import RandomState, count
 from ._sklearn import TransformerMixin
-from ._tables import in_order
 
 
 @documented
@@ -49,11 +47,7 @@ class Autoencoder(TransformerMixin, Generative):
         """Trains on X."""
         given = Input(X)
         job, request = self._begin(given, latent=self.latent)
-        if self.size is not None:
-            sides = np.ravel(self.size).tolist()
-            height, width = sides if len(sides) == 2 else [self.size] * 2
-            request.size = count("size", height), count("size", width)
-        request.crop = bool(self.crop)
+        request.frame(self.size, self.crop)
         with job:
             model, _, state = self._train(job, given, request)
         self._adopt(model, state)
@@ -75,14 +69,13 @@ class Autoencoder(TransformerMixin, Generative):
 
         Without a `random_state`, the seed is that of training.
         """
-        self._fitted()
-        with self._job(None if random_state is None else seed_of(random_state)) as job:
+        with self._drawing_job(random_state) as job:
             return self._model.encode(job, self._read(job, self._input(X)), count("draws", draws, 65_535))
 
     def inverse_transform(self, X: Any) -> Any:
         """What is expected at each of [N, d] latents: an image, or a row of the modelled columns."""
         with self._job() as job:
-            given = Input(in_order(X, list(self.get_feature_names_out())))
+            given = Input(X, list(self.get_feature_names_out()))
             return self._made(self._model.decode(job, as_numbers(given.table, "the latents")), given)
 
     def reconstruct(self, X: Any) -> Any:
@@ -100,12 +93,11 @@ class Autoencoder(TransformerMixin, Generative):
 
         Without a `random_state`, the seed is that of training, so each call gives the same.
         """
-        self._fitted()
-        with self._job(None if random_state is None else seed_of(random_state)) as job:
+        with self._drawing_job(random_state) as job:
             return self._made(self._model.sample(job, count("n_samples", n_samples)))
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """The log evidence of each row's observed cells. To find odd rows, use `AnomalyDetector`."""
+        """The log evidence of each row's observed cells, which flatters a training row. `AnomalyDetector` does not."""
         return self._evidence(X)
 
     def inpaint(self, X: Any, mask: Any = None, *, draws: int | None = None, return_std: bool = False) -> Any:
@@ -131,12 +123,20 @@ class Autoencoder(TransformerMixin, Generative):
                     given.hide(mask)
                 tables = self._fill(job, given, draws)
                 return tables[0] if draws is None else tables
-            if mask is not None:
-                mask = os.fspath(mask) if isinstance(mask, str | os.PathLike) else as_numbers(mask, "the mask")
+            mask = None if mask is None else path_or_numbers(mask, "the mask")
             wanted = None if draws is None else count("draws", draws, 65_535)
             mean, sd, completions = self._model.inpaint(job, self._read(job, given), mask, wanted)
         result = mean if completions is None else completions
         return (result, sd) if return_std else result
+
+    def mend(self, photographs: StrPath, mask: Any) -> list[NDArray[Any]]:
+        """Each image of a file or a folder, upright and at its own size and depth, with only its holes changed.
+
+        The mask is as for `inpaint`, which gives images at the model's size.
+        """
+        with self._job() as job:
+            data = self._read(job, self._input(photographs))
+            return self._model.mend(job, data, path_or_numbers(mask, "the mask"))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The latents' names: z1, z2 and so on."""

@@ -15,7 +15,7 @@ from ._job import Job, warn
 from ._native import Data, Model, Regression
 from ._request import RandomState, Request, job_of, seed_of, to_json, training
 from ._sklearn import BaseEstimator, NotFittedError
-from ._tables import FRAMES, in_order
+from ._tables import FRAMES
 from ._tables.series import Type
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -145,6 +145,10 @@ class Estimator(BaseEstimator, Generic[Native]):
             self._fitted()
         return job_of(self.config_["seed"] if seed is None else seed, self.threads, self.verbose)
 
+    def _drawing_job(self, random_state: RandomState) -> Job:
+        self._fitted()
+        return self._job(None if random_state is None else seed_of(random_state))
+
     def _begin(self, given: Input, **stronger: object) -> tuple[Job, Request]:
         """A job and a request to train."""
         seed = seed_of(self.random_state)
@@ -177,7 +181,7 @@ class Estimator(BaseEstimator, Generic[Native]):
     def _state_of(self, given: Input, data: Data, request: Request) -> dict[str, Any]:
         """What is remembered of the training table. It warns of numbers that were not taken for measurements."""
         declared = {name for name, _ in request.kinds}
-        for place, (name, kind, _) in enumerate(data.columns()):
+        for place, (name, kind) in enumerate(data.columns()):
             if kind in ("identifier", "date") and given.holds_numbers(place) and not declared & {name, str(place + 1)}:
                 warn(f"`{name}` is taken for the kind {kind}, and is not modelled. Settle that with --kind or --ignore")
         return {"library": given.library.NAME if given.path is None else None, "types": given.types()}
@@ -212,7 +216,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         """New data. Without names on both sides, a table's columns go by position, so their number must be right."""
         self._fitted()
         # pandas numbers the columns of an array, and those numbers follow the columns as names do.
-        given = Input(in_order(X, list(getattr(self, "feature_names_in_", map(str, range(len(self.kinds_)))))))
+        given = Input(X, list(getattr(self, "feature_names_in_", map(str, range(len(self.kinds_))))))
         is_placed = len(given.shape) == 2 and not (given.names and hasattr(self, "feature_names_in_"))
         widths = (len(self.kinds_), sum(kind in MODELLED for kind in self.kinds_.values()))
         if self.kinds_ and is_placed and given.shape[1] not in widths:

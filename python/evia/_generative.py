@@ -43,7 +43,7 @@ class Generative(Estimator[Model]):
     latent: int | None = None
 
     def score(self, X: Any, y: None = None) -> float:
-        """The mean log evidence of X's rows. On held-out rows, the higher of two models is the better."""
+        """The mean log evidence of X's rows. It flatters the training rows, which `evia.compare` does not."""
         return float(self._evidence(X).mean())
 
     def report(self, path: StrPath | None = None, X: Any = None) -> Report:
@@ -91,8 +91,8 @@ class Generative(Estimator[Model]):
         """Copies of a table with its gaps filled: one with their means, or some draws."""
         given.require_table()
         data = self._read(job, given)
-        if left := [f"{gaps} in {name!r} ({kind})" for name, kind, gaps in data.columns() if gaps]:
-            warn(f"not filled: {', '.join(left)}")
+        if cells := data.unfilled():
+            warn(f"not filled: {cells}")
         versions = self._model.impute(job, data, None if draws is None else count("draws", draws, 65_535))
         return [self._filled(given, data, fills) for fills in versions]
 

@@ -10,7 +10,7 @@ from ._errors import DataError
 from ._estimator import documented
 from ._generative import Generative
 from ._input import Input
-from ._request import RandomState, seed_of
+from ._request import RandomState
 from ._sklearn import TransformerMixin
 
 
@@ -59,8 +59,7 @@ class Imputer(TransformerMixin, Generative):
         The eight refits take turns, so a multiple of eight weighs them equally. Without a `random_state`, the seed is
         that of training.
         """
-        self._fitted()
-        with self._job(None if random_state is None else seed_of(random_state)) as job:
+        with self._drawing_job(random_state) as job:
             return self._fill(job, self._input(X), draws)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -25,7 +25,10 @@ def candidates(own: Type | None) -> list[Any]:
 class Input:
     """A path, a frame, or an array of rows or images."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, order: Sequence[str] = ()) -> None:
+        """A frame that has just the columns in `order` takes that order."""
+        self._given_labels = list(map(str, given.columns)) if library_of(given) else []
+        given = in_order(given, order)
         self.path = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         frames = library_of(given)
         self.is_frame, self.library = frames is not None, frames or library("numpy")
@@ -70,8 +73,9 @@ class Input:
 
     def hide(self, mask: Any) -> None:
         """Makes gaps of a table's cells wherever the mask is not zero."""
+        labels = list(map(str, self.table.columns)) if self.is_frame else []
         if self.is_frame:
-            labels, is_series = list(map(str, self.table.columns)), hasattr(mask, "to_frame") and hasattr(mask, "index")
+            is_series = hasattr(mask, "to_frame") and hasattr(mask, "index")
             mask = in_order(mask.to_frame().T if is_series else mask, labels)
             if library_of(mask) and list(map(str, mask.columns)) != labels:
                 raise DataError("the mask has other columns than the table. Give it the same, or give an array")
@@ -80,6 +84,9 @@ class Input:
         holes = as_numbers(mask, "the mask") != 0
         if holes.shape not in (self.shape, self.shape[1:], (1, self.shape[1])):
             raise DataError(f"the mask has the shape {holes.shape}, and the table {self.shape}. Make them agree")
+        if labels != self._given_labels and not library_of(mask):
+            # A mask without labels follows the columns as they were given.
+            holes = holes[..., [self._given_labels.index(label) for label in labels]]
         self._series = self._series or self.library.series(self.table)
         for series, own in zip(self._series, np.broadcast_to(holes, self.shape).T, strict=True):
             series.values[own] = np.nan
@@ -131,7 +138,9 @@ class Input:
 def _check_shape(shape: tuple[int, ...]) -> None:
     # scikit-learn's users, and its checks, know these by their wording.
     if len(shape) < 2:
-        raise DataError(f"the array has the shape {shape}. Reshape your data to a table [N, D] or images [N, H, W]")
+        raise DataError(
+            f"the array has the shape {shape}. Reshape your data to a table [N, D] or images [N, H, W], or give a path"
+        )
     if 0 in shape:
         lacking = "sample" if shape[0] == 0 else "feature"
         raise DataError(f"the data has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required. Give it some")

@@ -43,7 +43,7 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         )
         with job:
             data = Data(job, source, request, None)
-            target, kind, _ = data.columns()[-1]
+            target, kind = data.columns()[-1]
             if kind not in ("real", "positive", "integer"):
                 request.kinds.append((target, "real"))
                 data = Data(job, source, request, None)
@@ -69,6 +69,10 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         return given.results(
             dict(zip(["mean", "sd", "q05", "q95", "log_density"], self._predict(given, y), strict=False))
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of y's variance that the predictions explain."""
+        return float(super().score(X, _target(y, self._input(X)), sample_weight))
 
     def _predict(self, given: Input, y: Any) -> "list[_Floats]":
         given.require_table()

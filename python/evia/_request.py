@@ -28,6 +28,14 @@ class Request:
     crop: bool = False
     for_scoring: bool = False
 
+    def frame(self, size: int | tuple[int, int] | None, crop: bool) -> None:
+        """Asks for images of this side, or of this height and width."""
+        if size is not None:
+            sides = np.ravel(size).tolist()
+            height, width = sides if len(sides) == 2 else [size] * 2
+            self.size = count("size", height), count("size", width)
+        self.crop = bool(crop)
+
 
 def to_json(value: object) -> str:
     """JSON, in which NumPy's numbers and other collections are as good as Python's numbers and lists."""

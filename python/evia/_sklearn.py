@@ -43,9 +43,10 @@ class TransformerMixin:
 
 
 class RegressorMixin:
-    def score(self: Any, X: Any, y: Any) -> float:
-        """The share of y's variance that the predictions explain."""
-        return float(1 - np.mean((np.ravel(y) - self.predict(X)) ** 2) / np.var(np.ravel(y)))
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        guesses = self.predict(X), np.average(y, weights=sample_weight)
+        error, variance = (np.average((y - guess) ** 2, weights=sample_weight) for guess in guesses)
+        return float(1 - error / variance)
 
 
 class OutlierMixin: ...

@@ -1,7 +1,6 @@
 """Inverse problems, and their draws."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import as_numbers
+from ._arrays import as_numbers, path_or_numbers
 from ._errors import DataError, SettingError
 from ._operator import Function
 from ._request import RandomState, count, job_of, seed_of, to_json, training
@@ -85,17 +84,13 @@ def solve(
         cells = seen.size if seen.ndim == 1 else int(np.prod(seen.shape[1:]))
         operator = Function(operator, (cells, count("latents", latents, MOST_LATENTS)))
     else:
-        operator = _path_or_numbers(operator, "the operator")
+        operator = path_or_numbers(operator, "the operator")
     sds, request = as_numbers(noise, "the noise").ravel().tolist(), training(settings, minutes, steps=steps, seed=seed)
     with job_of(seed, threads, verbose) as job:
         drawn, found = _native.solve(job, seen, operator, sds, prior, count("draws", draws), request)
     facts = json.loads(found)
     unexplained, doubtful = ([number - 1 for number in facts[key]] for key in ("unexplained", "doubtful"))
     return Solution(drawn, facts["exact"], unexplained, doubtful, facts["prior"])
-
-
-def _path_or_numbers(given: Any, name: str) -> str | NDArray[np.float64]:
-    return os.fspath(given) if isinstance(given, str | os.PathLike) else as_numbers(given, name)
 
 
 def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[str], int | None]:
@@ -105,7 +100,7 @@ def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[
         return [to_json(parts)], np.size(parts[0].get("mean", 0))
     if library_of(operator):
         prior = in_order(prior, list(map(str, operator.columns)))
-    examples = _path_or_numbers(prior, "the prior")
+    examples = path_or_numbers(prior, "the prior")
     return examples, None if isinstance(examples, str) else int(np.prod(examples.shape[1:]))
 
 

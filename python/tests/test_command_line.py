@@ -1,5 +1,6 @@
 """The package and the command line give the same models, the same numbers and the same messages."""
 
+import json
 import signal
 import subprocess
 import time
@@ -10,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import evia
 from conftest import PROGRAM, QUICK, QUICK_FLAGS, TINY, TINY_FLAGS, make_plants, with_gaps
@@ -95,6 +97,39 @@ def test_images(cli, clothes):
     for line, found in results.items():
         cli(f"{line} --model cli --out result.npy")
         assert_array_equal(found, np.load("result.npy"), strict=True, err_msg=line)
+
+
+def test_photographs_at_their_own_size(cli, clothes):
+    Path("photos").mkdir()
+    for number, image in enumerate(clothes[:30]):
+        Image.fromarray(image).resize((40, 30 + number)).save(f"photos/{number:02}.png")
+    model = evia.Autoencoder(size=12, steps=20).fit("photos")
+    model.save("run")
+    cli("inpaint photos --model run --mask block:4 --out mended")
+    for number, mended in enumerate(model.mend("photos", "block:4")):
+        assert_array_equal(mended, Image.open(f"mended/{number:02}.png"), strict=False)
+    with pytest.raises(evia.DataError, match="came from files"):
+        model.mend(clothes[:2], "block:4")
+    files = evia.AnomalyDetector(size=8, steps=20).fit("photos").scores_["file"]
+    assert [Path(file).name for file in files] == [f"{number:02}.png" for number in range(30)]
+
+
+def test_compare_judges_training_rows_by_refits_that_never_saw_them(cli):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 20))).add_prefix("c")
+    models = {size: evia.Autoencoder(latent=size, steps=100).fit(noise) for size in (1, 10)}
+    found = evia.compare(models, noise)
+    # The truth is -28.4, and no model can expect more of a row that it has not seen.
+    assert all(it["log_evidence"] < -28 for it in found.ranking)
+    assert models[10].score(noise) > -25
+
+    noise.to_csv("noise.csv", index=False)
+    for size, model in models.items():
+        model.save(str(size))
+    line = [PROGRAM, "compare", "1", "10", "--data", "noise.csv"]
+    assert json.loads(subprocess.check_output([*line, "--json"]))["ranking"] == found.ranking
+    assert subprocess.check_output(line, text=True) == f"{found}\n"
+    with pytest.raises(evia.SettingError, match="two models"):
+        evia.compare({"one": models[1]}, noise)
 
 
 def test_solve(cli):

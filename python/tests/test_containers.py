@@ -222,3 +222,30 @@ def test_sparse_and_nested_columns(plants):
     assert evia.Imputer(steps=20).fit_transform(table).notna().all(axis=None)
     nested = pl.from_pandas(plants[["height", "width"]]).with_columns(parts=pl.lit([1, 2]))
     assert evia.Autoencoder(steps=20).fit(nested).sample().columns == ["height", "width"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_mask_without_labels_follows_the_columns_as_they_are_given(library):
+    rows = pd.DataFrame(np.random.default_rng(0).normal([0, 100, 1000], size=(40, 3)), columns=list("abc"))
+    model = evia.Autoencoder(steps=20).fit(rows)
+    turned = library.DataFrame({name: rows[name].to_numpy() for name in "cab"})
+    for mask in ([1, 0, 0], np.tile([1, 0, 0], (40, 1))):
+        filled = model.inpaint(turned, mask)
+        assert [np.array_equal(filled[name], rows[name]) for name in "abc"] == [True, True, False]
+
+
+def test_images_and_masks_of_any_layout_give_the_same(clothes):
+    model, few, hole = evia.Autoencoder(steps=20).fit(clothes), clothes[:3], np.tri(28, dtype=np.uint8)
+    layouts = [np.asfortranarray, lambda it: np.repeat(it, 2, axis=-1)[..., ::2], lambda it: it.astype(">u2")]
+    expected = model.inpaint(few, hole)
+    for layout in layouts:
+        assert_array_equal(model.inpaint(few, layout(hole)), expected)
+        assert_array_equal(model.transform(layout(few)), model.transform(few))
+
+
+def test_a_regressor_refuses_to_score_a_shuffled_target(plants):
+    X, y = plants[["height", "leaves"]], plants.width
+    regressor = evia.Regressor(steps=100).fit(X, y)
+    assert regressor.score(X, y) > 0
+    with pytest.raises(evia.DataError, match="another order"):
+        regressor.score(X, y[::-1])

@@ -40,6 +40,7 @@ def test_multiple_imputation(follow):
     age = found["survival"].loc["Age"]
     assert -0.045 < age.estimate < -0.025 and 0.005 < age.error < 0.01 and age["from gaps"] > 0.05
     assert found["air"].notna().all(axis=None) and found["air"].estimate["Q('NOx(GT)')"] > 0
+    assert abs(found["again"].estimate - found["air"].estimate).lt(found["air"].error).all()
 
 
 def test_odd_rows(follow):
@@ -48,8 +49,9 @@ def test_odd_rows(follow):
 
 
 def test_photographs(follow):
-    follow("photographs", {"photos": "orl_faces"})
+    found = follow("photographs", {"photos": "orl_faces"})
     before, after, mask = (np.array(Image.open(it), float) for it in ("photos/s1/1.pgm", "mended/1.png", "hole.png"))
+    assert np.array_equal(found["mended"][0], after)
     assert np.array_equal(before[mask == 0], after[mask == 0])
     assert 0 < np.std((before - after)[mask > 0]) < np.std(before[mask > 0])
 
@@ -63,4 +65,4 @@ def test_inverse_problem(follow):
 def test_latent_size(follow):
     found = follow("latent-size")
     worse = {line.split()[0] for line in found["printed"].splitlines() if "worse" in line}
-    assert worse == {"latent-2"} and found["evidence"][3] > found["evidence"][2] + 1
+    assert worse == {"latent-2"} and found["chosen"] == 3

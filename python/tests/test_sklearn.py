@@ -46,8 +46,10 @@ def test_set_output_names_reordered_columns_rightly(plants):
     table = with_gaps(plants)
     imputer = evia.Imputer(**QUICK).set_output(transform="pandas").fit(table)
     pd.testing.assert_frame_equal(imputer.transform(table[table.columns[::-1]]), imputer.transform(table))
-    with pytest.raises(evia.DataError, match="in place of"), pytest.warns(evia.DataWarning, match="not here"):
+    with pytest.raises(evia.DataError, match="in place of"):
         imputer.transform(table.rename(columns={"width": "breadth"}))
+    with pytest.raises(evia.DataError, match="in place of"), pytest.warns(evia.DataWarning, match="not here"):
+        imputer.transform(table.drop(columns="width").assign(other="a"))
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ use evia::run::{Fitted, RunFolder};
 use evia::task::{self, Purpose, TrainRequest};
 use serde_json::Value;
 
-use crate::commands::report_training;
 use crate::console::Console;
 use crate::options::{Global, Training, load};
+use crate::outcome::report_training;
 use crate::reading::ReadingFlags;
 
 #[derive(Args)]

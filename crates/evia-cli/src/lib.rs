@@ -5,6 +5,7 @@ mod console;
 mod experiments;
 mod fitting;
 mod options;
+mod outcome;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod reading;

@@ -136,10 +136,8 @@ impl Inference {
     pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
         let fitted = load(&self.model, &self.set)?;
         let data = read(data, &self.reading.reading(), Some(&fitted))?;
-        if matches!(data, Data::Images(_)) != fitted.schema.pixels().is_some() {
-            fitted.schema.dataset(&data)?;
-        }
-        data.notes().iter().for_each(|note| console.note(&format!("note: {note}")));
+        fitted.schema.require_kind(&data)?;
+        data.notes().iter().for_each(|note| console.caution(note));
         Ok((fitted, data))
     }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use evia::Result;
 use evia::data::table::{DataFrame, Kind, Series, Table};
 use evia::data::{self, Array, Reading, Schema};
-use evia::{Error, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
@@ -61,33 +61,33 @@ impl Data {
         job::run(job, move |link| {
             let schema = run.as_ref().map(|run| &run.fitted.schema);
             let data = source.read(&request.resolve()?.reading, schema)?;
-            schema.iter().try_for_each(|schema| match data {
-                data::Data::Images(_) if schema.pixels().is_some() => Ok(()),
-                _ => schema.dataset(&data).map(drop),
-            })?;
+            schema.iter().try_for_each(|schema| schema.require_kind(&data))?;
             data.notes().iter().for_each(|note| link.warn(note));
             Ok(Self(Arc::new(data)))
         })
     }
 
-    /// The name and kind of each of a table's columns, and the number of its gaps that no model fills.
-    fn columns(&self) -> Vec<(String, String, usize)> {
-        let columns = table(&self.0).into_iter().flat_map(|table| &table.columns);
-        let unfilled = |it: &data::table::Column| if it.kind.is_modelled() { 0 } else { it.gap_count() };
-        columns.map(|it| (it.name.clone(), it.kind.to_string(), unfilled(it))).collect()
+    /// The name and kind of each of a table's columns.
+    fn columns(&self) -> Vec<(String, String)> {
+        let columns = self.0.table().into_iter().flat_map(|table| &table.columns);
+        columns.map(|it| (it.name.clone(), it.kind.to_string())).collect()
+    }
+
+    /// The file of each image, if they came from files.
+    fn files(&self) -> Vec<String> {
+        let data::Data::Images(images) = &*self.0 else { return Vec::new() };
+        images.files.iter().map(|file| file.display().to_string()).collect()
+    }
+
+    /// The cells that no model fills, in words.
+    fn unfilled(&self) -> Option<String> {
+        self.0.table().ok()?.describe_unfilled()
     }
 
     /// Values of a column, as its texts are written.
     fn spell(&self, column: usize, values: Vec<f64>) -> PyResult<Vec<String>> {
-        let column = &table(&self.0).map_err(job::exception)?.columns[column];
+        let column = &self.0.table().map_err(job::exception)?.columns[column];
         Ok(values.into_iter().map(|value| column.spell(value)).collect())
-    }
-}
-
-pub fn table(data: &data::Data) -> Result<&Table> {
-    match data {
-        data::Data::Table(table) => Ok(table),
-        data::Data::Images(_) => Err(Error::Data("the data holds images. Give a table".into())),
     }
 }
 

@@ -57,9 +57,8 @@ impl Link {
 }
 
 impl Watcher for Link {
-    fn note(&mut self, text: &str) {
-        // The others only say what is being done.
-        text.strip_prefix("note: ").into_iter().for_each(|text| self.warn(text));
+    fn caution(&mut self, text: &str) {
+        self.warn(text);
     }
 
     fn progress(&mut self, share: f64, status: &str) {

@@ -2,6 +2,7 @@
 
 mod array;
 mod bounds;
+mod compare;
 mod data;
 mod job;
 mod model;
@@ -26,6 +27,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         bounds::bound,
+        compare::compare,
         data::Data,
         model::{Acquaintance, Model},
         regression::Regression,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use evia::data::images::{Images, Mask};
+use evia::data::images::{Images, Mask, restored_array};
 use evia::data::table::Table;
 use evia::data::{self, Entry};
 use evia::run::{Fitted, Summary};
@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::array::{Numpy, from_numpy};
-use crate::data::{Columns, Data, Source, columns, table};
+use crate::data::{Columns, Data, Source, columns};
 use crate::job::{self, Link, exception};
 use crate::request::{Request, keep};
 
@@ -58,6 +58,14 @@ fn images(data: &data::Data) -> Result<&Images> {
     match data {
         data::Data::Images(images) => Ok(images),
         data::Data::Table(_) => Err(Error::Data("the data is a table. Give images".into())),
+    }
+}
+
+fn holes(mask: Option<Source>, seed: u64) -> Result<Mask> {
+    match mask {
+        Some(Source::Path(path)) => Mask::parse(&path, seed),
+        Some(Source::Array(array)) => Mask::from_array(&array),
+        _ => Ok(Mask::none()),
     }
 }
 
@@ -142,7 +150,7 @@ impl Model {
 
     /// For each of the training table's columns, its place among those of `data`.
     fn places(&self, data: &Data) -> PyResult<Vec<Option<usize>>> {
-        let places = |fields: &data::table::Fields| fields.places(table(&data.0)?);
+        let places = |fields: &data::table::Fields| fields.places(data.0.table()?);
         self.0.fitted.schema.fields().map_or(Ok(Vec::new()), places).map_err(exception)
     }
 
@@ -181,7 +189,7 @@ impl Model {
     /// The fills of a table's gaps: their means, or some `draws`. A column has none, or NaN wherever it stays.
     fn impute(&self, job: &Bound<PyAny>, data: &Data, draws: Option<usize>) -> PyResult<Vec<Columns>> {
         self.on(job, data, move |fitted, data, link| {
-            let table = table(data)?;
+            let table = data.table()?;
             Ok(match draws {
                 Some(count) => {
                     task::check_size(&[count, table.rows(), table.columns.len()], "Ask for fewer draws or rows")?;
@@ -202,14 +210,19 @@ impl Model {
     ) -> PyResult<(Numpy, Numpy, Option<Numpy>)> {
         let mask = mask.map(Source::of).transpose()?;
         self.on(job, data, move |fitted, data, link| {
-            let mask = match mask {
-                Some(Source::Path(path)) => Mask::parse(&path, link.seed)?,
-                Some(Source::Array(array)) => Mask::from_array(&array)?,
-                _ => Mask::none(),
-            };
-            let (images, seed) = (images(data)?, link.seed);
+            let (mask, images, seed) = (holes(mask, link.seed)?, images(data)?, link.seed);
             let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, false)?, draws, seed, link)?;
             Ok((Numpy(found.mean), Numpy(found.sd), found.draws.map(Numpy)))
+        })
+    }
+
+    /// Each file's image at its own size, with its holes filled.
+    fn mend(&self, job: &Bound<PyAny>, data: &Data, mask: &Bound<PyAny>) -> PyResult<Vec<Numpy>> {
+        let mask = Source::of(mask)?;
+        self.on(job, data, move |fitted, data, link| {
+            let (mask, images) = (holes(Some(mask), link.seed)?, images(data)?);
+            let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, true)?, None, link.seed, link)?;
+            (0..data.count()).map(|index| restored_array(images, &mask, &found.mean, index).map(Numpy)).collect()
         })
     }
 

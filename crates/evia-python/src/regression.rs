@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use evia::Error;
-use evia::data::{self, Reading};
+use evia::data::Reading;
 use evia::run::Regressor;
 use evia::task::{self, NewRows, Prediction, RegressionPlan};
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::array::Numpy;
-use crate::data::{Data, Source, table};
+use crate::data::{Data, Source};
 use crate::job::{self, exception};
 use crate::request::{Request, keep};
 
@@ -35,7 +34,7 @@ impl Regression {
         let data = data.0.clone();
         job::run(job, move |link| {
             let (began, request) = (Instant::now(), request.resolve()?);
-            let plan = RegressionPlan::new(table(&data)?, &request.reading, &target)?;
+            let plan = RegressionPlan::new(data.table()?, &request.reading, &target)?;
             Ok(Self(Arc::new(plan.fit(&request.overrides, request.deadline(began), link)?)))
         })
     }
@@ -61,10 +60,7 @@ impl Regression {
         let (regressor, source) = (self.0.clone(), Source::of(source)?);
         job::run(job, move |link| {
             let new = NewRows::of(&regressor.design, |schema| {
-                match source.clone().read(&Reading::default(), Some(schema))? {
-                    data::Data::Table(table) => Ok(table),
-                    data::Data::Images(_) => Err(Error::Data("the data holds images. Give a table".into())),
-                }
+                source.clone().read(&Reading::default(), Some(schema))?.into_table()
             })?;
             new.table.notes.iter().for_each(|note| link.warn(note));
             let found = task::predict(&regressor, &new, link.seed, link)?;

@@ -32,6 +32,8 @@ pub mod regression;
 pub mod report;
 pub mod run;
 pub mod sampler;
+#[doc(hidden)]
+pub mod stats;
 pub mod task;
 pub mod team;
 pub mod tensor;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::config::{Config, EncoderKind, Layout, NetworkName, PriorName};
-use crate::density::{Columns, Decoder, Likelihood, Prior, Recipe, Support, Tuning};
+use crate::density::{Columns, Decoder, Likelihood, Observed, Prior, Recipe, Support, Tuning};
 use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
 use crate::net::{Activation, Blueprint, Network, Room, check_size, perceptron};
 use crate::random::Key;
-use crate::tensor::Visitor;
+use crate::tensor::{Matrix, Visitor};
 use crate::{Error, Result};
 
 /// Everything that inference needs.
@@ -88,6 +88,11 @@ impl Model {
                 }
             },
         })
+    }
+
+    /// For each row, the sum over its known cells of the squared distance from what its latents decode to.
+    pub(crate) fn squared_errors(&self, observed: &Observed, z: Matrix) -> Matrix {
+        ((self.decoder.mean(z) - observed.values()).square() * observed.known()).sum_dim(1)
     }
 
     /// Walks the learned values.

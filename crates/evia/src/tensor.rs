@@ -1,7 +1,6 @@
 //! Small helpers over Burn's tensors.
 
 use burn::tensor::{Int, Tensor, TensorData};
-use rand_distr::num_traits::Float;
 
 use crate::device;
 
@@ -83,20 +82,6 @@ pub fn squared_distances(from: &Matrix, to: &Matrix) -> Matrix {
     (own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0).clamp_min(0.0)
 }
 
-/// The middle value. NaN sorts last, and no values give NaN.
-pub fn median<T: Float>(values: Vec<T>) -> T {
-    quantile(values, 0.5)
-}
-
-/// The value with this `share` of the others below it.
-pub fn quantile<T: Float>(mut values: Vec<T>, share: f32) -> T {
-    if values.is_empty() {
-        return T::nan();
-    }
-    let place = ((values.len() as f32 * share) as usize).min(values.len() - 1);
-    *values.select_nth_unstable_by(place, |a, b| a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()))).1
-}
-
 /// Sees a named array with its shape, and may overwrite it. One walk over a model serves both saving and loading.
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
 
@@ -105,6 +90,11 @@ pub(crate) fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Vis
     for (number, refit) in refits.iter_mut().enumerate() {
         walk(refit, &mut |name, shape, values| visitor(&format!("{number}.{name}"), shape, values));
     }
+}
+
+/// The number of values in an array of this shape, or `usize::MAX` if there are more.
+pub(crate) fn len_of(shape: &[usize]) -> usize {
+    shape.iter().copied().fold(1, usize::saturating_mul)
 }
 
 /// The number of values that a walk passes.

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::task::{self, Comparison, Entrant, Watcher};
+use evia::task::{self, Entrant, Watcher};
 use evia::{Result, data};
 use serde_json::json;
 
@@ -32,30 +32,9 @@ impl Compare {
             Ok(Entrant { name: run.display().to_string(), fitted, data })
         };
         let entrants = self.runs.iter().map(entrant).collect::<Result<Vec<_>>>()?;
-        entrants[0].data.notes().iter().for_each(|note| console.note(&format!("note: {note}")));
+        entrants[0].data.notes().iter().for_each(|note| console.caution(note));
         let comparison = task::compare(&entrants, global.seed(), console)?;
-        console.result(json!(comparison), &text(&comparison));
+        console.result(json!(comparison), &comparison.to_string());
         Ok(())
-    }
-}
-
-fn text(Comparison { rows, ranking, .. }: &Comparison) -> String {
-    let width = ranking.iter().map(|it| it.run.chars().count()).max().unwrap_or(0).max(3);
-    let mut text = format!(
-        "{:width$}  {:>12}  {:>20}  {:>10}  {:>20}\n",
-        "run", "log evidence", "difference", "saturating", "difference"
-    );
-    for it in ranking {
-        let [plain, saturating] =
-            [it.difference, it.saturating_difference].map(|it| format!("{:.3} ± {:.3}", it.mean, it.stderr));
-        let line = format!(
-            "{:width$}  {:12.3}  {plain:>20}  {:10.3}  {saturating:>20}",
-            it.run, it.log_evidence, it.saturating
-        );
-        text += &(line + if it.worse { "  worse\n" } else { "\n" });
-    }
-    text + &match ranking.iter().filter(|it| !it.worse).map(|it| it.run.as_str()).collect::<Vec<_>>()[..] {
-        [best] => format!("best: {best}, on {rows} rows\n"),
-        ref tied => format!("undecided: {rows} rows cannot tell {} apart\n", tied.join(" and ")),
     }
 }

@@ -9,7 +9,7 @@ use evia::task::{self, Purpose, Watcher};
 use evia::{Error, Result, report};
 use serde_json::{Value, json};
 
-use super::inpaint::Mending;
+use super::mending::Mending;
 use crate::console::Console;
 use crate::fitting::Fitting;
 use crate::options::{Destination, Draws, Global, read};
@@ -30,7 +30,7 @@ impl Impute {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let began = Instant::now();
         let (saved, request) = (self.fitting.saved()?, self.fitting.request(&self.data, global)?);
-        let purpose = Purpose::Fill(self.draws.count().unwrap_or(0));
+        let (purpose, seed) = (Purpose::Fill(self.draws.count().unwrap_or(0)), request.overrides.seed());
         let data = read(&self.data, &request.reading, saved.as_ref())?;
         console.note(&report::describe(&data));
         let mut facts = json!({"rows": data.count(), "notes": data.notes()});
@@ -48,6 +48,11 @@ impl Impute {
                 stack.iter().try_for_each(|(count, stack)| table.check_output(stack, Some(*count)))?;
                 let gaps: usize =
                     table.columns.iter().filter(|it| it.kind.is_modelled()).map(|it| it.gap_count()).sum();
+                if let (0, Some(_), Some(code)) = (gaps, &stack, table.columns.iter().find_map(|it| it.codes.first())) {
+                    return Err(Error::Data(format!(
+                        "no gaps were found, so every draw would be a copy. If {code} marks them, add --na={code}"
+                    )));
+                }
                 if gaps == 0 && self.fitting.save.is_none() && self.fitting.model.is_none() {
                     console
                         .warn("warning", "no gaps were found to fill. If something else marks them, name it with --na");
@@ -57,11 +62,11 @@ impl Impute {
                     }
                 } else {
                     let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                    let (fills, health) = task::impute(&fitted, table, global.seed(), console)?;
+                    let (fills, health) = task::impute(&fitted, table, seed, console)?;
                     table.write(&output, &fills)?;
                     drop(fills);
                     if let Some((count, stack)) = stack {
-                        let mut tables = task::imputations(&fitted, table, count, global.seed(), console)?;
+                        let mut tables = task::imputations(&fitted, table, count, seed, console)?;
                         table.write_stacked(&stack, &mut tables)?;
                         // The ranks that write nothing still have their rows to draw.
                         tables.for_each(drop);
@@ -77,7 +82,7 @@ impl Impute {
                 }
                 let mending = Mending::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
                 let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                facts["sampler"] = json!(mending.run(&fitted, global.seed(), console)?);
+                facts["sampler"] = json!(mending.run(&fitted, seed, console)?);
             }
         }
         console.result(facts, "");
@@ -87,15 +92,6 @@ impl Impute {
 
 /// Warns of all cells that stay without a value. Returns the gaps of each column that is carried through.
 fn name_unfilled(table: &Table, console: &mut Console) -> Value {
-    let left: Vec<_> = table.unfilled().collect();
-    let carried = left.iter().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind));
-    let set_aside = table.columns.iter().filter(|it| it.kind.is_modelled()).filter_map(|it| {
-        let count = it.values.iter().filter(|value| value.is_nan()).count().saturating_sub(it.gap_count());
-        (count > 0).then(|| format!("{count} in {:?} (codes or words, which --na would fill)", it.name))
-    });
-    let each = Vec::from_iter(carried.chain(set_aside));
-    if !each.is_empty() {
-        console.warn("not filled", &each.join(", "));
-    }
-    left.iter().map(|column| (column.name.clone(), Value::from(column.gap_count()))).collect()
+    table.describe_unfilled().iter().for_each(|cells| console.warn("not filled", cells));
+    table.unfilled().map(|column| (column.name.clone(), Value::from(column.gap_count()))).collect()
 }

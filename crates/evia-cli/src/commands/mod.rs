@@ -7,6 +7,7 @@ mod encode;
 mod impute;
 mod info;
 mod inpaint;
+mod mending;
 mod reconstruct;
 mod regress;
 mod report;
@@ -19,7 +20,6 @@ use clap::Subcommand;
 use evia::data::{Array, Output};
 use evia::run::Fitted;
 use evia::{Error, Result, team};
-pub use train::report_training;
 
 use crate::console::Console;
 use crate::experiments::Reproduce;

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use evia::data::{self, Data, Entry, Output, Reading};
+use evia::data::{self, Entry, Output, Reading};
 use evia::run::Regressor;
 use evia::task::{self, NewRows, Prediction, Watcher};
 use evia::{Error, Result, report};
@@ -53,9 +53,7 @@ impl Regress {
             None => {
                 let (folder, read) = (self.fitting.folder(self.to.force)?, data::read(data, &request.reading, None)?);
                 console.note(&report::describe(&read));
-                let Data::Table(table) = read else {
-                    return Err(Error::Data("the data holds images. Give a table".into()));
-                };
+                let table = read.into_table()?;
                 let plan =
                     task::RegressionPlan::new(&table, &request.reading, self.target.as_deref().unwrap_or_default())?;
                 // A fault in the new rows shows before the wait. The kinds were for columns that they may lack.
@@ -66,8 +64,8 @@ impl Regress {
                 (regressor, new)
             }
         };
-        new.table.notes.iter().for_each(|note| console.note(&format!("note: among the rows to predict, {note}")));
-        let predictions = task::predict(&regressor, &new, global.seed(), console)?;
+        new.table.notes.iter().for_each(|note| console.caution(&format!("among the rows to predict, {note}")));
+        let predictions = task::predict(&regressor, &new, request.overrides.seed(), console)?;
 
         let width = 4 + usize::from(new.has_target);
         let names = ["mean", "sd", "q05", "q95", "log_density"].map(str::to_owned);

@@ -42,10 +42,7 @@ impl Score {
             saved => saved,
         };
         let Some(fitted) = fitted else { return Ok(()) };
-        if !is_own && fitted.config.refits > 1 && fitted.was_trained_on(&data) {
-            console.note("this is the training data, so each row is judged only by refits that never saw it");
-        }
-        let scores = task::score(&fitted, &data, is_own, global.seed(), console)?;
+        let scores = task::score(&fitted, &data, is_own, request.overrides.seed(), console)?;
         write(&output, &data, &scores)?;
 
         match scores.least_p {
@@ -102,7 +99,7 @@ fn oddest(scores: &Scores) -> String {
     rows.sort_by(|a, b| {
         a.1.p_value.total_cmp(&b.1.p_value).then(a.1.evidence.log_evidence.total_cmp(&b.1.evidence.log_evidence))
     });
-    rows.iter().take(5).fold(
+    rows.iter().take(10).fold(
         "the most unusual rows:".into(),
         |text, (row, score, Culprit { column, observed, expected })| {
             let line = format!(

@@ -49,11 +49,12 @@ impl Solve {
         let operator = &*reader.operator(&self.operator)?;
         let observations = reader.observations(&self.observations, operator)?;
         let prior = &reader.prior(&self.prior, operator)?;
-        reader.notes.iter().for_each(|note| console.note(&format!("note: {note}")));
+        reader.notes.iter().for_each(|note| console.caution(note));
         let [cells, latents] = operator.shape();
         let rows = observations.len() / cells;
         output.require_room(rows * count)?;
-        console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}"));
+        let name = self.prior.display();
+        console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}; prior: {name}"));
 
         let problem = Problem { operator, noise: &self.noise, prior };
         let solution = problem.solve(&observations, count, &overrides, deadline, console)?;
@@ -70,11 +71,11 @@ impl Solve {
         }
 
         if let Some(Learned { components, steps, gain }) = learned {
-            console.note(&format!(
-                "the prior's reference has {components} Gaussians; in {steps} steps the critic gained {gain:.3} nats on \
-                 held-out examples"
-            ));
+            let critic = format!("a critic that gained {gain:.3} nats on held-out examples in {steps} steps");
+            let rest = if *gain < 0.01 { "which needed no refining".into() } else { format!("refined by {critic}") };
+            console.note(&format!("the prior is a mixture of {components} Gaussians, {rest}"));
         }
+        console.note(&format!("wrote {count} draws for each observation to {}", self.to.out.display()));
         solution.warnings().for_each(|warning| console.warn("warning", &warning));
         let facts = json!({
             "shape": draws.shape, "exact": is_exact, "prior": learned, "unexplained": unexplained, "doubtful": doubtful,

@@ -5,10 +5,11 @@ use std::path::Path;
 use evia::Result;
 use evia::report::write_grid;
 use evia::run::Fitted;
+use evia::stats::moments;
 use evia::task;
 use serde::{Deserialize, Serialize};
 
-use super::lab::{Lab, moments};
+use super::lab::Lab;
 
 /// A method whose time is within this share of the pace-setter's needs no second run.
 const ALIKE: f64 = 0.1;

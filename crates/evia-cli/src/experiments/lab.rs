@@ -110,8 +110,9 @@ impl<'a> Lab<'a> {
 
     /// Trains a model in `runs/NAME`, or carries on with it. Returns it with the seconds that its steps took.
     pub fn train(&mut self, name: &str, data: &Path, mut overrides: Overrides) -> Result<(Trained, f64)> {
-        // The papers judge a method by how well it meets the prior that it was given.
+        // The papers judge a method as it was trained, and by how well it meets the prior that it was given.
         overrides.suggest("prior", "normal")?;
+        overrides.suggest("widen_noise", false)?;
         let (request, run) = (
             TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() },
             self.path(&format!("runs/{name}")),
@@ -157,11 +158,4 @@ impl<'a> Lab<'a> {
         self.console.result(self.tables, &self.page);
         Ok(())
     }
-}
-
-/// The mean and the standard deviation.
-pub fn moments(values: impl ExactSizeIterator<Item = f64> + Clone) -> [f64; 2] {
-    let count = values.len() as f64;
-    let mean = values.clone().sum::<f64>() / count;
-    [mean, (values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0)).sqrt()]
 }

@@ -2,11 +2,11 @@
 
 use evia::data::{self, Array, Values};
 use evia::random::Key;
-use evia::tensor::quantile;
+use evia::stats::{moments, quantile};
 use evia::{Error, Result};
 use rand::RngExt;
 
-use super::lab::{Lab, moments};
+use super::lab::Lab;
 use super::trial::{BOUNDS, Corpus, Trial, convergence, tabulate};
 
 const AVB_GLBO: &str = "method=avb bound=glbo bound_draws=5 smoothing=0.3";

@@ -48,9 +48,10 @@ impl Watcher for Stopwatch<'_> {
 
     fn progress(&mut self, share: f64, status: &str) {
         self.watcher.progress(share, status);
-        if !status.starts_with("step") {
-            return;
-        }
+    }
+
+    fn stepped(&mut self, share: f64, status: &str) {
+        self.watcher.stepped(share, status);
         let Some(before) = self.ticked.replace(Instant::now()) else {
             // The steps since the last checkpoint are taken again, and must not count twice.
             self.log.retain(|entry| entry[0] < share);
@@ -79,7 +80,7 @@ mod tests {
         std::fs::write(&file, "[[0.2, 100], [0.4, 200], [0.6, 300]]").unwrap();
         assert_eq!(Stopwatch::new(watcher, file.clone()).stop().unwrap(), 300.0);
         let mut stopwatch = Stopwatch::new(watcher, file);
-        stopwatch.progress(0.5, "step 50/100");
+        stopwatch.stepped(0.5, "step 50/100");
         assert_eq!(stopwatch.stop().unwrap(), 200.0);
     }
 }

@@ -6,11 +6,12 @@ use evia::Result;
 use evia::data::{self, Array, Data, Output, Reading};
 use evia::report::write_grid;
 use evia::run::Fitted;
+use evia::stats::moments;
 use evia::task;
 use serde::{Deserialize, Serialize};
 
 use super::chart::Series;
-use super::lab::{Lab, moments};
+use super::lab::Lab;
 
 /// The files of an experiment's training and test images, as the models see them.
 pub struct Corpus {

@@ -5,12 +5,13 @@ use std::path::Path;
 use evia::config::Overrides;
 use evia::data::table::{Kind, Table};
 use evia::data::{self, Array, Data, Reading};
+use evia::stats::moments;
 use evia::task::{self, NewRows, RegressionPlan};
 use evia::{Error, Result};
 use rayon::prelude::*;
 
 use super::chart::Chart;
-use super::lab::{Lab, moments};
+use super::lab::Lab;
 
 /// Each set's published error and log likelihood.
 const PUBLISHED: [(&str, [f64; 2]); 10] = [

@@ -28,14 +28,13 @@ fn steps_that_draw_no_noise_match_the_kernels() {
 }
 
 fn methods() -> impl Iterator<Item = String> {
-    let methods = ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"];
     let others = [
         "evia --set sampler=hmc",
         "evia --set sampler=svgd --set batch_norm=true",
         "iwae --set encoder=flow --set flow_layers=2",
         "evia --preset inpainter --set warmup=0.5",
     ];
-    methods.into_iter().chain(others).map(|method| format!("images.npy {TOY} --method {method}"))
+    METHODS.into_iter().chain(others).map(|method| format!("images.npy {TOY} --method {method}"))
 }
 
 /// Burn's CPU back end draws the same noise as a GPU.

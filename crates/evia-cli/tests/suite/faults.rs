@@ -6,7 +6,6 @@ use evia::train::Split;
 
 use crate::support::*;
 
-const METHODS: [&str; 10] = ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"];
 const BRIEF: &str = "--set burn_in=2 --set kept_steps=2 --set annealing_steps=0 --set evidence_draws=16";
 
 fn csv(names: &str, rows: impl Iterator<Item = Vec<f64>>) -> String {
@@ -59,8 +58,7 @@ fn awkward_columns_flatten_nothing() {
     scratch.write("holed.csv", table(true));
     let truth = scratch.column("whole.csv", "narrow");
     for method in METHODS {
-        // With a latent for each column, a point encoder would learn only to copy.
-        let small = "--set latent=2 --set refits=2 --set hidden=32 --set annealing_steps=0";
+        let small = "--set refits=2 --set hidden=32 --set annealing_steps=0";
         let train = format!("--method {method} --batch-size 128 --steps 600 {small}");
         scratch.run(&format!("impute holed.csv --out out.csv --save {method} {train}"));
         // The column's mean would be out by 0.01 in an eighth of the rows.
@@ -192,4 +190,47 @@ fn no_result_replaces_one_of_a_folder_s_images() {
     {
         scratch.refuse(&format!("{job} photos/a.png --model run"), 1, "--force");
     }
+}
+
+#[test]
+fn every_method_trains_on_three_rows_and_on_identical_ones() {
+    let scratch = Scratch::new();
+    scratch.write("three.csv", "a,b\n1.5,2.5\n2.5,\n3.5,6.5\n");
+    scratch.save("same.npy", &[20, 4, 4], Vec::from_iter((0..320).map(|at| 15 * (at % 16) as u8)));
+    let painter = "evia --preset inpainter";
+    for method in METHODS {
+        scratch.run(&format!("impute three.csv --out out.csv --method {method} --steps 20 {BRIEF}"));
+        assert!(scratch.column("out.csv", "b").iter().all(|it| (0.5..=8.5).contains(it)), "{method}");
+    }
+    for method in METHODS.into_iter().chain([painter]) {
+        scratch.run(&format!(
+            "train same.npy --out run --force --method {method} --steps 20 --set sinkhorn_blur=1e-4 {BRIEF}"
+        ));
+        assert!(is_finite(&scratch.weights("run")), "{method}");
+    }
+}
+
+#[test]
+fn a_likelihood_for_0_to_1_refuses_other_values_under_every_command() {
+    let scratch = Scratch::new();
+    scratch.save("signed.npy", &[4, 8, 8], [-1f32, 0.5, 1.0, f32::NAN].repeat(64));
+    for job in ["train signed.npy --out run", "impute signed.npy --out out.npy", "score signed.npy --out out.csv"] {
+        for choice in ["--set likelihood=bernoulli", "--set likelihood=hybrid", "--preset paper-mnist"] {
+            scratch.refuse(&format!("{job} {choice}"), 2, "likelihood=gaussian");
+        }
+    }
+}
+
+#[test]
+fn the_odd_zeros_of_a_skewed_column_are_not_rebuilt_as_huge() {
+    let scratch = Scratch::new();
+    let row = |(at, z): (usize, Vec<f64>)| {
+        vec![z[0], if at % 60 == 0 { 0.0 } else { (3.0 + z[0] + 0.1 * z[1]).exp() }, z[0] + z[2]]
+    };
+    scratch.write("fares.csv", csv("class,fare,age", normals(0, 600, 3).into_iter().enumerate().map(row)));
+    scratch.run(&format!("train fares.csv --out run {QUICK}"));
+    scratch.run("reconstruct fares.csv --model run --out out.csv");
+    // The column's mean is 33.
+    let rebuilt = mean(scratch.column("out.csv", "fare").into_iter().step_by(60));
+    assert!(rebuilt < 33.0, "{rebuilt}");
 }

@@ -15,7 +15,7 @@ fn released(version: u32) -> Scratch {
 
 #[test]
 fn models_of_every_format_give_their_results() {
-    (1..=2).for_each(tables_give_their_results);
+    [1, 2, 4].into_iter().for_each(tables_give_their_results);
 }
 
 fn tables_give_their_results(version: u32) {
@@ -31,9 +31,11 @@ fn tables_give_their_results(version: u32) {
     {
         let [old, new] = ["", "new-"].map(|prefix| scratch.column(&format!("{prefix}{file}.csv"), column));
         // Another instruction set rounds otherwise, and can turn a chain. That row then moves by its Monte Carlo error.
-        let typical = evia::tensor::median(old.iter().zip(&new).map(|(old, new)| (old - new).abs()).collect());
-        assert!(typical < 0.005 && distance(&old, &new[..old.len()]) < 0.1, "{column}: {typical}");
+        let typical = evia::stats::median(old.iter().zip(&new).map(|(old, new)| (old - new).abs()).collect());
+        let most = if evia::instruction_set() == "avx2" { 0.01 } else { 0.1 };
+        assert!(typical < 0.005 && distance(&old, &new[..old.len()]) < most, "{column}: {typical}");
     }
+    assert!(scratch.run("score rows.csv --model table.safetensors --out own.csv").1.contains("the training data"));
 }
 
 fn resumed(version: u32) -> Scratch {
@@ -45,26 +47,16 @@ fn resumed(version: u32) -> Scratch {
 }
 
 #[test]
-fn an_inpainter_of_format_2_and_its_checkpoint_give_their_result() {
-    let scratch = resumed(2);
-    for model in ["inpainter.safetensors", "run"] {
-        scratch.run(&format!("inpaint images.npy --model {model} --mask block:4 --out new.npy"));
-        assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("mended.npy").1) < 0.05, "{model}");
+fn models_of_images_and_their_checkpoints_give_their_results() {
+    let (sample, inpaint) = (("sample -n 4", "samples.npy"), ("inpaint images.npy --mask block:4", "mended.npy"));
+    // Version 3 brought the fitted prior, and 4 the widened noise.
+    let cases =
+        [(1, None, sample), (2, Some("inpainter"), inpaint), (3, Some("images"), sample), (4, Some("images"), inpaint)];
+    for (version, model, (job, result)) in cases {
+        let scratch = resumed(version);
+        for model in model.map(|name| format!("{name}.safetensors")).into_iter().chain(["run".into()]) {
+            scratch.run(&format!("{job} --model {model} --out new.npy"));
+            assert!(squared_error(&scratch.load("new.npy").1, &scratch.load(result).1) < 0.05, "{model} of {version}");
+        }
     }
-}
-
-#[test]
-fn a_fitted_prior_of_format_3_and_its_checkpoint_give_their_samples() {
-    let scratch = resumed(3);
-    for model in ["images.safetensors", "run"] {
-        scratch.run(&format!("sample --model {model} -n 4 --out new.npy"));
-        assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("samples.npy").1) < 0.05, "{model}");
-    }
-}
-
-#[test]
-fn a_checkpoint_of_format_1_ends_where_it_would_have() {
-    let scratch = resumed(1);
-    scratch.run("sample --model run -n 4 --out new.npy");
-    assert!(squared_error(&scratch.load("new.npy").1, &scratch.load("samples.npy").1) < 0.05);
 }

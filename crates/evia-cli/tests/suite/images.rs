@@ -89,3 +89,45 @@ fn a_fitted_prior_brings_samples_to_the_data_when_the_latents_miss_the_normal_on
     assert!(fitted < normal / 2.0, "{fitted} and {normal}");
     assert!(scratch.bytes("normal/metrics.csv") == scratch.bytes("fitted/metrics.csv"));
 }
+
+#[test]
+fn the_same_numbers_in_another_type_are_the_same_images() {
+    let scratch = Scratch::with_toys();
+    let levels = Vec::from_iter(scratch.load("images.npy").1.iter().map(|it| (255.0 * it) as u8));
+    scratch.save("u8.npy", &[60, 8, 8], levels.clone());
+    scratch.save("i16.npy", &[60, 8, 8], Vec::from_iter(levels.iter().map(|&it| i16::from(it))));
+    scratch.save("i64.npy", &[60, 8, 8], Vec::from_iter(levels.iter().map(|&it| i64::from(it))));
+    scratch.save("f32.npy", &[60, 8, 8], Vec::from_iter(levels.iter().map(|&it| f32::from(it))));
+    scratch.save("deep.npy", &[60, 8, 8], Vec::from_iter(levels.iter().map(|&it| 257 * u16::from(it))));
+    let latents = |file: &str, run: &str| {
+        scratch.run(&format!("encode {file}.npy --model {run} --out z.npy"));
+        scratch.load("z.npy").1
+    };
+    for run in ["u8", "f32"] {
+        scratch.run(&format!("train {run}.npy --out {run} --steps 20 {TOY}"));
+        assert!(["u8", "i16", "i64", "f32"].iter().all(|file| latents(file, run) == latents(run, run)), "{run}");
+    }
+    assert!(distance(&latents("deep", "u8"), &latents("u8", "u8")) < 0.3);
+}
+
+#[test]
+fn a_model_that_has_learned_its_few_images_by_heart_is_not_too_sure_of_new_ones() {
+    let scratch = Scratch::with_clothes();
+    let pixels = Vec::from_iter(scratch.load("clothes.npy").1.iter().map(|&it| it as u8));
+    scratch.save("few.npy", &[40, 28, 28], pixels[..40 * 784].to_vec());
+    scratch.save("new.npy", &[20, 28, 28], pixels[180 * 784..].to_vec());
+    let [plain, widened] = ["--set widen_noise=false", ""].map(|flag| {
+        scratch.run(&format!("train few.npy --out run --force --steps 1500 --set learning_rate=0.01 {TINY} {flag}"));
+        let found = scratch.json("score new.npy --model run --out scores.csv --set annealing_steps=0");
+        found["mean_log_evidence"].as_f64().unwrap()
+    });
+    assert!(widened > plain + 500.0, "{plain} and {widened}");
+}
+
+#[test]
+fn defaults_follow_the_settings_that_they_depend_on() {
+    let scratch = Scratch::with_toys();
+    scratch.run("train images.npy --out run --steps 1 --set latent=40 --set likelihood=gaussian");
+    let config = &scratch.json("info --model run")["config"];
+    assert!(config["burn_in"] == 76 && config["hole_weight"] == 1.0);
+}

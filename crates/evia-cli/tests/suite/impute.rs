@@ -186,3 +186,12 @@ fn tiny_and_complete_tables_work_and_inputs_are_protected() {
     scratch.refuse("train survey.csv --out run --ignore x,income,visits,5,6", 1, "no column of numbers");
     assert!(!scratch.path("a.csv").exists());
 }
+
+#[test]
+fn draws_are_refused_where_only_a_code_marks_the_gaps() {
+    let scratch = Scratch::new();
+    let line = |row: usize| format!("{},{}.5\n", if row % 9 == 4 { -200 } else { 20 + row as i32 % 17 }, row % 23);
+    scratch.write("coded.csv", "heat,wind\n".to_owned() + &String::from_iter((0..60).map(line)));
+    scratch.refuse("impute coded.csv --out out.csv --draws 2 --draws-out draws.csv", 1, "--na=-200");
+    assert!(!scratch.path("out.csv").exists());
+}

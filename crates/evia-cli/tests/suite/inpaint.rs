@@ -67,7 +67,7 @@ fn ramp(width: u32, height: u32) -> RgbImage {
 }
 
 /// Stored on its side, with the EXIF tag that turns it upright.
-fn save_turned(scratch: &Scratch, name: &str, upright: &RgbImage) {
+pub fn save_turned(scratch: &Scratch, name: &str, upright: &RgbImage) {
     let stored = image::imageops::rotate270(upright);
     let mut encoder = image::codecs::png::PngEncoder::new(std::fs::File::create(scratch.path(name)).unwrap());
     encoder.set_exif_metadata(b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0".to_vec()).unwrap();

@@ -1,5 +1,6 @@
 //! The program as a user runs it.
 
+mod columns;
 mod compare;
 #[cfg(unix)]
 mod completions;
@@ -12,6 +13,7 @@ mod images;
 mod impute;
 mod inpaint;
 mod mapping;
+mod masks;
 mod public;
 #[cfg(feature = "mpi")]
 mod ranks;

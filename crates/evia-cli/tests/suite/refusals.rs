@@ -66,7 +66,7 @@ fn nothing_is_replaced_without_force_and_damaged_models_are_named() {
     let cases = [
         (model[..model.len() - 1].to_vec(), "truncated"),
         (model[..100].to_vec(), "truncated"),
-        (edited(r#"format_version\":3"#, r#"format_version\":9"#), "newer"),
+        (edited(r#"format_version\":4"#, r#"format_version\":9"#), "newer"),
         (edited(r#"latent\":6"#, r#"latent\":7"#), "damaged"),
         (scratch.bytes("clothes.npy"), "another kind"),
         (scratch.bytes("run/checkpoint.safetensors"), "another kind"),

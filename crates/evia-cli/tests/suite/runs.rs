@@ -88,6 +88,8 @@ fn ctrl_c_saves_a_usable_model_and_a_second_run_is_locked_out() {
     assert!((7..160).contains(&scratch.json("info --model stopped")["step"].as_u64().unwrap()));
     scratch.run("sample --model stopped --out samples.png");
 
+    scratch.refuse("score clothes.npy --model stopped --out scores.csv", 1, "these rows trained the model");
+
     scratch.refuse("train --out stopped --resume --steps 500", 2, "keeps its settings");
     scratch.save("other.npy", &[200, 28, 28], vec![0u8; 200 * 784]);
     scratch.refuse("train other.npy --out stopped --resume", 1, "not the data");
@@ -146,4 +148,26 @@ fn every_kind_of_state_survives_a_resume() {
         assert!(!scratch.run("train --out broken --resume").1.contains("at step 0 "));
         assert_same_run(&scratch, "whole", "broken");
     }
+}
+
+#[test]
+fn a_run_killed_before_its_first_checkpoint_keeps_its_request() {
+    let scratch = Scratch::with_toys();
+    std::fs::create_dir(scratch.path("run")).unwrap();
+    scratch.write(
+        "run/request.toml",
+        "data = 'moved.npy'\n[reading]\nna = []\nkinds = []\ncrop = false\n[overrides]\nsteps = 3",
+    );
+    scratch.refuse("train --out run --resume", 1, "moved.npy");
+    scratch.refuse("train images.npy --out run --resume --steps 4", 2, "keeps its settings");
+    assert_eq!(scratch.json("train images.npy --out run --resume")["steps"], 3);
+    assert!(scratch.run("train --out run --resume").1.contains("has finished"));
+}
+
+#[test]
+fn a_saved_configuration_repeats_the_fills_of_its_seed() {
+    let scratch = Scratch::with_toys();
+    scratch.run("impute table.csv --out one.csv --save run --seed 5 --steps 20 --set hidden=8");
+    scratch.run("impute table.csv --out other.csv --config run/config.toml");
+    assert!(scratch.bytes("one.csv") == scratch.bytes("other.csv"));
 }

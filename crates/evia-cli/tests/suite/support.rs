@@ -10,6 +10,9 @@ use tempfile::TempDir;
 /// Settings under which a step takes a few milliseconds.
 pub const TINY: &str = "--set channels=4,8 --set hidden=32 --set latent=6 --batch-size 40";
 
+pub const METHODS: [&str; 10] =
+    ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"];
+
 /// A folder to run the program in.
 pub struct Scratch(TempDir);
 

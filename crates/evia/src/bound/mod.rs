@@ -20,28 +20,25 @@ mod average;
 mod objective;
 mod saturating;
 
+use crate::stats::average;
+
 pub use average::MovingAverage;
 pub use objective::{Factor, Objective, Phi};
 pub use saturating::Saturating;
 
-/// log(mean(exp(values))).
+/// log(average(exp(values))).
 pub fn log_mean_exp(values: &[f64]) -> f64 {
     soft_mean(values, 1.0)
 }
 
-/// T log(mean(exp(values / T))): the greatest value as T nears 0, and the mean as T grows.
+/// T log(average(exp(values / T))): the greatest value as T nears 0, and the mean as T grows.
 fn soft_mean(values: &[f64], temperature: f64) -> f64 {
     let peak = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     if peak.is_infinite() && !values.iter().any(|value| value.is_nan()) {
         return peak;
     }
     // At a high temperature every term is near 1, and what matters is how far.
-    peak + temperature * mean(values.iter().map(|value| ((value - peak) / temperature).exp_m1())).ln_1p()
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    values.sum::<f64>() / count
+    peak + temperature * average(values.iter().map(|value| ((value - peak) / temperature).exp_m1())).ln_1p()
 }
 
 fn groups(log_weights: &[f64], draws: usize) -> impl ExactSizeIterator<Item = &[f64]> {
@@ -52,7 +49,7 @@ fn groups(log_weights: &[f64], draws: usize) -> impl ExactSizeIterator<Item = &[
 
 /// E log w.
 pub fn elbo(log_weights: &[f64]) -> f64 {
-    mean(log_weights.iter().copied())
+    average(log_weights.iter().copied())
 }
 
 /// E log W.
@@ -64,7 +61,7 @@ pub fn iwae(log_weights: &[f64], draws: usize) -> f64 {
 ///
 /// A temperature under 1 gives Rényi's upper bound, but only in the limit of many draws.
 pub fn renyi(log_weights: &[f64], draws: usize, temperature: f64) -> f64 {
-    mean(groups(log_weights, draws).map(|group| soft_mean(group, temperature)))
+    average(groups(log_weights, draws).map(|group| soft_mean(group, temperature)))
 }
 
 /// CLBO: T log E[W^(1/T)]. With a single group it is exactly [`iwae`].
@@ -86,13 +83,13 @@ pub fn chi_squared(log_weights: &[f64], draws: usize) -> f64 {
 /// If phi is concave in W, psi convex and psi(phi(W)) concave, this is GLBO, a lower bound on phi(p(x)). With all three
 /// curvatures exchanged it is an upper bound.
 pub fn generalized(log_weights: &[f64], draws: usize, phi: impl Fn(f64) -> f64, psi: &impl Psi) -> f64 {
-    psi.mean(&groups(log_weights, draws).map(|group| phi(log_mean_exp(group))).collect::<Vec<_>>())
+    psi.average(&groups(log_weights, draws).map(|group| phi(log_mean_exp(group))).collect::<Vec<_>>())
 }
 
 /// The psi of [`generalized`]: [`Exponential`], or any function paired with its inverse.
 pub trait Psi {
     /// psi^-1 of the mean of psi over the scores.
-    fn mean(&self, scores: &[f64]) -> f64;
+    fn average(&self, scores: &[f64]) -> f64;
 }
 
 /// psi(s) = exp(s / T) at this temperature.
@@ -100,14 +97,14 @@ pub trait Psi {
 pub struct Exponential(pub f64);
 
 impl Psi for Exponential {
-    fn mean(&self, scores: &[f64]) -> f64 {
+    fn average(&self, scores: &[f64]) -> f64 {
         soft_mean(scores, self.0)
     }
 }
 
 impl<F: Fn(f64) -> f64, Inverse: Fn(f64) -> f64> Psi for (F, Inverse) {
-    fn mean(&self, scores: &[f64]) -> f64 {
-        self.1(mean(scores.iter().map(|&score| self.0(score))))
+    fn average(&self, scores: &[f64]) -> f64 {
+        self.1(average(scores.iter().map(|&score| self.0(score))))
     }
 }
 

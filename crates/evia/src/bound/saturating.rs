@@ -1,6 +1,6 @@
 //! A score of the evidence that rewards lifting poorly explained rows more than polishing good ones (section G).
 
-use crate::tensor::quantile;
+use crate::stats::quantile;
 
 /// phi(u) = log(log u - lower), continued as a straight line from `knee` above `lower` downwards.
 ///

@@ -13,7 +13,7 @@ pub(crate) fn require(holds: bool, message: impl Display) -> Result<()> {
 
 impl Config {
     /// Refuses a sampler that does not suit the latents.
-    pub fn check_sampler(&self, are_binary: bool) -> Result<()> {
+    pub(crate) fn check_sampler(&self, are_binary: bool) -> Result<()> {
         let problem = match are_binary {
             true => "the latents are binary. Set `sampler` to gibbs or concrete",
             false => "that `sampler` is for `evia solve --prior binary`. Set it to mala or hmc",

@@ -2,14 +2,15 @@
 
 mod check;
 mod choices;
+mod defaults;
+mod layout;
 mod overrides;
-mod presets;
 
 pub(crate) use check::require;
 pub use choices::*;
+pub use defaults::Profile;
+pub use layout::Layout;
 pub use overrides::Overrides;
-pub(crate) use presets::PRESETS;
-pub use presets::{Layout, Profile};
 use serde::{Deserialize, Serialize};
 
 pub use crate::density::LikelihoodName;
@@ -69,6 +70,8 @@ pub struct Config {
     pub components: usize,
     /// Their least standard deviation, as a share of the column's.
     pub least_noise: f64,
+    /// Whether the noise of images is widened after training, to the errors on held-out ones.
+    pub widen_noise: bool,
     /// p(z).
     pub prior: PriorName,
     /// The mixture's number of components.

@@ -3,8 +3,18 @@
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Config, PRESETS};
+use super::{Config, Profile};
 use crate::{Error, Result};
+
+/// The named presets, each the settings that it changes.
+const PRESETS: &[(&str, &str)] = &[
+    ("inpainter", include_str!("presets/inpainter.toml")),
+    ("paper-mnist", include_str!("presets/paper-mnist.toml")),
+    ("paper-celeba", include_str!("presets/paper-celeba.toml")),
+    ("paper-cifar", include_str!("presets/paper-cifar.toml")),
+    ("paper-faces", include_str!("presets/paper-faces.toml")),
+    ("paper-year", include_str!("presets/paper-year.toml")),
+];
 
 /// Settings that replace the defaults. Each is checked as it is added, and a later one replaces an earlier.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -51,7 +61,7 @@ impl Overrides {
         settings.into_iter().try_for_each(|(key, value)| self.insert(&key, value))
     }
 
-    /// Adds the settings of one of the [`PRESETS`].
+    /// Adds the settings of a preset.
     pub fn add_preset(&mut self, name: &str) -> Result<()> {
         let Some((_, settings)) = PRESETS.iter().find(|(known, _)| *known == name) else {
             let names: Vec<_> = PRESETS.iter().map(|(name, _)| *name).collect();
@@ -89,7 +99,7 @@ impl Overrides {
     }
 
     /// Refuses a setting that is not among the `keys` of some `subject`.
-    pub fn require_among(&self, keys: &[&str], subject: &str) -> Result<()> {
+    pub(crate) fn require_among(&self, keys: &[&str], subject: &str) -> Result<()> {
         let refuse = |key| Err(Error::Setting(format!("{subject} has no `{key}`. It has: {}", keys.join(", "))));
         self.first_outside(keys).map_or(Ok(()), refuse)
     }
@@ -99,6 +109,16 @@ impl Overrides {
         self.0.keys().map(String::as_str).find(|key| !keys.contains(key))
     }
 
+    /// The seed among them, or else the default.
+    pub fn seed(&self) -> u64 {
+        self.0.get("seed").and_then(Value::as_integer).unwrap_or(0) as u64
+    }
+
+    /// Whether `others` has every one of these settings, with the same value.
+    pub(crate) fn are_among(&self, others: &Self) -> bool {
+        self.0.iter().all(|(key, value)| others.0.get(key) == Some(value))
+    }
+
     /// Adds a setting, unless it is there already.
     pub fn suggest(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
         if self.0.contains_key(key) { Ok(()) } else { self.insert(key, value) }
@@ -106,10 +126,21 @@ impl Overrides {
 
     /// Like [`Self::apply`] for a new run, where the method and the network bring defaults of their own.
     pub fn settle(&self, defaults: Config) -> Result<Config> {
+        self.apply(&self.adapted(defaults))
+    }
+
+    /// The same from the defaults for some data, of which a few follow the other settings.
+    pub(crate) fn settle_for(&self, profile: &Profile) -> Result<Config> {
+        let defaults = self.adapted(Config::suited_to(profile));
+        let chosen = self.apply(&defaults)?;
+        self.apply(&defaults.following(&chosen, &profile.layout))
+    }
+
+    fn adapted(&self, defaults: Config) -> Config {
         let method = self.0.get("method").and_then(|name| name.clone().try_into().ok()).unwrap_or(defaults.method);
         let is_unet = self.0.get("network").and_then(Value::as_str) == Some("unet");
         let defaults = defaults.for_method(method);
-        self.apply(&if is_unet { defaults.for_inpainter() } else { defaults })
+        if is_unet { defaults.for_inpainter() } else { defaults }
     }
 
     /// `base` with these settings in place of its own.

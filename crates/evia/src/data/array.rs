@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Mapped;
+use crate::tensor::len_of;
 
 macro_rules! element_types {
     ($($variant:ident $type:ident $name:literal),*) => {
@@ -75,6 +76,28 @@ macro_rules! element_types {
                 match self.loaded() {
                     $(Self::$variant(own) => own[index] = value as $type,)*
                     Self::Mapped(_) => unreachable!("it was loaded"),
+                }
+            }
+
+            /// Appends values of the same type, on the way to `total`.
+            pub(super) fn append(&mut self, more: Self, total: usize) {
+                match (self, more) {
+                    $((Self::$variant(own), Self::$variant(more)) => {
+                        // Growing by copies would double the peak, but a header's word alone must take no memory.
+                        if own.len() + more.len() >= total / 16 {
+                            own.reserve_exact(total - own.len());
+                        }
+                        own.extend(more);
+                    })*
+                    _ => unreachable!("one file has one type"),
+                }
+            }
+
+            /// The values at these places.
+            pub(super) fn pick(&self, places: impl Iterator<Item = usize>) -> Self {
+                match self {
+                    $(Self::$variant(own) => Self::$variant(places.map(|place| own[place]).collect()),)*
+                    Self::Mapped(file) => file.load_all().pick(places),
                 }
             }
 
@@ -158,11 +181,10 @@ const MOST_VALUES: usize = 1 << 32;
 impl Array {
     /// The number of values in an array of the shape that a header claims, or why it is refused.
     pub(super) fn checked_len(shape: &[usize]) -> Result<usize, String> {
-        let len = shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)).filter(|&len| len <= MOST_VALUES);
-        match len {
-            Some(0) => Err(format!("its shape is {shape:?}, so it holds no values. Save it again with its data")),
-            Some(len) => Ok(len),
-            None => Err(format!(
+        match len_of(shape) {
+            0 => Err(format!("its shape is {shape:?}, so it holds no values. Save it again with its data")),
+            len @ ..=MOST_VALUES => Ok(len),
+            _ => Err(format!(
                 "its header claims the shape {shape:?}, past the limit of 2^32 values. Save it as plain npy, or use a part of it"
             )),
         }

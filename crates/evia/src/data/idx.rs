@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufReader, Read};
 
-use super::mapped::Encoding;
+use super::encoding::Encoding;
 use super::read::{Problem, damaged};
 use super::{Array, Mapped};
 
@@ -31,19 +31,12 @@ fn header(reader: &mut impl Read) -> Problem<(Vec<usize>, Encoding)> {
 
 pub fn read(mut reader: impl Read) -> Problem<Array> {
     let (shape, encoding) = header(&mut reader)?;
-    // Memory grows with what is really there. Asking for one byte more makes gzip verify its checksum.
-    let (mut bytes, promised) = (Vec::new(), Array::checked_len(&shape)? * encoding.size());
-    reader.take(promised as u64 + 1).read_to_end(&mut bytes).map_err(damaged)?;
-    if bytes.len() < promised {
-        let found = bytes.len();
-        return Err(format!(
-            "it is truncated, with {found} of its {promised} bytes of data. Copy or download it again"
-        ));
+    let values = encoding.read(&mut reader, Array::checked_len(&shape)?)?;
+    // Asking for one byte more also makes gzip verify its checksum.
+    if reader.read(&mut [0]).map_err(damaged)? > 0 {
+        return Err(format!("it holds more than the shape {shape:?} that its header gives. Save it again"));
     }
-    if bytes.len() > promised {
-        return Err(format!("it holds more than the {promised} bytes of data that its header gives. Save it again"));
-    }
-    Ok(Array { shape, values: encoding.decode(&bytes) })
+    Ok(Array { shape, values })
 }
 
 /// The same without loading it.

@@ -1,6 +1,7 @@
 //! Users' files, and the schema that turns their values into the model's units and back.
 
 mod array;
+mod encoding;
 mod idx;
 pub mod images;
 mod mapped;
@@ -17,7 +18,7 @@ pub mod table;
 
 pub use array::{Array, Dtype, Values};
 pub use mapped::Mapped;
-pub(crate) use output::PARTIAL_PREFIX;
+pub(crate) use output::{LOCK, PARTIAL_PREFIX};
 pub use output::{Output, replace};
 pub use problem::{Given, ProblemReader};
 pub use read::{Data, read, read_array};

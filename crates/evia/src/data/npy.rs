@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use npyz::{AutoSerialize, DType, NpyHeader, Order, WriterBuilder};
 use zip::ZipArchive;
 
-use super::mapped::Encoding;
+use super::encoding::Encoding;
 use super::read::{Problem, damaged};
 use super::{Array, Mapped, Values};
 
@@ -38,11 +38,8 @@ fn form(header: &NpyHeader) -> Problem<(Vec<usize>, Encoding)> {
 pub fn read(mut reader: impl Read) -> Problem<Array> {
     let header = header(&mut reader)?;
     let (shape, encoding) = form(&header)?;
-    // Memory grows with what is really there, and not with what the header claims.
-    let (len, size, mut bytes) = (Array::checked_len(&shape)?, encoding.size(), Vec::new());
-    if reader.take((len * size) as u64).read_to_end(&mut bytes).map_err(damaged)? < len * size {
-        return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
-    }
+    let len = Array::checked_len(&shape)?;
+    let mut values = encoding.read(&mut reader, len)?;
     if header.order() == Order::Fortran {
         let place = |mut index: usize| {
             shape.iter().zip(header.strides()).rev().fold(0, |place, (&len, &stride)| {
@@ -51,9 +48,9 @@ pub fn read(mut reader: impl Read) -> Problem<Array> {
                 place + along * stride as usize
             })
         };
-        bytes = (0..len).flat_map(|index| &bytes[place(index) * size..][..size]).copied().collect();
+        values = values.pick((0..len).map(place));
     }
-    Ok(Array { shape, values: encoding.decode(&bytes) })
+    Ok(Array { shape, values })
 }
 
 /// The array in a file that can be mapped, which takes row-major order.

@@ -11,6 +11,13 @@ use crate::{Error, Result, team};
 /// How a file that is still being written begins.
 pub(crate) const PARTIAL_PREFIX: &str = ".evia-partial-";
 
+/// The file that marks a run folder, and keeps a second run out of it.
+pub(crate) const LOCK: &str = ".lock";
+
+pub(super) fn is_run_folder(path: &Path) -> bool {
+    path.join(LOCK).exists()
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -69,14 +76,11 @@ impl Output {
         if path.is_dir() || !folder_of(path).is_dir() {
             return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
         }
-        let is_among = |input: &&Path| match input.is_dir()
-            && !input.join(".lock").exists()
-            && extension == "png"
-            && path.exists()
-        {
-            true => images::files_in(input).is_ok_and(|(files, _)| files.iter().any(|file| is_same(file, path))),
-            false => is_same(split_name(input).0, path),
-        };
+        let is_among =
+            |input: &&Path| match input.is_dir() && !is_run_folder(input) && extension == "png" && path.exists() {
+                true => images::files_in(input).is_ok_and(|(files, _)| files.iter().any(|file| is_same(file, path))),
+                false => is_same(split_name(input).0, path),
+            };
         if !force && inputs.iter().any(is_among) {
             return Err(Error::file(path, "it is also an input. Choose another name, or add --force to replace it"));
         }

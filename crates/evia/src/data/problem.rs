@@ -113,13 +113,11 @@ impl ProblemReader {
 
     /// The observations, one after another, with NaN in their gaps.
     pub fn observations<'a>(&mut self, given: impl Into<Given<'a>>, operator: &dyn Operator) -> Result<Vec<f64>> {
-        let [cells, _] = operator.shape();
-        self.rows(
-            given.into(),
-            cells,
-            &[],
-            &format!("gives {cells}. Give [N, D] observations and, for a matrix, [D, d]"),
-        )
+        let [cells, latents] = operator.shape();
+        let wanted = format!(
+            "gives {cells} from {latents} latents. Give [N, D] observations, and transpose a matrix that is not [D, d]"
+        );
+        self.rows(given.into(), cells, &[], &wanted)
     }
 
     /// `normal`, `binary`, `binary:CHANCE`, or the path of a TOML mixture or of examples.

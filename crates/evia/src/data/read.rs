@@ -5,10 +5,9 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::images::{self, Images};
-use super::table::{self, Column, DataFrame, Plain, Table};
+use super::table::{self, DataFrame, Plain, Table};
 use super::{Array, Reading, Schema, idx, mapped, npy};
 use crate::{Error, Result};
 
@@ -30,6 +29,16 @@ impl Data {
         }
     }
 
+    /// The table, unless it is images.
+    pub fn table(&self) -> Result<&Table> {
+        if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
+    }
+
+    /// The same, to keep.
+    pub fn into_table(self) -> Result<Table> {
+        if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
+    }
+
     /// What the user should know of how it was read: what was resized, skipped or set aside.
     pub fn notes(&self) -> &[String] {
         match self {
@@ -40,10 +49,9 @@ impl Data {
 
     /// A hash of its values.
     pub fn fingerprint(&self) -> u64 {
-        let add = |seed, column: &Column| xxh3_64_with_seed(bytemuck::cast_slice(&column.values), seed);
         match self {
             Self::Images(images) => images.array.values.hash(self.count() as u64),
-            Self::Table(table) => table.columns.iter().fold(self.count() as u64, add),
+            Self::Table(table) => table.fingerprint((0..table.columns.len()).map(Some)),
         }
     }
 
@@ -75,6 +83,10 @@ impl Data {
             Content::Workbook(bytes) => table::from_workbook(bytes, reading, fields).map(Self::Table),
         }
     }
+}
+
+fn not_a_table() -> Error {
+    Error::Data("the data holds images. Give a table".into())
 }
 
 /// A result whose error says what is wrong with a file and what to do, without naming the file.

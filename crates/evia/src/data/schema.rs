@@ -25,7 +25,7 @@ impl Schema {
     /// The schema and the settings for some data. No scaler sees the rows that validate its model.
     pub fn plan(data: &Data, reading: &Reading, overrides: &Overrides) -> Result<(Self, Config)> {
         let rows = data.count();
-        let settle = |layout, likelihood| overrides.settle(Config::suited_to(&Profile { rows, layout, likelihood }));
+        let settle = |layout, likelihood| overrides.settle_for(&Profile { rows, layout, likelihood });
         let (schema, config) = match data {
             Data::Images(images) => {
                 let splits = Split::all(rows, &settle(Layout::Image([8, 8, 1]), LikelihoodName::Gaussian)?);
@@ -81,6 +81,23 @@ impl Schema {
             )));
         }
         Ok(())
+    }
+
+    /// The [`Data::fingerprint`] that `data` would have with its columns in the order of training.
+    pub(crate) fn fingerprint(&self, data: &Data) -> u64 {
+        let ordered = self
+            .fields()
+            .zip(data.table().ok())
+            .and_then(|(fields, table)| Some(table.fingerprint(fields.places(table).ok()?.into_iter())));
+        ordered.unwrap_or_else(|| data.fingerprint())
+    }
+
+    /// Refuses a table for a model of images, and images for a model of a table.
+    pub fn require_kind(&self, data: &Data) -> Result<()> {
+        match (self, data) {
+            (Self::Images(_), Data::Images(_)) => Ok(()),
+            _ => self.dataset(data).map(drop),
+        }
     }
 
     /// `data` as rows for a model with this schema. It must have been read for that model, or have trained it.

@@ -4,6 +4,7 @@ use nalgebra::DMatrix;
 
 use super::HALF_LOG_TAU;
 use crate::random::Noise;
+use crate::stats::ascending;
 use crate::tensor::{Matrix, Visitor, doubles, matrix, values};
 
 /// z = mean + (sds * e) axes, for a standard normal row e.
@@ -29,8 +30,7 @@ impl Ellipsoid {
         let ([count, latents], mean) = (points.dims(), points.clone().mean_dim(0));
         let centred = DMatrix::from_row_slice(count, latents, &doubles(points - mean.clone()));
         let found = (centred.transpose() * &centred / count as f64).symmetric_eigen();
-        let mut order = Vec::from_iter(0..latents);
-        order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
+        let order = ascending((-&found.eigenvalues).as_slice());
         let axes = found.eigenvectors.select_columns(&order).iter().map(|&it| it as f32).collect();
         let sds = order.iter().map(|&axis| (found.eigenvalues[axis].max(0.0) + floor).sqrt() as f32).collect();
         Self { mean, axes: matrix(axes, latents), sds: matrix(sds, latents) }

@@ -8,6 +8,7 @@ use super::mixture::{Bell, Shape, normalise};
 use super::restraint::{Restraint, Shares, Summary, moments};
 use super::split::split;
 use crate::sampler::balance;
+use crate::stats::mean_and_error;
 
 /// The rounds of splits without a gain that end the search.
 const PATIENCE: usize = 3;
@@ -18,11 +19,6 @@ const MOST_ITERATIONS: usize = 25;
 pub(super) struct Clusters {
     pub mixture: Mixture,
     restraint: Restraint,
-}
-
-/// The mean and the standard error of some gains.
-pub(super) fn mean_and_error(gains: &DVector<f64>) -> [f64; 2] {
-    [gains.mean(), (gains.variance() / gains.len() as f64).sqrt()]
 }
 
 impl Clusters {
@@ -38,7 +34,7 @@ impl Clusters {
             shares = split(points, shares, count);
             shares = tune(&shares).settle(points, shares);
             let latest = tune(&shares);
-            let [gain, error] = mean_and_error(&(latest.assign(held_out).1 - best.assign(held_out).1));
+            let [gain, error] = mean_and_error((latest.assign(held_out).1 - best.assign(held_out).1).as_slice());
             stale += 1;
             if gain > error.max(1e-3) {
                 (best, stale) = (latest, 0);

@@ -1,10 +1,10 @@
 //! A prior from examples: a Gaussian mixture as the reference, and a critic that learns what the mixture misses.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
-use super::cluster::{Clusters, mean_and_error};
+use super::cluster::Clusters;
 use super::mixture::rows;
 use super::operator::rows_at_once;
 use super::temper::not_finite;
@@ -14,6 +14,7 @@ use crate::bound::log_mean_exp;
 use crate::config::Config;
 use crate::divergence::Critic;
 use crate::random::{Key, Noise};
+use crate::stats::mean_and_error;
 use crate::tensor::{doubles, matrix, pick, values};
 
 /// The most examples that are used.
@@ -61,7 +62,8 @@ pub(super) fn learn(
     let (held_out, draws) = (rows(&held_out), reference.draw(&mut Noise::new([key.with("draws")], NORMALISING_DRAWS)));
     let gain = |critic: &Critic| {
         let [own, others] = [&held_out, &draws].map(|it| doubles(critic.evaluate(it.clone()).0));
-        mean_and_error(&DVector::from_vec(own).add_scalar(-log_mean_exp(&others)))
+        let [mean, error] = mean_and_error(&own);
+        [mean - log_mean_exp(&others), error]
     };
     let mut learned = Learned { components: reference.bells.len(), steps: 0, gain: 0.0 };
     let (mut average, mut best, mut stale) = (inversion.critic.clone(), None, 0);

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::Mixture;
 use super::mixture::{Bell, Shape, centred, weighted};
+use crate::stats::ascending;
 
 /// Few points in many dimensions need much shrinkage, and a thin distribution can bear none.
 const SHRINKAGES: [f64; 7] = [1.0, 0.5, 0.2, 0.05, 1e-2, 1e-3, 0.0];
@@ -65,8 +66,7 @@ fn reduced(parts: &[Summary], whole: &Bell, rank: usize) -> Option<Vec<Summary>>
     let spread: DMatrix<f64> =
         each.clone().map(|(it, (shift, excess))| (shift * shift.transpose() + excess * excess) * it.count).sum();
     let eigen = spread.try_symmetric_eigen(1e-9, 100 * latents)?;
-    let mut order = Vec::from_iter(0..latents);
-    order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
+    let order = ascending((-eigen.eigenvalues).as_slice());
     let axes = eigen.eigenvectors.select_columns(&order[..rank]);
     let (back, shared) = (root * &axes, root * root.transpose());
     let part = |(part, (shift, excess)): (&Summary, &(DVector<f64>, DMatrix<f64>))| Summary {

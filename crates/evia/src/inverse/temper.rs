@@ -11,7 +11,7 @@ use super::mixture::points;
 use crate::bound::{effective_size, log_mean_exp};
 use crate::config::Config;
 use crate::posterior::sampler;
-use crate::random::{Generator, Key, Noise};
+use crate::random::{self, Generator, Key, Noise};
 use crate::sampler::{LogDensity, Sampler, State, StepSizes, Whitened, accept};
 use crate::tensor::{Matrix, doubles, matrix, select_rows};
 use crate::{Error, Result};
@@ -184,17 +184,11 @@ fn rise(rest: &[f64], left: f64) -> f64 {
     gentle
 }
 
-/// As many picks as weights, evenly spaced from one random offset, which adds the least noise.
+/// As many picks as weights.
 fn resample(log_weights: &[f64], generator: &mut Generator) -> Vec<usize> {
-    let (level, mut reached) = (log_mean_exp(log_weights), generator.random::<f64>());
-    let mut picks = Vec::with_capacity(log_weights.len());
-    for (index, log_weight) in log_weights.iter().enumerate() {
-        reached += (log_weight - level).exp();
-        picks.resize(reached as usize, index);
-    }
-    // Rounding can leave the sum a hair out.
-    picks.resize(log_weights.len(), picks[0]);
-    picks
+    let (level, count) = (log_mean_exp(log_weights), log_weights.len());
+    let shares = Vec::from_iter(log_weights.iter().map(|log_weight| (log_weight - level).exp() / count as f64));
+    random::resample(&shares, count, 1.0 - generator.random::<f64>()).collect()
 }
 
 /// Offers each chain a fresh draw from `proposal`.

@@ -11,7 +11,7 @@ use crate::tensor::Visitor;
 const RATIO_DRAWS: usize = 4;
 
 pub(super) const RECIPE: Recipe = Recipe {
-    build: |config, rows| Box::new(Avb(Estimator::new(config, rows))),
+    build: |config, rows| Ok(Box::new(Avb(Estimator::new(config, rows)))),
     defaults: |config| {
         let (encoder, bound, critic_hidden) = (EncoderKind::Implicit, BoundName::Elbo, vec![128, 128]);
         Config { encoder, bound, bound_draws: 1, critic_hidden, ..config }
@@ -20,6 +20,7 @@ pub(super) const RECIPE: Recipe = Recipe {
     encoders: &[EncoderKind::Implicit],
     bound: None,
     warms_up: false,
+    sampling_passes: |_| 0,
     has_critic: false,
     distance: None,
 };

@@ -14,13 +14,14 @@ use crate::tensor::{Matrix, Visitor, matrix, mean};
 
 pub(super) const RECIPE: Recipe = Recipe {
     build: |config, rows| {
-        Box::new(Evia { particles: Particles::new(config, rows), estimator: Estimator::new(config, rows) })
+        Ok(Box::new(Evia { particles: Particles::new(config, rows)?, estimator: Estimator::new(config, rows) }))
     },
     defaults: |config| config,
     check,
     encoders: &[EncoderKind::Gaussian, EncoderKind::Point, EncoderKind::Noisy],
     bound: None,
     warms_up: true,
+    sampling_passes: |config| config.particles * (2 * config.sampler_steps + 7),
     has_critic: true,
     distance: None,
 };

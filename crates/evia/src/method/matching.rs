@@ -8,12 +8,13 @@ use crate::model::Model;
 use crate::tensor::{Matrix, Visitor, mean};
 
 pub(super) const WAE_GAN: Recipe = Recipe {
-    build: |_, _| Box::new(Matching),
+    build: |_, _| Ok(Box::new(Matching)),
     defaults: |config| defaults(config, 20.0),
     check: |config| require(config.has_critic(), "this method needs its critic. Set `critic_steps` to 1 or more"),
     encoders: &[EncoderKind::Point, EncoderKind::Noisy],
     bound: None,
     warms_up: true,
+    sampling_passes: |_| 0,
     has_critic: true,
     distance: None,
 };

@@ -58,7 +58,7 @@ registry! {
 /// What the rest of the library must know of a method.
 pub(crate) struct Recipe {
     /// For data of this many rows.
-    pub build: fn(&Config, usize) -> Box<dyn Method>,
+    pub build: fn(&Config, usize) -> Result<Box<dyn Method>>,
     /// Changes the data's defaults to those that it needs.
     pub defaults: fn(Config) -> Config,
     /// Refuses the settings that it cannot work with.
@@ -69,6 +69,8 @@ pub(crate) struct Recipe {
     pub bound: Option<BoundName>,
     /// Whether `warmup` trains the plain autoencoder first.
     pub warms_up: bool,
+    /// The passes through a network that sampling adds for each row, after the warm-up.
+    pub sampling_passes: fn(&Config) -> usize,
     pub has_critic: bool,
     /// What measures how far latents are from the prior's draws, if no critic does.
     pub distance: Option<fn(&Config, &Matrix, &Matrix) -> Mismatch>,
@@ -121,6 +123,6 @@ pub(crate) trait Method: Send + Sync {
 }
 
 /// The method that the settings name, for data of this many rows.
-pub(crate) fn method(config: &Config, rows: usize) -> Box<dyn Method> {
+pub(crate) fn method(config: &Config, rows: usize) -> Result<Box<dyn Method>> {
     (config.method.recipe().build)(config, rows)
 }

@@ -1,10 +1,13 @@
 //! The persistent buffer of Algorithm 2, keyed by row.
 
-use crate::config::{Config, Start};
+use crate::config::{Config, Start, require};
 use crate::random::Noise;
 use crate::sampler::StepSizes;
-use crate::team;
-use crate::tensor::{Matrix, Visitor, matrix, values};
+use crate::tensor::{Matrix, Visitor, len_of, matrix, values};
+use crate::{Result, team};
+
+/// The most values in the particles of all refits.
+const MOST_STORED: usize = 1 << 31;
 
 /// Each row's particles and step size, between its visits.
 ///
@@ -22,16 +25,20 @@ pub(super) struct Particles {
 }
 
 impl Particles {
-    pub fn new(config: &Config, rows: usize) -> Self {
+    pub fn new(config: &Config, rows: usize) -> Result<Self> {
         let stored = if config.start == Start::Buffer { rows } else { 0 };
-        Self {
+        require(
+            len_of(&[stored, config.refits, config.particles, config.latent]) <= MOST_STORED,
+            "the rows' particles are past the limit of 2^31 values. Lower `particles`, or set `start` to encoder",
+        )?;
+        Ok(Self {
             copies: config.particles,
             latents: config.latent,
             offsets: vec![0.0; stored * config.particles * config.latent],
             visited: vec![0.0; stored],
             shared_log_step: config.step_size.ln() as f32,
             own_log_steps: vec![0.0; rows],
-        }
+        })
     }
 
     /// The offsets and step sizes with which `rows` start. A row without stored particles gets normal draws.

@@ -7,12 +7,13 @@ use crate::model::Model;
 use crate::tensor::Visitor;
 
 pub(super) const IWAE: Recipe = Recipe {
-    build: |config, rows| Box::new(Variational(Estimator::new(config, rows))),
+    build: |config, rows| Ok(Box::new(Variational(Estimator::new(config, rows)))),
     defaults: |config| Config { bound_draws: 5, ..config },
     check: |_| Ok(()),
     encoders: &[EncoderKind::Gaussian, EncoderKind::Flow],
     bound: Some(BoundName::Iwae),
     warms_up: false,
+    sampling_passes: |_| 0,
     has_critic: false,
     distance: None,
 };

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{AT_ONCE, Canvas, Painter, draw_masks};
+use super::{AT_ONCE, Canvas, Painter};
 use crate::config::Config;
 use crate::density::Observed;
 use crate::method::{CriticOptimiser, Metrics, Step, scheduled};
@@ -45,8 +45,7 @@ impl Coach {
     /// Cuts fresh holes in the batch, and moves the generator and the critic, both by the same completions.
     pub fn step(&mut self, painter: &mut Painter, step: &Step) -> Result<Metrics> {
         let (config, rows) = (step.config, step.slots().len());
-        let kept = draw_masks(config.masks, painter.shape, &mut step.noise("masks", 1)) * step.observed.known();
-        let holed = Observed::masked(step.observed.values(), kept);
+        let holed = painter.holed(config, step.observed, &mut step.noise("masks", 1));
         let is_refined = painter.coder.is_some() && !step.warming && config.sampler_steps > 0;
         let copies = if is_refined { config.particles } else { 1 };
         let study = |places: &[usize]| {

@@ -101,6 +101,11 @@ impl Painter {
         })
     }
 
+    /// Some images with fresh holes, of the kind that it learns on.
+    pub(crate) fn holed(&self, config: &Config, whole: &Observed, noise: &mut Noise) -> Observed {
+        Observed::masked(whole.values(), draw_masks(config.masks, self.shape, noise) * whole.known())
+    }
+
     /// The networks that make a completion, with their names.
     fn makers(&mut self) -> Vec<(String, &mut Network)> {
         let parts =

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::sampler::{Mixing, Tally};
-use crate::tensor::{Matrix, median, values};
+use crate::stats::median;
+use crate::tensor::{Matrix, values};
 
 /// How the chains of some rows fared after burn-in.
 #[derive(Debug, Default, Deserialize, Serialize)]

@@ -6,8 +6,8 @@ use super::Importance;
 use crate::density::Observed;
 use crate::encoder::Guess;
 use crate::model::Model;
-use crate::random::{Key, Noise};
-use crate::tensor::{Matrix, matrix, repeat_rows, values};
+use crate::random::{self, Key, Noise};
+use crate::tensor::{Matrix, doubles, matrix, repeat_rows, values};
 
 /// The rounds of encoding an image and decoding its holes.
 const REFILLS: usize = 3;
@@ -50,15 +50,9 @@ fn resample(model: &Model, observed: &Observed, guess: &Guess, [pool, kept]: [us
     let (_, shares) = draws.weigh(model.decoder.given(observed, pool).log_likelihood(draws.z.clone()));
     let (latents, z) = (model.prior.dimensions(), values(draws.z));
     let mut chosen = Vec::with_capacity(observed.rows() * kept * latents);
-    for (row, shares) in values(shares).chunks_exact(pool).enumerate() {
-        // Evenly spaced picks from one random offset add the least noise.
+    for (row, shares) in doubles(shares).chunks_exact(pool).enumerate() {
         let offset: f32 = noise.generators()[row * pool].random();
-        let (mut draw, mut reached) = (0, shares[0]);
-        for pick in 0..kept {
-            while reached < (pick as f32 + offset) / kept as f32 && draw + 1 < pool {
-                draw += 1;
-                reached += shares[draw];
-            }
+        for draw in random::resample(shares, kept, offset.into()) {
             chosen.extend(&z[(row * pool + draw) * latents..][..latents]);
         }
     }

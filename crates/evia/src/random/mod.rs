@@ -107,3 +107,15 @@ pub(crate) fn choose<T: Float>(mut uniform: T, chances: impl IntoIterator<Item =
     // Rounding can leave the sum a hair short.
     chances.into_iter().position(is_reached).unwrap_or(0)
 }
+
+/// `count` places among `shares` that sum to 1, evenly spaced from a uniform `offset`. That adds the least noise.
+pub(crate) fn resample(shares: &[f64], count: usize, offset: f64) -> impl Iterator<Item = usize> {
+    let (mut place, mut reached) = (0, shares[0]);
+    (0..count).map(move |pick| {
+        while reached < (pick as f64 + offset) / count as f64 && place + 1 < shares.len() {
+            place += 1;
+            reached += shares[place];
+        }
+        place
+    })
+}

@@ -5,7 +5,8 @@ use crate::config::Config;
 use crate::method::{Estimator, scheduled};
 use crate::net::{Adam, AdamSettings, Network};
 use crate::random::Key;
-use crate::tensor::{matrix, mean, median, pick};
+use crate::stats::median;
+use crate::tensor::{matrix, mean, pick};
 use crate::train::Batches;
 use crate::{Error, Result};
 

@@ -4,6 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use crate::bound::log_mean_exp;
 use crate::density::HALF_LOG_TAU;
+use crate::stats::average;
 
 /// An equal mixture of Gaussians of one width.
 #[derive(Clone, Debug)]
@@ -16,7 +17,7 @@ pub struct Predictive {
 
 impl Predictive {
     fn average(&self, of: impl Fn(f64) -> f64) -> f64 {
-        self.centres.iter().map(|&centre| of(centre)).sum::<f64>() / self.centres.len() as f64
+        average(self.centres.iter().copied().map(of))
     }
 
     /// Its mean.

@@ -97,7 +97,9 @@ fn overfitted(config: &Config, history: &History) -> Option<Finding> {
     (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| {
         amiss(
             format!("The held-out loss was lowest at step {step}, and has since risen from {least:.1} to {last:.1}."),
-            format!("Train on more data, or again with --steps {step}."),
+            format!(
+                "The model has begun to learn its rows by heart. Train on more data, or again with --steps {step}."
+            ),
         )
     })
 }

@@ -4,7 +4,7 @@ use std::f32::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tensor::quantile;
+use crate::stats::quantile;
 
 /// How unusual a row is among the model's own rows with the same gaps.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -22,22 +22,22 @@ pub struct Calibration {
     scales: [[f32; 2]; 2],
     /// Their statistics, in ascending order.
     statistics: Vec<f32>,
-    /// A hash of the training data, by which it is told from new data.
-    pub training_data: u64,
 }
 
 impl Calibration {
     /// From the surprises of held-out rows.
-    pub fn new(surprises: &[Surprise], training_data: u64) -> Self {
+    pub fn new(surprises: &[Surprise]) -> Self {
         let sound = || surprises.iter().filter(|it| (it.views[0] + it.views[1]).is_finite());
         let scale = |view: usize| {
             let all: Vec<f32> = sound().map(|it| it.views[view]).collect();
             // A few rows that are wild in one view must not mute it.
             let share = 0.95f32.min(1.0 - 4.0 / all.len() as f32).max(0.6);
             let [middle, high] = [0.5, share].map(|share| quantile(all.clone(), share));
-            if high > middle { [middle, (high - middle) / 1.645] } else { [0.0, 1.0] }
+            // Tukey's approximation to the normal quantile of that share.
+            let normal = 4.91 * (share.powf(0.14) - (1.0 - share).powf(0.14));
+            if high > middle { [middle, (high - middle) / normal] } else { [0.0, 1.0] }
         };
-        let mut calibration = Self { scales: [0, 1].map(scale), statistics: Vec::new(), training_data };
+        let mut calibration = Self { scales: [0, 1].map(scale), statistics: Vec::new() };
         calibration.statistics = sound().map(|&it| calibration.statistic(it)).collect();
         calibration.statistics.sort_by(f32::total_cmp);
         calibration

@@ -31,6 +31,8 @@ pub struct Fitted {
     pub painter: Option<Painter>,
     /// What turns evidence into p-values, once a run with a normalised likelihood has finished.
     pub calibration: Option<Calibration>,
+    /// The [`Data::fingerprint`] of its training data, by which that is told from new data.
+    pub training_data: Option<u64>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -39,6 +41,7 @@ struct Header {
     schema: Schema,
     step: usize,
     calibration: Option<Calibration>,
+    training_data: Option<u64>,
     /// The refits whose priors were fitted, and so have arrays.
     fitted_priors: Vec<usize>,
 }
@@ -68,6 +71,7 @@ impl Fitted {
             models: trainer.models(),
             painter: trainer.painter(),
             calibration: None,
+            training_data: None,
         }
     }
 
@@ -82,12 +86,13 @@ impl Fitted {
     }
 
     fn decode(stored: Stored) -> Result<Self> {
-        let Header { config, schema, step, calibration, fitted_priors } = format::header(&stored, "model")?;
+        let Header { config, schema, step, calibration, training_data, fitted_priors } =
+            format::header(&stored, "model")?;
         let (mut models, painter) = untrained(&config, &schema, &stored)?;
         for (_, model) in models.iter_mut().enumerate().filter(|(refit, _)| fitted_priors.contains(refit)) {
             model.prior = Prior::Gaussian(Box::new(Ellipsoid::round(config.latent)));
         }
-        let mut fitted = Self { config, schema, step, models, painter, calibration };
+        let mut fitted = Self { config, schema, step, models, painter, calibration, training_data };
         stored.fill(|visitor| fitted.visit(visitor))?;
         Ok(fitted)
     }
@@ -104,9 +109,9 @@ impl Fitted {
         visit_numbered(self.painter.as_mut_slice(), Painter::visit, visitor);
     }
 
-    /// Whether `data` is known to be what it was trained on.
+    /// Whether `data` is known to be what it was trained on, with its columns in any order.
     pub fn was_trained_on(&self, data: &Data) -> bool {
-        self.calibration.as_ref().is_some_and(|it| it.training_data == data.fingerprint())
+        self.training_data.is_some_and(|hash| hash == self.schema.fingerprint(data))
     }
 
     /// The number of learned values.
@@ -133,6 +138,7 @@ impl Fitted {
             schema: schema.clone(),
             step: *step,
             calibration: calibration.clone(),
+            training_data: self.training_data,
             fitted_priors,
         }
     }

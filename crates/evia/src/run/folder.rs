@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::data::{PARTIAL_PREFIX, replace};
+use crate::data::{LOCK, PARTIAL_PREFIX, replace};
 use crate::{Error, Result, team};
 
 /// The files of a run.
@@ -84,8 +84,6 @@ pub struct RunFolder {
     _lock: Option<File>,
 }
 
-const LOCK: &str = ".lock";
-
 impl RunFolder {
     /// Opens the folder, creating it if need be, and sweeps up any file that a killed run left half written.
     pub fn lock(path: &Path) -> Result<Self> {
@@ -123,13 +121,13 @@ impl RunFolder {
     }
 
     /// Refuses a folder in which a new run would replace something.
-    pub fn require_vacant(&self) -> Result<()> {
+    pub(crate) fn require_vacant(&self) -> Result<()> {
         let Some(taken) = RunFile::RESULTS.map(|file| self.file(file)).into_iter().find(|path| path.exists()) else {
             return Ok(());
         };
         Err(Error::file(
             &taken,
-            "it exists. Carry on with `evia train --resume`, replace it with --force, or choose another folder",
+            "it exists. Replace that run with --force, choose another folder, or if it was stopped finish it with --resume",
         ))
     }
 

@@ -18,7 +18,7 @@ use crate::tensor::Visitor;
 use crate::{Error, Result};
 
 /// The version of the files that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
 
 /// All metadata sits under one key, since the library writes several in an order that varies.
 const KEY: &str = "evia";
@@ -106,15 +106,20 @@ fn migrate(envelope: &mut Envelope<Value>) {
         "divergence": "w1", "spectral_norm": false, "residual_blocks": 3, "noise_channels": 2, "latent_channels": 4,
         "masks": "varied", "average_decay": 0.0, "generation_steps": 0,
     });
-    if let (1, Some(Value::Object(config)), Value::Object(added)) =
-        (envelope.format_version, envelope.content.get_mut("config"), added_in_2)
-    {
-        config.extend(added);
+    let (version, Value::Object(header)) = (envelope.format_version, &mut envelope.content) else { return };
+    for (since, added) in [(2, added_in_2), (4, json!({"widen_noise": false}))] {
+        if let (true, Some(Value::Object(config)), Value::Object(added)) =
+            (version < since, header.get_mut("config"), added)
+        {
+            config.extend(added);
+        }
     }
-    if let (..=2, "model", Value::Object(header)) =
-        (envelope.format_version, envelope.kind.as_str(), &mut envelope.content)
-    {
+    if version < 3 {
         header.insert("fitted_priors".into(), json!([]));
+    }
+    if version < 4 {
+        let hash = header.get("calibration").and_then(|it| it.get("training_data")).cloned();
+        header.insert("training_data".into(), hash.into());
     }
 }
 

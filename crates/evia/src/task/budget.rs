@@ -44,7 +44,8 @@ pub(super) fn steps_until(
     let scored = if purpose == Purpose::Score { 1.5 * data.count() as f64 } else { 0.0 };
     let held_out: usize = trainer.splits().iter().map(|split| split.validation.len()).sum::<usize>().min(data.count());
     let calibrated = score::calibration_rows(fitted, (left().as_secs_f64() / per_step) as usize).min(held_out);
-    let weighed = scored + if is_kept { calibrated as f64 } else { 0.0 };
+    let weighed =
+        scored + if is_kept && score::require_evidence(config, data).is_ok() { calibrated as f64 } else { 0.0 };
     let weighing = if weighed > 0.0 { weighed * score::seconds_for_a_row(fitted, data) } else { 0.0 };
     let filling = match (data, purpose) {
         (Dataset::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,

@@ -1,14 +1,17 @@
 //! Models ranked by their evidence on the same held-out rows.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use super::Watcher;
-use super::score::{Panel, Weighed};
+use super::score::{OWN_ROWS, Panel, Weighed};
 use crate::bound::Saturating;
 use crate::data::table::{Domain, Field};
 use crate::data::{Data, Schema};
 use crate::density::Support;
 use crate::run::Fitted;
+use crate::stats::{average, mean_and_error};
 use crate::{Error, Result};
 
 /// The chance of calling any of several equal models worse than the best.
@@ -63,6 +66,28 @@ pub struct Comparison {
     pub phi: Saturating,
 }
 
+impl fmt::Display for Comparison {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { rows, ranking, .. } = self;
+        let width = ranking.iter().map(|it| it.run.chars().count()).max().unwrap_or(0).max(3);
+        writeln!(out, "{:width$}  log evidence  {:>20}  saturating  {:>20}", "run", "difference", "difference")?;
+        for Standing { run, log_evidence, difference, saturating, saturating_difference, worse } in ranking {
+            let [gap, other] =
+                [difference, saturating_difference].map(|it| format!("{:.3} ± {:.3}", it.mean, it.stderr));
+            let mark = if *worse { "  worse" } else { "" };
+            writeln!(out, "{run:width$}  {log_evidence:12.3}  {gap:>20}  {saturating:10.3}  {other:>20}{mark}")?;
+        }
+        match Vec::from_iter(ranking.iter().filter(|it| !it.worse).map(|it| it.run.as_str()))[..] {
+            [best] => writeln!(out, "best: {best}, on {rows} rows"),
+            ref tied => writeln!(
+                out,
+                "undecided: {rows} rows cannot tell {} apart by their evidence. Take the simplest",
+                tied.join(" and ")
+            ),
+        }
+    }
+}
+
 /// One model's evidence for each row, and the variance that their mean owes to the fit and to the estimator's bias.
 struct Measured {
     evidences: Vec<f64>,
@@ -71,7 +96,9 @@ struct Measured {
 
 /// Ranks at least two models. Rows that trained one are judged by its refits that never saw them.
 pub fn compare(entrants: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> Result<Comparison> {
-    let first = &entrants[0];
+    let [first, _, ..] = entrants else {
+        return Err(Error::Setting("there is nothing to compare. Give two models or more".into()));
+    };
     let datasets = entrants.iter().map(|it| it.fitted.schema.dataset(&it.data)).collect::<Result<Vec<_>>>()?;
     let mut panels = Vec::new();
     for (entrant, dataset) in entrants.iter().zip(&datasets) {
@@ -100,7 +127,7 @@ pub fn compare(entrants: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> Re
         ));
     }
     if panels[0].held_out.is_some() {
-        watcher.note("this is the training data, so each row is judged only by refits that never saw it");
+        watcher.note(OWN_ROWS);
     }
     let measured: Vec<Measured> = panels.iter().map(|panel| measure(panel, &rows, watcher)).collect();
     Ok(rank(entrants, &measured))
@@ -133,29 +160,26 @@ fn measure(panel: &Panel, rows: &[usize], watcher: &mut dyn Watcher) -> Measured
     let all =
         panel.weigh(rows, watcher, |_, all| all.into_iter().map(|it| Weighed { centre: Vec::new(), ..it }).collect());
     // The log of a noisy mean is low by about half its variance.
-    let bias = all.iter().map(|it| 0.5 * it.evidence.stderr.powi(2)).sum::<f64>() / all.len() as f64;
+    let bias = average(all.iter().map(|it| 0.5 * it.evidence.stderr.powi(2)));
     let shortfalls = (0..panel.fitted.models.len()).filter_map(|refit| {
         // A wild row would swamp the spread, and its doubt is in the error over rows already.
         let gap =
             |it: &Weighed| Some((it.parts.iter().find(|part| part.0 == refit)?.1 - it.evidence.log_evidence).max(-5.0));
         let gaps: Vec<f64> = all.iter().filter_map(gap).collect();
-        (!gaps.is_empty()).then(|| summarise(&gaps).mean)
+        (!gaps.is_empty()).then(|| average(gaps))
     });
     let fit = summarise(&shortfalls.collect::<Vec<_>>()).stderr;
     Measured { evidences: all.iter().map(|it| it.evidence.log_evidence).collect(), variance: fit * fit + bias * bias }
 }
 
 fn summarise(values: &[f64]) -> Difference {
-    let (count, mean) = (values.len() as f64, values.iter().sum::<f64>() / values.len() as f64);
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    Difference { mean, stderr: (squares / (count * (count - 1.0).max(1.0))).sqrt() }
+    let [mean, stderr] = mean_and_error(values);
+    Difference { mean, stderr }
 }
 
 fn rank(entrants: &[Entrant], measured: &[Measured]) -> Comparison {
     let phi = Saturating::suited_to(&measured.iter().flat_map(|it| it.evidences.clone()).collect::<Vec<_>>());
-    let mean = |it: &Measured, of: &dyn Fn(f64) -> f64| {
-        summarise(&it.evidences.iter().map(|&it| of(it)).collect::<Vec<_>>()).mean
-    };
+    let mean = |it: &Measured, of: &dyn Fn(f64) -> f64| average(it.evidences.iter().copied().map(of));
     let mut order: Vec<_> = entrants.iter().zip(measured).collect();
     order.sort_by(|a, b| mean(b.1, &|it| it).total_cmp(&mean(a.1, &|it| it)));
     let (best, rows, rivals) = (order[0].1, order[0].1.evidences.len(), order.len() - 1);

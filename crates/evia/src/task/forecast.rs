@@ -45,11 +45,12 @@ impl<'a> Forecast<'a> {
 
     /// Adds each particle's expectation of a cell. Taking the noise's mean exactly leaves only the particles' error.
     pub fn add_to(&self, belief: &mut Belief, row: usize, cell: usize, field: &Field) {
+        let noise = f32::from(!belief.is_noiseless);
         for output in self.particles(row) {
             for (part, chance) in self.columns.chances(output, cell).enumerate() {
                 if let Domain::Scaled(_) = field.domain {
                     let [mean, sd] = self.columns.component(output, cell, part);
-                    belief.sum += f64::from(chance) * field.expect(self.refit, mean, sd);
+                    belief.sum += f64::from(chance) * field.expect(self.refit, mean, noise * sd);
                     belief.weight += f64::from(chance);
                 } else {
                     belief.levels.resize(belief.levels.len().max(part + 1), 0.0);
@@ -59,9 +60,9 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    /// What this refit alone would fill a cell with.
+    /// What this refit alone decodes a cell to, without its noise.
     pub fn fill(&self, row: usize, cell: usize, field: &Field) -> f64 {
-        let mut belief = Belief::default();
+        let mut belief = Belief::new(true);
         self.add_to(&mut belief, row, cell, field);
         belief.fill(field)
     }
@@ -79,9 +80,15 @@ pub(super) struct Belief {
     weight: f64,
     /// The weight on each level, for a cell that has levels.
     levels: Vec<f64>,
+    is_noiseless: bool,
 }
 
 impl Belief {
+    /// A reconstruction `is_noiseless`. In a skewed column, the wide noise around an odd value has a huge mean.
+    pub fn new(is_noiseless: bool) -> Self {
+        Self { is_noiseless, ..Self::default() }
+    }
+
     /// The posterior mean as a valid value, or the mode of a category.
     pub fn fill(&self, field: &Field) -> f64 {
         let levels = self.levels.iter().enumerate().map(|(level, &weight)| (field.decode(0, level as f32), weight));

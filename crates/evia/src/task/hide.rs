@@ -47,22 +47,3 @@ pub(super) fn cases(data: &TableRows, recipients: &[usize], key: Key) -> Vec<Cas
     };
     (0..(2 * recipients.len()).min(2000).min(500_000 / data.cells.len())).filter_map(case).collect()
 }
-
-/// The line through the known values either side of a run of gaps around `row` as long as the one around `donor`.
-/// `known` has the rows in which the column is known, in order.
-pub(super) fn interpolate(
-    known: &[usize],
-    value: impl Fn(usize) -> f64,
-    row: usize,
-    donor: Option<usize>,
-) -> Option<f64> {
-    let before = |row: usize| known[..known.partition_point(|&it| it < row)].last().copied();
-    let after = |row: usize| known[known.partition_point(|&it| it <= row)..].first().copied();
-    let (up, down) = donor.map_or((0, 0), |donor| {
-        (before(donor).map_or(donor, |it| donor - it - 1), after(donor).map_or(known.len(), |it| it - donor - 1))
-    });
-    match (before(row.saturating_sub(up)), after(row + down)) {
-        (Some(a), Some(b)) => Some(value(a) + (value(b) - value(a)) * (row - a) as f64 / (b - a) as f64),
-        (one, other) => one.or(other).map(value),
-    }
-}

@@ -75,7 +75,8 @@ impl<'a> Job<'a> {
     fn means(&self, watcher: &mut dyn Watcher) -> (Fills, HealthSummary) {
         let config = &self.fitted.config;
         self.run(config, watcher, "filling", |rows, cells| {
-            let (mut beliefs, mut health) = (vec![Belief::default(); cells.len()], Health::default());
+            let belief = |&(place, cell): &(usize, usize)| Belief::new(!self.data.is_gap(rows[place], cell));
+            let (mut beliefs, mut health) = (Vec::from_iter(cells.iter().map(belief)), Health::default());
             for refit in 0..self.fitted.models.len() {
                 let observed = self.data.batch(refit, rows);
                 let keys = Keyed::ByContent(posterior_key(self.seed).at(refit)).keys(rows, &observed);

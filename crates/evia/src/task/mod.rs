@@ -36,15 +36,26 @@ pub use summary::summarise;
 pub use train::{Purpose, TrainRequest, deadline, resume, train, train_for, train_in_memory};
 
 pub use crate::run::ColumnCheck;
+use crate::tensor::len_of;
 use crate::{Error, Result, team};
 
 /// Hears from a long job, and may stop it. `()` hears nothing.
 pub trait Watcher {
-    /// Something that the user should know.
+    /// What is being done.
     fn note(&mut self, _text: &str) {}
+
+    /// Something about the data that may change how far a result is trusted.
+    fn caution(&mut self, text: &str) {
+        self.note(&format!("note: {text}"));
+    }
 
     /// The share of the present stage that is done, and a few words on it.
     fn progress(&mut self, _share: f64, _status: &str) {}
+
+    /// The same, after some steps of training.
+    fn stepped(&mut self, share: f64, status: &str) {
+        self.progress(share, status);
+    }
 
     /// Whether training should save its state and stop. A team's members must all say the same.
     fn wants_stop(&self) -> bool {
@@ -59,8 +70,8 @@ const MOST_VALUES: usize = 1 << 30;
 
 /// Refuses a result of this shape if it would not fit in memory.
 pub fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
-    match shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis)) {
-        Some(..=MOST_VALUES) => Ok(()),
+    match len_of(shape) {
+        ..=MOST_VALUES => Ok(()),
         _ => Err(Error::Data(format!("a result of shape {shape:?} is past the limit of 2^30 values. {remedy}"))),
     }
 }

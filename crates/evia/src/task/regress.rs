@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::{Watcher, chunk_rows, in_chunks};
 use crate::config::{Config, Overrides};
 use crate::data::table::{Design, Table};
-use crate::data::{self, Data, Reading, Schema};
+use crate::data::{self, Reading, Schema};
 use crate::random::Key;
 use crate::regression::{Examples, InputModel, Learner, Predictive};
 use crate::run::Regressor;
+use crate::stats::average;
 use crate::tensor::{matrix, values};
 use crate::{Error, Result};
 
@@ -77,10 +78,7 @@ pub struct NewRows {
 impl NewRows {
     /// Reads a file, with or without the target.
     pub fn read(path: &Path, reading: &Reading, design: &Design) -> Result<Self> {
-        Self::of(design, |schema| match data::read(path, reading, Some(schema))? {
-            Data::Table(table) => Ok(table),
-            Data::Images(_) => Err(Error::file(path, "it holds images. Give a table")),
-        })
+        Self::of(design, |schema| data::read(path, reading, Some(schema))?.into_table())
     }
 
     /// The same for any table, which `read` reads for a schema.
@@ -129,7 +127,7 @@ pub struct Accuracy {
 /// The accuracy of some predictions, if any has a target.
 pub fn accuracy(predictions: &[Prediction]) -> Option<Accuracy> {
     let known: Vec<_> = predictions.iter().filter(|it| !it.target.is_nan()).collect();
-    let mean = |of: fn(&Prediction) -> f64| known.iter().map(|it| of(it)).sum::<f64>() / known.len() as f64;
+    let mean = |of: fn(&Prediction) -> f64| average(known.iter().copied().map(of));
     (!known.is_empty()).then(|| Accuracy {
         rows: known.len(),
         rmse: mean(|it| (it.mean - it.target).powi(2)).sqrt(),
@@ -175,7 +173,7 @@ pub fn predict(regressor: &Regressor, new: &NewRows, seed: u64, watcher: &mut dy
         all.into_iter().filter(|&row| (0..data.cells.len()).any(|it| is_outside(row, it))).collect();
     if let Some(first) = outside.first() {
         let (count, first) = (outside.len(), first + 1);
-        watcher.note(&format!("note: {count} rows, from row {first}, lie outside the training range. Trust them less"));
+        watcher.caution(&format!("{count} rows, from row {first}, lie outside the training range. Trust them less"));
     }
     Ok(predictions)
 }

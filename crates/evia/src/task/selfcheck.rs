@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::forecast::{Belief, Forecast, forecast_rows};
-use super::hide::{Case, cases, interpolate};
+use super::hide::{Case, cases};
 use super::{Watcher, in_shared_chunks};
 use crate::data::table::{Field, TableRows, tally};
 use crate::density::Observed;
 use crate::random::Key;
 use crate::run::{ColumnCheck, Fitted};
+use crate::stats::average;
 use crate::train::{Rows, Split};
 
 /// The draws of a hidden cell's noise at each particle.
@@ -92,7 +93,7 @@ fn covers(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
 fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck {
     let (field, value) = (data.cells[cell].0, |row: usize| data.value(row, cell));
     let known: Vec<usize> = (0..data.count()).filter(|&row| !value(row).is_nan()).collect();
-    let mean = |of: &dyn Fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / outcomes.len() as f64;
+    let mean = |of: &dyn Fn(&Outcome) -> f64| average(outcomes.iter().map(of));
     let error = |guess: &dyn Fn(&Outcome) -> f64| match field.kind.is_quantity() {
         // Squares would overflow long before the values do.
         true => {
@@ -102,7 +103,7 @@ fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck
     };
     let values = known.iter().map(|&row| value(row));
     let usual = match field.kind.is_quantity() {
-        true => values.sum::<f64>() / known.len() as f64,
+        true => average(values),
         false => tally(values).into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
     };
     let along_rows = |it: &Outcome| interpolate(&known, value, it.row, it.donor).unwrap_or(usual);
@@ -114,5 +115,19 @@ fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck
         baseline: error(&|_| usual),
         interpolation: field.kind.is_quantity().then(|| error(&along_rows)),
         coverage: mean(&|it| f64::from(it.covered)),
+    }
+}
+
+/// The line through the known values either side of a run of gaps around `row` as long as the one around `donor`.
+/// `known` has the rows in which the column is known, in order.
+fn interpolate(known: &[usize], value: impl Fn(usize) -> f64, row: usize, donor: Option<usize>) -> Option<f64> {
+    let before = |row: usize| known[..known.partition_point(|&it| it < row)].last().copied();
+    let after = |row: usize| known[known.partition_point(|&it| it <= row)..].first().copied();
+    let (up, down) = donor.map_or((0, 0), |donor| {
+        (before(donor).map_or(donor, |it| donor - it - 1), after(donor).map_or(known.len(), |it| it - donor - 1))
+    });
+    match (before(row.saturating_sub(up)), after(row + down)) {
+        (Some(a), Some(b)) => Some(value(a) + (value(b) - value(a)) * (row - a) as f64 / (b - a) as f64),
+        (one, other) => one.or(other).map(value),
     }
 }

@@ -2,7 +2,6 @@
 
 use super::summary::{self, Subject};
 use super::{ColumnCheck, Watcher, score, selfcheck};
-use crate::config::MethodName;
 use crate::data::{Dataset, Schema};
 use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source, Summary};
 use crate::train::{History, Trainer};
@@ -40,13 +39,13 @@ impl Session<'_> {
         let was_done = trainer.is_done();
         while !trainer.is_done() && !watcher.wants_stop() {
             if trainer.advance()? {
-                let fitted = Fitted::of(&trainer, self.schema);
+                let fitted = self.fitted(&trainer);
                 self.save(&mut trainer, Some(&fitted))?;
             }
-            watcher.progress(share_done(&trainer), &status(&trainer));
+            watcher.stepped(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
-        let mut fitted = Fitted { models: trainer.finished_models(), ..Fitted::of(&trainer, self.schema) };
+        let mut fitted = Fitted { models: trainer.finished_models(), ..self.fitted(&trainer) };
         // The model of a run that had finished may have a calibration, which this one lacks as yet.
         self.save(&mut trainer, (!was_done).then_some(&fitted))?;
         let stopped = !trainer.is_done();
@@ -60,7 +59,7 @@ impl Session<'_> {
         };
         if !stopped {
             let rows = score::calibration_rows(&fitted, fitted.step);
-            fitted.calibration = score::calibrate(&fitted, (self.data, source.fingerprint), rows, watcher);
+            fitted.calibration = score::calibrate(&fitted, self.data, rows, watcher);
             self.folder.iter().try_for_each(|folder| fitted.save(&folder.file(RunFile::Model)))?;
         }
         let name = &source.path.file_name().unwrap_or_default().to_string_lossy();
@@ -71,6 +70,10 @@ impl Session<'_> {
             folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary))?;
         }
         Ok(Trained { fitted, stopped, history, self_check: summary.self_check.clone(), summary: Some(summary) })
+    }
+
+    fn fitted(&self, trainer: &Trainer) -> Fitted {
+        Fitted { training_data: self.source.as_ref().map(|it| it.fingerprint), ..Fitted::of(trainer, self.schema) }
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
@@ -88,7 +91,7 @@ impl Session<'_> {
 fn share_done(trainer: &Trainer) -> f64 {
     let config = &trainer.config;
     let plain = 3 + 3 * config.draws_per_row();
-    let sampled = if config.method == MethodName::Evia { config.particles * (2 * config.sampler_steps + 7) } else { 0 };
+    let sampled = (config.method.recipe().sampling_passes)(config);
     let work = |step: usize| step * plain + step.saturating_sub(config.warmup_steps()) * sampled;
     work(trainer.progress.step) as f64 / work(config.steps) as f64
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::score::require_evidence;
 use super::session::Session;
 use super::{Trained, Watcher, budget};
-use crate::config::{Config, Overrides};
+use crate::config::{Config, Overrides, require};
 use crate::data::{self, Data, Reading, Schema};
 use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
 use crate::train::Trainer;
@@ -31,6 +31,16 @@ impl TrainRequest {
     /// When a job that `began` then must end.
     pub fn deadline(&self, began: Instant) -> Option<Instant> {
         deadline(self.minutes, began)
+    }
+
+    /// Refuses to resume a run unless it `has_its_settings`, and its `reading` or none.
+    fn require_kept(&self, has_its_settings: bool, reading: &Reading) -> Result<()> {
+        let own = Reading { for_scoring: reading.for_scoring, ..self.reading.clone() };
+        let is_read_alike = own == *reading || self.reading == Reading::default();
+        require(
+            has_its_settings && is_read_alike,
+            "a resumed run keeps its settings. Leave them out, or start a new run",
+        )
     }
 }
 
@@ -91,8 +101,12 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     team::require_same("run folder", &[pending.exists(), checkpoint.exists()])?;
     if pending.exists() {
         let text = std::fs::read_to_string(&pending).map_err(Error::io("read", &pending))?;
-        let stored = toml::from_str(&text).map_err(|_| Error::file(&pending, "it is damaged. Start the run again"))?;
-        return start(if has_data { request } else { &stored }, &folder, watcher);
+        let stored: TrainRequest =
+            toml::from_str(&text).map_err(|_| Error::file(&pending, "it is damaged. Start the run again"))?;
+        let is_timed_alike = request.minutes.is_none() || request.minutes == stored.minutes;
+        request.require_kept(is_timed_alike && request.overrides.are_among(&stored.overrides), &stored.reading)?;
+        let request = &TrainRequest { data: if has_data { request.data.clone() } else { stored.data }, ..stored };
+        return carry_out(request, &folder, watcher);
     }
     if !checkpoint.exists() {
         if !has_data || team::agreed(folder.require_vacant().is_err()) {
@@ -106,10 +120,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     let asked = request.overrides.apply(&config)?;
     // A time took the place of any preset's steps.
     let steps = if request.minutes.is_some() { config.steps } else { asked.steps };
-    let reading = &Reading { for_scoring: source.reading.for_scoring, ..request.reading.clone() };
-    if (Config { steps, ..asked }) != config || *reading != source.reading && request.reading != Reading::default() {
-        return Err(Error::Setting("a resumed run keeps its settings. Leave them out, or start a new run".into()));
-    }
+    request.require_kept(Config { steps, ..asked } == config, &source.reading)?;
     if has_data {
         source.path = absolute(&request.data)?;
     }
@@ -124,21 +135,26 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     stored.fill(|visitor| trainer.visit(visitor))?;
     drop(stored);
     trainer.progress = progress;
-    watcher.note(&format!("resuming at step {} of {}", trainer.progress.step, trainer.config.steps));
+    watcher.note(&match trainer.is_done() {
+        true => "this run has finished. To train for longer, start a new one with more --steps or --minutes".into(),
+        false => format!("resuming at step {} of {}", trainer.progress.step, trainer.config.steps),
+    });
     Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset }.finish(trainer, watcher)
 }
 
 /// The request is saved before anything slow, so that a run killed at any moment can resume.
 fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
-    let deadline = request.deadline(Instant::now());
     let stored = toml::to_string(&TrainRequest { data: absolute(&request.data)?, ..request.clone() });
     let stored = stored.map_err(|_| Error::file(&request.data, "its name is not Unicode. Rename it"))?;
     folder.write_text(RunFile::Request, &stored)?;
-    let attempt = data::read(&request.data, &request.reading, None).and_then(|data| {
-        watcher.note(&report::describe(&data));
-        fit(request, &data, deadline, Purpose::Keep, (true, Some(folder)), watcher)
-    });
-    attempt.map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
+    carry_out(request, folder, watcher).map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
+}
+
+fn carry_out(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
+    let deadline = request.deadline(Instant::now());
+    let data = data::read(&request.data, &request.reading, None)?;
+    watcher.note(&report::describe(&data));
+    fit(request, &data, deadline, Purpose::Keep, (true, Some(folder)), watcher)
 }
 
 fn fit(

@@ -2,6 +2,7 @@
 
 mod batches;
 mod history;
+mod noise;
 mod prior;
 mod refit;
 mod split;
@@ -17,7 +18,7 @@ pub use validate::Fit;
 
 use self::refit::Refit;
 use self::validate::Guard;
-use crate::config::{Config, Layout, LikelihoodName, MethodName, Start, require};
+use crate::config::{Config, Layout, LikelihoodName};
 use crate::method::{Metrics, Step};
 use crate::model::Model;
 use crate::paint::Painter;
@@ -26,9 +27,6 @@ use crate::{Result, team};
 
 /// The steps that each of several refits takes in one go, while its weights are in cache.
 const BURST: usize = 10;
-
-/// The most values in the particles that rows keep between their visits.
-const MOST_STORED: usize = 1 << 31;
 
 /// The steps after which a run validates. They thin out as learning slows.
 fn validations() -> impl Iterator<Item = usize> {
@@ -64,12 +62,6 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     /// A trainer at step 0.
     pub fn new(config: Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
-        let stored =
-            [data.count(), config.refits, config.particles, config.latent].into_iter().fold(1, usize::saturating_mul);
-        require(
-            config.method != MethodName::Evia || config.start != Start::Buffer || stored <= MOST_STORED,
-            "the rows' particles are past the limit of 2^31 values. Lower `particles`, or set `start` to encoder",
-        )?;
         let splits = Split::all(data.count(), &config).into_iter().enumerate();
         let refits = splits.map(|(number, split)| Refit::new(number, split, &config, layout, data));
         let mut trainer = Self { refits: refits.collect::<Result<_>>()?, config, progress: Progress::default() };
@@ -94,7 +86,7 @@ impl<'a> Trainer<'a> {
         self.refits.iter().filter_map(Refit::model).collect()
     }
 
-    /// The same, to be used and not trained further: each has the prior that the settings want in the end.
+    /// The same, to be used and not trained further: each has the prior and the noise that the settings want in the end.
     pub fn finished_models(&self) -> Vec<Model> {
         // No more rows than training has seen, so that a short run stays short.
         let affordable = (self.progress.step * self.config.batch_size).max(1);

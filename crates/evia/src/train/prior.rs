@@ -1,4 +1,4 @@
-//! The last step of training: a prior that fits where the data's latents ended up.
+//! A last step of training: a prior that fits where the data's latents ended up.
 //!
 //! Stretching the latent space, and the decoder to match, changes nothing but the prior's term. Beside the likelihood of
 //! thousands of pixels that term hardly moves Adam, so the latents of photographs can fill a sliver of the prior, and a

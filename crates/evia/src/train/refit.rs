@@ -1,6 +1,6 @@
 //! One of a run's models, with all that it carries from step to step.
 
-use super::{Batches, Fit, Rows, Split, prior};
+use super::{Batches, Fit, Rows, Split, noise, prior};
 use crate::config::{Config, Layout, NetworkName, PriorName};
 use crate::density::Observed;
 use crate::method::{Method, Metrics, Optimisers, Step, method};
@@ -25,7 +25,7 @@ impl Learner {
         }
         let model = Model::new(config, layout, key)?;
         let optimisers = Optimisers::new(&model, config);
-        Ok(Self::Autoencoder(model.into(), method(config, rows), optimisers.into()))
+        Ok(Self::Autoencoder(model.into(), method(config, rows)?, optimisers.into()))
     }
 
     fn visit_weights(&mut self, visitor: &mut Visitor) {
@@ -120,13 +120,16 @@ impl<'a> Refit<'a> {
         }
     }
 
-    /// The same, with its prior fitted on at most `affordable` rows if the settings ask for that.
+    /// The same, with its prior and its noise fitted on at most `affordable` rows if the settings ask for that.
     pub fn finished_model(&self, config: &Config, affordable: usize) -> Option<Model> {
         let mut model = self.model()?;
         if config.prior == PriorName::Fitted {
             let key = self.key.with("fitted prior");
             model.prior =
                 prior::refitted(&model, (self.data, self.number), &self.split, affordable, key).unwrap_or(model.prior);
+        }
+        if config.widen_noise {
+            noise::widen(&mut model, (self.data, self.number), &self.split, affordable);
         }
         Some(model)
     }

@@ -6,10 +6,11 @@ use crate::config::Config;
 use crate::density::Observed;
 use crate::encoder::Family;
 use crate::model::Model;
-use crate::paint::{Painter, draw_masks};
+use crate::paint::Painter;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
-use crate::tensor::{quantile, values};
+use crate::stats::quantile;
+use crate::tensor::values;
 use crate::{Error, Result, team};
 
 /// A model's fit, through its encoder alone. The same rows always get the same noise.
@@ -53,11 +54,10 @@ impl Fit {
                 };
                 draws.weigh(model.decoder.given(&observed, copies).log_likelihood(draws.z.clone())).0
             };
-            let known = observed.known();
-            let error = (model.decoder.mean(guess.mean) - observed.values()).square() * known.clone();
+
             losses.extend(values(-bound));
-            errors.extend(values(error.sum_dim(1)));
-            cells.extend(values(known.sum_dim(1)));
+            errors.extend(values(model.squared_errors(&observed, guess.mean)));
+            cells.extend(values(observed.known().sum_dim(1)));
         }
         Self::summed(&losses, &errors, &cells)
     }
@@ -73,11 +73,9 @@ impl Fit {
         let (config, mut sums) = (&Config { sampler_steps: 0, ..config.clone() }, [0; 3].map(|_| Vec::new()));
         for rows in rows.chunks(64) {
             let (whole, keys) = (batch(rows), Vec::from_iter(rows.iter().map(|&row| key.with("validation").at(row))));
-            let kept =
-                draw_masks(config.masks, painter.shape, &mut Noise::new(keys.iter().copied(), 1)) * whole.known();
-            let hidden = whole.known() - kept.clone();
-            let errors = (painter.complete(config, &Observed::masked(whole.values(), kept), &keys, 1) - whole.values())
-                * hidden.clone();
+            let holed = painter.holed(config, &whole, &mut Noise::new(keys.iter().copied(), 1));
+            let hidden = whole.known() - holed.known();
+            let errors = (painter.complete(config, &holed, &keys, 1) - whole.values()) * hidden.clone();
             let terms = [errors.clone().abs() * 2.0, errors.square(), hidden];
             sums.iter_mut().zip(terms).for_each(|(sums, terms)| sums.extend(values(terms.sum_dim(1))));
         }

@@ -19,3 +19,4 @@ mod samplers;
 mod support;
 mod tables;
 mod training;
+mod workbooks;

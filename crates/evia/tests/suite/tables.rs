@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::support::property_cases;
 
-const CLEAN: &str = "id,height,weight,colour,born\n\
+pub const CLEAN: &str = "id,height,weight,colour,born\n\
     a1,1.5,1200,red,2001-03-04\n\
     a2,NA,950,blue,2002-11-30\n\
     a3,1.75,,red,2003-01-15\n\
@@ -26,11 +26,11 @@ fn read_with(bytes: impl AsRef<[u8]>, reading: &Reading) -> Result<Table, String
 }
 
 #[track_caller]
-fn read(bytes: impl AsRef<[u8]>) -> Table {
+pub fn read(bytes: impl AsRef<[u8]>) -> Table {
     read_with(bytes, &Reading::default()).unwrap()
 }
 
-fn written(table: &Table, name: &str, fills: &Fills) -> Vec<u8> {
+pub fn written(table: &Table, name: &str, fills: &Fills) -> Vec<u8> {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join(name);
     table.write(&Output::new(&path, &table.formats(), &[], false).unwrap(), fills).unwrap();
@@ -38,22 +38,22 @@ fn written(table: &Table, name: &str, fills: &Fills) -> Vec<u8> {
 }
 
 /// All that a model would see.
-fn content(table: &Table) -> String {
+pub fn content(table: &Table) -> String {
     let modelled = table.columns.iter().filter(|column| column.kind.is_modelled());
     modelled.map(|it| format!("{} {:?} {:?} {:?}\n", it.kind, it.values, it.gaps, it.labels)).collect()
 }
 
-fn kinds(table: &Table) -> Vec<Kind> {
+pub fn kinds(table: &Table) -> Vec<Kind> {
     table.columns.iter().map(|column| column.kind).collect()
 }
 
 /// A height of 1.6, a weight of 1111 and the colour `grün`.
-fn fills() -> Fills {
+pub fn fills() -> Fills {
     let at = |row: usize, value: f64| (0..7).map(|it| if it == row { value } else { f64::NAN }).collect();
     Fills(vec![vec![], at(1, 1.6), at(2, 1111.0), at(3, 2.0), vec![]])
 }
 
-fn filled() -> String {
+pub fn filled() -> String {
     CLEAN.replace("a2,NA", "a2,1.6").replace("1.75,,", "1.75,1111,").replace("1010,,", "1010,grün,")
 }
 
@@ -265,36 +265,15 @@ fn bad_tables_are_refused_with_the_cause() {
 }
 
 #[test]
-fn a_workbook_reads_like_its_text_and_keeps_its_types_and_other_sheets() {
-    use calamine::{Data as Value, Reader};
-    let mut book = rust_xlsxwriter::Workbook::new();
-    book.add_worksheet().set_name("About").unwrap().set_formula_result_default("").write_formula(0, 0, "=1+1").unwrap();
-    let sheet = book.add_worksheet().set_name("Data").unwrap();
-    sheet.write(0, 0, "A title").unwrap();
-    let day = rust_xlsxwriter::Format::new().set_num_format("dd/mm/yyyy");
-    for (row, line) in (2..).zip(CLEAN.replace("a1", "=cmd|x").lines()) {
-        for (column, cell) in (0..).zip(line.split(',')) {
-            match (cell.parse::<f64>(), rust_xlsxwriter::ExcelDateTime::parse_from_str(cell)) {
-                (Ok(number), _) => sheet.write(row, column, number),
-                (_, Ok(date)) => sheet.write_with_format(row, column, &date, &day),
-                _ => sheet.write(row, column, cell),
-            }
-            .unwrap();
-        }
-    }
-    let table = read(book.save_to_buffer().unwrap());
-    assert_eq!((content(&table), kinds(&table)), (content(&read(CLEAN)), kinds(&read(CLEAN))));
-    let as_text = String::from_utf8(written(&table, "out.csv", &fills())).unwrap();
-    assert_eq!(as_text, format!("A title,,,,\n,,,,\n{}", filled().replace("a1", "'=cmd|x")));
+fn a_file_that_stops_in_its_last_line_is_refused() {
+    assert!(read_with(&CLEAN[..CLEAN.len() - 17], &Reading::default()).unwrap_err().contains("truncated"));
+    assert_eq!(content(&read(CLEAN.trim_end())), content(&read(CLEAN)));
+}
 
-    let copy = written(&table, "out.xlsx", &fills());
-    assert_eq!(content(&read(&copy)), content(&read(filled())));
-    let mut copy = calamine::Xlsx::new(std::io::Cursor::new(copy)).unwrap();
-    assert_eq!(copy.worksheet_formula("About").unwrap()[(0, 0)], "1+1");
-    let cells = copy.worksheet_range("Data").unwrap();
-    assert_eq!([&cells[(3, 0)], &cells[(4, 1)]], [&Value::String("=cmd|x".into()), &Value::Float(1.6)]);
-    assert!(matches!(cells[(3, 4)], Value::DateTime(_)));
-    assert_eq!(content(&read(written(&read(CLEAN), "out.xlsx", &fills()))), content(&read(filled())));
+#[test]
+fn a_category_that_is_one_letter_out_is_named() {
+    let table = read(format!("sex,mass\n{}FEMAL,3\nOTHER,4\n", "FEMALE,1\nMALE,2\n".repeat(20)));
+    assert!(table.notes.len() == 1 && table.notes[0].contains("`FEMAL` comes once"), "{:?}", table.notes);
 }
 
 proptest! {

@@ -7,7 +7,8 @@ use evia::Result;
 use evia::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
 use evia::net::{Activation, Blueprint, Engine, Layer, Network, perceptron};
 use evia::random::{Key, Noise};
-use evia::tensor::{median, values};
+use evia::stats::median;
+use evia::tensor::values;
 use serde_json::{Map, json};
 
 use super::{Dump, rounded};

@@ -7,12 +7,13 @@ use evia::config::Config;
 use evia::inverse::Mixture;
 use evia::random::{Key, Noise};
 use evia::sampler::LogDensity;
+use evia::stats::moments;
 use evia::tensor::{Matrix, matrix};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::task::{DRAWS, Outcome, Reading, prior};
-use super::lab::{Lab, moments};
+use super::lab::Lab;
 use super::plane::{Plane, cloud, kl};
 use crate::experiments::chart::Chart;
 use crate::experiments::panels::{Panel, Panels};

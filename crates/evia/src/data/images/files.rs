@@ -1,6 +1,5 @@
 //! PNG, JPEG, TIFF, PGM and WebP files, alone or in a folder.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use image::metadata::Orientation;
@@ -9,8 +8,9 @@ use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Frame, Images, Pixels, cifar};
+use crate::data::output::is_run_folder;
 use crate::data::read::extension;
-use crate::data::table::some_of;
+use crate::data::table::{commonest, some_of};
 use crate::data::{Array, Dtype, Reading, Values};
 use crate::{Error, Result};
 
@@ -32,8 +32,7 @@ fn is_image(path: &Path) -> bool {
 pub fn files_in(path: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     // A run kept beside the images holds pictures that are not data.
     let is_wanted = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !entry.file_name().to_string_lossy().starts_with('.') && !entry.path().join(".lock").exists()
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.') && !is_run_folder(entry.path())
     };
     let mut all = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
@@ -110,9 +109,7 @@ pub(super) fn is_deep(colour: ColorType) -> bool {
 
 /// The commonest of the sizes, shrunk if it is large.
 fn usual_size(sizes: &[[usize; 2]]) -> [usize; 2] {
-    let mut counts = BTreeMap::new();
-    sizes.iter().for_each(|size| *counts.entry(size).or_insert(0) += 1);
-    let size = counts.into_iter().max_by_key(|&(_, count)| count).map_or([1; 2], |(size, _)| *size);
+    let size = commonest(sizes.iter().copied()).map_or([1; 2], |(size, _)| size);
     let factor = (USUAL_PIXELS / (size[0] * size[1]) as f64).sqrt().min(1.0);
     size.map(|side| ((side as f64 * factor).round() as usize).max(1))
 }
@@ -154,6 +151,9 @@ pub fn from_files(
     if !skipped.is_empty() {
         let names = skipped.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
         notes.push(format!("skipped what is not a PNG, JPEG, TIFF, PGM or WebP image: {}", some_of(names)));
+    }
+    if channels < 3 && types.iter().any(|it| it.has_color()) {
+        notes.push("the model knows only grey, so it sees no colour and fills holes with grey".into());
     }
     let resized = sizes.iter().filter(|&&size| size != frame.size).count();
     notes.extend((resized > 0).then(|| frame.describe(resized)));

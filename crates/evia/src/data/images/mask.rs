@@ -103,7 +103,7 @@ impl Mask {
                 match size_of(stencil) {
                     own if own == size || own == stored => Ok(stencil.clone()),
                     [own_height, own_width] => Err(Error::Data(format!(
-                        "the mask is {own_height}x{own_width}, and image {} is {}x{} when upright. Give it that size",
+                        "the mask is {own_height}x{own_width}, and image {} is {} high by {} wide when upright. Give it that size",
                         index + 1,
                         stored[0],
                         stored[1]

@@ -14,7 +14,7 @@ pub use frame::Frame;
 pub use mask::Mask;
 pub(crate) use pixels::MOST_PIXELS;
 pub use pixels::{ImageRows, Pixels};
-pub use restore::{restore, restored_paths};
+pub use restore::{restore, restored_array, restored_paths};
 
 use super::read::Problem;
 use super::{Array, Reading};

@@ -6,7 +6,7 @@ use super::{Frame, Images};
 use crate::config::LikelihoodName;
 use crate::data::{Array, Dtype, Values};
 use crate::density::Observed;
-use crate::tensor::quantile;
+use crate::stats::quantile;
 use crate::train::Rows;
 use crate::{Error, Result};
 
@@ -135,9 +135,11 @@ impl Pixels {
                 "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape{resize}"
             )));
         }
-        // Stored like the training data, they are on its scale, whatever their own values suggest.
-        let other = if other.dtype == self.dtype { Self { full_scale: self.full_scale, ..other } } else { other };
-        let (extent, [low, high]) = (array.extent(0..array.rows()), other.stored_span());
+        // The training data's numbers mean the same in any type, unless the type's own scale suits them too.
+        let extent = array.extent(0..array.rows());
+        let is_alike = other.dtype == self.dtype || self.suits(extent) && !other.suits(extent);
+        let other = if is_alike { Self { full_scale: self.full_scale, ..other } } else { other };
+        let [low, high] = other.stored_span();
         let is_far = |value: f64| value < low - FURTHEST * (high - low) || value > high + FURTHEST * (high - low);
         let (cells, mut far) = (array.rows() * array.width(), 0);
         if extent.into_iter().any(is_far) {
@@ -153,6 +155,13 @@ impl Pixels {
             )));
         }
         Ok(ImageRows { pixels: other, array })
+    }
+
+    /// Whether values with this extent lie about within the span, and are not crowded into a sliver of it.
+    fn suits(&self, [least, most]: [f64; 2]) -> bool {
+        let [low, high] = self.stored_span();
+        let width = high - low;
+        least >= low - width / 2.0 && most <= high + width / 2.0 && most - least > width / 64.0
     }
 
     /// The stored numbers that the model sees as 0 and 1.

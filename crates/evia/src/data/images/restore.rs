@@ -46,10 +46,10 @@ pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: b
     Ok(paths)
 }
 
-/// Writes image number `index` as a PNG, upright, with its holes taken from `filled` and all else as it was.
-pub fn restore(images: &Images, mask: &Mask, filled: &Array, index: usize, path: &Path) -> Result<()> {
+/// Image number `index`, upright, with its holes taken from `filled` and all else as it was.
+fn restored(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<DynamicImage> {
     let (Some(file), Some(frame)) = (images.files.get(index), images.frame) else {
-        return Err(Error::file(path, "only images that came from files can be written as files. Write npy instead"));
+        return Err(Error::Data("only images that came from files have a size of their own. Ask for an array".into()));
     };
     let (original, stencil) = (open(file)?, mask.stored(images, index, frame)?);
     let (colour, [left, top, across, down]) = (original.color(), frame.window(original.width(), original.height()));
@@ -66,14 +66,27 @@ pub fn restore(images: &Images, mask: &Mask, filled: &Array, index: usize, path:
         whole[to..to + channels].copy_from_slice(&completion[from..from + channels]);
     }
     let whole = from_samples(whole, images.sizes[index], channels);
-    let whole = match channels {
+    Ok(match channels {
         _ if is_deep(colour) => whole,
         1 => whole.into_luma8().into(),
         2 => whole.into_luma_alpha8().into(),
         3 => whole.into_rgb8().into(),
         _ => whole.into_rgba8().into(),
-    };
-    let folder = path.parent().unwrap_or(path);
+    })
+}
+
+/// That image as `[H, W]` or `[H, W, C]`.
+pub fn restored_array(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<Array> {
+    let image = restored(images, mask, filled, index)?;
+    let channels = channels_for(&[image.color()]);
+    let shape = images.sizes[index].into_iter().chain((channels > 1).then_some(channels)).collect();
+    let values = if is_deep(image.color()) { samples(image, channels).into() } else { image.into_bytes().into() };
+    Ok(Array { shape, values })
+}
+
+/// Writes it as a PNG.
+pub fn restore(images: &Images, mask: &Mask, filled: &Array, index: usize, path: &Path) -> Result<()> {
+    let (whole, folder) = (restored(images, mask, filled, index)?, path.parent().unwrap_or(path));
     std::fs::create_dir_all(folder).map_err(Error::io("create the folder", folder))?;
     replace(path, |file| whole.write_to(file, ImageFormat::Png).map_err(std::io::Error::other))
 }

@@ -21,6 +21,7 @@ use self::program::{Flow, Program};
 use self::proto::{Graph, Model, Node};
 use super::read::Problem;
 use crate::inverse::{Affine, Function, Operator};
+use crate::tensor::len_of;
 use crate::{Error, Result};
 
 /// The most weights and values for one example in a network.
@@ -45,8 +46,7 @@ fn need(holds: bool, problem: &str) -> Problem<()> {
 
 /// The number of values in a shape.
 fn count(shape: &[usize]) -> Problem<usize> {
-    let product = shape.iter().try_fold(1usize, |product, &axis| product.checked_mul(axis));
-    let product = product.filter(|&it| it <= MOST_VALUES && shape.len() <= 16);
+    let product = Some(len_of(shape)).filter(|&it| it <= MOST_VALUES && shape.len() <= 16);
     product.ok_or_else(|| format!("it is past the limit of {MOST_VALUES} weights and values. Use a smaller network"))
 }
 

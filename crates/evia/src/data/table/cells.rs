@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
+use std::ops::Range;
 
 use super::number::{Clues, Notation, unit_of};
 use super::words::{is_date, is_missing, is_missing_number, label_key};
@@ -64,6 +65,19 @@ pub(super) struct Texts {
     pub counts: Vec<usize>,
     /// Other spellings that were taken for one of those.
     pub variants: Vec<String>,
+}
+
+impl Texts {
+    /// A word that comes once, and a common one that it misses by a letter.
+    pub fn slip(&self) -> Option<[&str; 2]> {
+        let words = |counts: Range<usize>| {
+            let all = self.labels.iter().zip(&self.counts).take(MOST_CATEGORIES);
+            all.filter(move |(label, count)| counts.contains(count) && (5..40).contains(&label.len()))
+                .map(|it| it.0.as_str())
+        };
+        let mut pairs = words(1..2).flat_map(|slip| words(10..usize::MAX).map(move |usual| [slip, usual]));
+        pairs.find(|[slip, usual]| !slip.contains(char::is_numeric) && strsim::osa_distance(slip, usual) == 1)
+    }
 }
 
 impl<'a> Cells<'a> {

@@ -85,6 +85,15 @@ impl Field {
         }
     }
 
+    /// Whether a column that was read for it has values, and nearly all of them valid.
+    pub(super) fn suits(&self, column: &Column) -> bool {
+        let is_valid = |&&value: &&f64| match self.domain {
+            Domain::Scaled(_) => (self.bounds[0]..=self.bounds[1]).contains(&value),
+            _ => !value.is_nan() && self.novelty(value) == 0.0,
+        };
+        10 * column.values.iter().filter(is_valid).count() > 9 * (column.gaps.len() - column.gap_count())
+    }
+
     /// A value in the units of a refit, or NaN if it is unknown, wild or a category that the model has not seen.
     pub fn encode(&self, refit: usize, value: f64) -> f32 {
         match &self.domain {

@@ -1,6 +1,6 @@
 //! The schema of a table, and a table's rows as its model sees them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -113,6 +113,26 @@ impl Fields {
             return Err(format!("it has none of the model's columns, which are {wanted}. Check its header"));
         }
         Ok(places)
+    }
+
+    /// The columns that may be absent fields under other names: they stand beside the field's neighbour, or one name holds the
+    /// other. `places` are those that [`Self::locate`] found.
+    pub(super) fn aliases(&self, names: &[String], places: &[Option<usize>]) -> Vec<(usize, &Field)> {
+        let absent =
+            self.fields.iter().enumerate().filter(|&(at, field)| field.kind.is_modelled() && places[at].is_none());
+        let absent = Vec::from_iter(absent.map(|(at, field)| (at, field, name_key(&field.name))));
+        let alias = |place: usize| {
+            let own = name_key(&names[place]);
+            let is_beside = |at: usize| {
+                let is_placed =
+                    |at: Option<usize>, place| at.and_then(|at| *places.get(at)?).is_some_and(|it| Some(it) == place);
+                is_placed(at.checked_sub(1), place.checked_sub(1)) || is_placed(Some(at + 1), Some(place + 1))
+            };
+            let is_like = |key: &str| key.len().min(own.len()) > 2 && (own.contains(key) || key.contains(&own));
+            absent.iter().find(|(at, _, key)| is_like(key) || is_beside(*at)).map(|it| (place, it.1))
+        };
+        let taken: HashSet<usize> = places.iter().flatten().copied().collect();
+        (0..names.len()).filter(|place| !taken.contains(place)).filter_map(alias).collect()
     }
 
     /// Each field's place among the columns of a table, if it is there.

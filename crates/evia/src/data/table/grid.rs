@@ -149,7 +149,7 @@ fn line_at(text: &str, offset: usize) -> usize {
 }
 
 /// The value that comes most often, and the greatest of those if several do.
-pub(super) fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
+pub(in crate::data) fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
     let mut values: Vec<T> = values.collect();
     values.sort_unstable();
     values.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|&(_, count)| count)

@@ -33,12 +33,15 @@ pub use design::Design;
 pub use field::{Domain, Field};
 pub use fields::{Fields, TableRows};
 pub use frame::{DataFrame, Series};
+pub(super) use grid::commonest;
 pub(super) use plain::Plain;
 pub use scaler::Scaler;
 pub use spill::Store;
 pub(crate) use words::{as_plain_text, some_of};
 pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::dialect::Dialect;
 use self::grid::Grid;
@@ -109,6 +112,25 @@ impl Table {
     /// The columns that are carried through and have gaps, which therefore stay.
     pub fn unfilled(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| !column.kind.is_modelled() && column.gap_count() > 0)
+    }
+
+    /// All cells that a fill leaves without a value, in words, if there are any.
+    pub fn describe_unfilled(&self) -> Option<String> {
+        let carried = self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind));
+        let set_aside = self.columns.iter().filter(|it| it.kind.is_modelled()).filter_map(|it| {
+            let count = it.values.iter().filter(|value| value.is_nan()).count().saturating_sub(it.gap_count());
+            (count > 0).then(|| format!("{count} in {:?}", it.name))
+        });
+        let mut each = Vec::from_iter(set_aside);
+        each.last_mut().into_iter().for_each(|last| *last += " (codes or words, which --na would fill)");
+        each.extend(carried);
+        (!each.is_empty()).then(|| each.join(", "))
+    }
+
+    /// A hash of the columns at these places. One that is absent counts as one that is carried through.
+    pub(super) fn fingerprint(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
+        let values = places.map(|place| place.map_or(&[][..], |place| &self.columns[place].values));
+        values.fold(self.rows() as u64, |seed, values| xxh3_64_with_seed(bytemuck::cast_slice(values), seed))
     }
 
     /// One of a column's values. A mapped array gives it from its own row, which is in one place on the disk.

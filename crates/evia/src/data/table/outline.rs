@@ -144,6 +144,15 @@ fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<Str
             grid.width(record)
         ));
     }
+    // Where no other row ends early and no line break follows, the last value may be cut as well.
+    if let Some(&record) =
+        rows.iter().find(is_short).filter(|&&it| rows.len() > 2 && grid.extent(it).end == grid.text.len())
+    {
+        return Err(format!(
+            "it ends in the middle of line {}, so it looks truncated. Copy it again, or add that line's last separators",
+            grid.line(record)
+        ));
+    }
     Ok(rows.iter().find(is_short).map(|&first| {
         let (count, line) = (rows.iter().filter(is_short).count(), grid.line(first));
         format!("rows that end early, whose last cells count as gaps: {count}, the first on line {line}")

@@ -20,6 +20,8 @@ struct Role<'a> {
     /// As the user or the model says.
     kind: Option<Kind>,
     field: Option<&'a Field>,
+    /// An absent column of the model's, which this one may be under another name.
+    alias: Option<&'a Field>,
     for_scoring: bool,
 }
 
@@ -33,18 +35,26 @@ pub(super) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(names: Vec<String>, named: bool, reading: &Reading, model: Option<&'a Fields>) -> Problem<Self> {
-        let role =
-            |name: &String| Role { name: name.clone(), kind: None, field: None, for_scoring: reading.for_scoring };
+        let role = |name: &String| Role {
+            name: name.clone(),
+            kind: None,
+            field: None,
+            alias: None,
+            for_scoring: reading.for_scoring,
+        };
         let mut roles: Vec<_> = names.iter().map(role).collect();
         let mut notes = Vec::new();
         if let Some(model) = model {
             roles.iter_mut().for_each(|role| role.kind = Some(Kind::Ignored));
-            let mut absent = Vec::new();
-            for (field, place) in model.fields.iter().zip(model.locate(&names, named)?) {
-                match place {
+            let (places, mut absent) = (model.locate(&names, named)?, Vec::new());
+            for (field, place) in model.fields.iter().zip(&places) {
+                match *place {
                     Some(place) => (roles[place].kind, roles[place].field) = (Some(field.kind), Some(field)),
                     None => absent.extend(field.kind.is_modelled().then_some(&field.name)),
                 }
+            }
+            for (place, field) in model.aliases(&names, &places) {
+                roles[place].alias = Some(field);
             }
             if !absent.is_empty() {
                 notes.push(format!("the model's columns {} are not here, and count as unknown", some_of(absent)));
@@ -55,7 +65,7 @@ impl<'a> Survey<'a> {
             if model.is_some() && kind.is_modelled() && roles[place].kind != Some(*kind) {
                 return Err(format!("the kind of `{wanted}` was fixed by training. Leave out --kind"));
             }
-            roles[place].kind = Some(*kind);
+            (roles[place].kind, roles[place].alias) = (Some(*kind), None);
         }
         let extra = Extra::new(reading.na.iter().chain(model.into_iter().flat_map(|model| &model.na)));
         Ok(Self { roles, named, extra, decimal: reading.decimal, notes })
@@ -63,6 +73,15 @@ impl<'a> Survey<'a> {
 
     fn gather(&self, read: impl Fn(usize, &Role, &mut Vec<String>) -> Problem<Column> + Sync) -> Problem<Table> {
         let one = |(index, role): (usize, &Role)| {
+            if let Some(field) = role.alias {
+                let trial = Role { name: role.name.clone(), kind: Some(field.kind), field: Some(field), ..*role };
+                if read(index, &trial, &mut Vec::new()).is_ok_and(|column| field.suits(&column)) {
+                    return Err(format!(
+                        "it has `{}` in place of the model's column `{}`. Rename it, or if it is something else drop it or --ignore it",
+                        role.name, field.name
+                    ));
+                }
+            }
             let mut notes = Vec::new();
             let mut column = read(index, role, &mut notes).map_err(|problem| format!("`{}` {problem}", role.name))?;
             column.declared = role.kind.is_some();
@@ -210,9 +229,11 @@ fn from_cells(
     let kind = role.kind.unwrap_or_else(|| infer::of_text(&role.name, &texts, cells));
     if role.field.is_none() {
         check_count(kind, texts.labels.len())?;
+        notes.extend(texts.slip().map(|[slip, usual]| format!("`{slip}` comes once, and may be a slip for `{usual}`")));
     } else if texts.labels.len() > known.len() {
         let new = some_of(&texts.labels[known.len()..]);
-        notes.push(format!("some categories are new to the model: {new}. They stay as written, and count as unknown"));
+        let fate = if role.for_scoring { "count as surprising" } else { "stay as written, and count as unknown" };
+        notes.push(format!("some categories are new to the model: {new}. They {fate}"));
     }
     if !texts.variants.is_empty() {
         notes.push(format!("other spellings count as the same categories: {}", some_of(&texts.variants)));

@@ -28,7 +28,7 @@ impl Acquaintance {
         let dataset = fitted.schema.dataset(data)?;
         let panel = Panel::new(fitted, &dataset, true, seed)?;
         let assessed = Assessed::by(&panel, watcher)?;
-        let calibration = Calibration::new(&assessed.surprises, 0);
+        let calibration = Calibration::new(&assessed.surprises);
         let scores = assessed.scores(&dataset, |_| Some((&calibration, true)));
         Ok((Self { rows: hashes(&dataset).collect(), calibration }, scores))
     }

@@ -18,11 +18,14 @@ use crate::data::{Data, Dataset};
 use crate::posterior::{Evidence, ROUND, most_gradients};
 use crate::random::{Key, Noise};
 use crate::run::{Calibration, Fitted, Surprise};
+use crate::stats::ascending;
 use crate::train::{Rows, Split};
 use crate::{Error, Result};
 
 /// The most held-out rows that calibrate a saved model, and the most patterns of gaps among them.
 const CALIBRATION: [usize; 2] = [2000, 300];
+
+pub(super) const OWN_ROWS: &str = "this is the training data, so each row is judged only by refits that never saw it";
 
 /// What is known of one row.
 #[derive(Clone, Debug)]
@@ -73,13 +76,18 @@ pub struct Scores {
 /// Scores every row. If the data `is_own`, or the model knows it for its training data, each row is judged by refits that
 /// never saw it.
 pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
-    let (dataset, is_own) = (fitted.schema.dataset(data)?, is_own || fitted.was_trained_on(data));
+    let (dataset, is_known) = (fitted.schema.dataset(data)?, !is_own && fitted.was_trained_on(data));
+    let is_own = is_own || is_known;
+    let panel = Panel::new(fitted, &dataset, is_own, seed)?;
     if is_own && fitted.config.refits == 1 {
         let problem = "these rows trained the model, which would find them too normal. Give it new rows, or score these with no saved model";
         return Err(Error::Data(problem.into()));
     }
-    let assessed = Assessed::by(&Panel::new(fitted, &dataset, is_own, seed)?, watcher)?;
-    let own = is_own.then(|| Calibration::new(&assessed.surprises, 0));
+    if is_known {
+        watcher.note(OWN_ROWS);
+    }
+    let assessed = Assessed::by(&panel, watcher)?;
+    let own = is_own.then(|| Calibration::new(&assessed.surprises));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());
     Ok(assessed.scores(&dataset, |_| calibration.map(|it| (it, is_own))))
 }
@@ -131,8 +139,7 @@ pub fn evidences(
 }
 
 fn q_values(p_values: &[f64]) -> Vec<f64> {
-    let (mut order, mut q_values) = (Vec::from_iter(0..p_values.len()), p_values.to_vec());
-    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let (order, mut q_values) = (ascending(p_values), p_values.to_vec());
     let mut least = 1f64;
     for (rank, &row) in order.iter().enumerate().rev().filter(|(_, row)| !p_values[**row].is_nan()) {
         least = least.min(p_values[row] * p_values.len() as f64 / (rank + 1) as f64);
@@ -154,7 +161,7 @@ pub(super) fn calibration_rows(fitted: &Fitted, steps: usize) -> usize {
 /// A calibration from up to `most` held-out rows of the training data, unless the model has no evidence.
 pub(super) fn calibrate(
     fitted: &Fitted,
-    (data, fingerprint): (&Dataset, u64),
+    data: &Dataset,
     most: usize,
     watcher: &mut dyn Watcher,
 ) -> Option<Calibration> {
@@ -172,7 +179,7 @@ pub(super) fn calibrate(
     }
     let evidences = panel.weigh(&rows, watcher, |_, all| all.iter().map(Weighed::each).collect());
 
-    Some(Calibration::new(&surprise::surprises(&panel, &rows, &evidences, watcher), fingerprint))
+    Some(Calibration::new(&surprise::surprises(&panel, &rows, &evidences, watcher)))
 }
 
 /// The seconds to weigh a row of the training data at most, from timing the decoder's gradient.

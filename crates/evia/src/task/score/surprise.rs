@@ -16,6 +16,7 @@ use crate::model::Model;
 use crate::posterior::Importance;
 use crate::random::{Key, Noise};
 use crate::run::Surprise;
+use crate::stats::average;
 use crate::task::{Watcher, in_shared_chunks};
 use crate::tensor::{Matrix, doubles, matrix, values};
 use crate::train::Split;
@@ -155,7 +156,7 @@ impl Usual {
     fn under(mask: Matrix, references: &[Reference]) -> Self {
         let rows: Vec<[f64; 2]> =
             references.iter().flat_map(|it| it.views(&mask)).filter(|[a, b]| (a + b).is_finite()).collect();
-        let mean = |of: &dyn Fn(&[f64; 2]) -> f64| rows.iter().map(of).sum::<f64>() / rows.len() as f64;
+        let mean = |of: &dyn Fn(&[f64; 2]) -> f64| average(rows.iter().map(of));
         let means = [0, 1].map(|view| mean(&|row| row[view]));
         let covariance = |a: usize, b: usize| mean(&|row| (row[a] - means[a]) * (row[b] - means[b]));
         let sds = [0, 1].map(|view| covariance(view, view).sqrt().max(1e-3));

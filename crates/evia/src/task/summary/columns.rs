@@ -6,10 +6,10 @@ use crate::data::table::{Domain, Field, TableRows};
 use crate::data::{Dataset, Entry};
 use crate::random::{Key, Noise};
 use crate::run::{Bins, ColumnView, Fitted, TableView};
+use crate::stats::{average, median, quantile};
 use crate::task::forecast::Forecast;
 use crate::task::needs;
 use crate::task::sample::{between, sample_table};
-use crate::tensor::{median, quantile};
 
 /// The most columns that are shown.
 const SHOWN: usize = 60;
@@ -102,7 +102,7 @@ fn kept(data: &TableRows, rows: &[usize], forecast: &Forecast, cell: usize) -> O
     let field = data.cells[cell].0;
     let pairs = rows.iter().enumerate().map(|(place, &row)| [data.value(row, cell), forecast.fill(place, cell, field)]);
     let pairs: Vec<[f64; 2]> = pairs.filter(|[real, _]| !real.is_nan() && !field.is_wild(*real)).collect();
-    let mean = |of: &dyn Fn(&[f64; 2]) -> f64| pairs.iter().map(of).sum::<f64>() / pairs.len() as f64;
+    let mean = |of: &dyn Fn(&[f64; 2]) -> f64| average(pairs.iter().map(of));
     // Squared errors would let a few rows in a long tail speak for the whole column.
     let share = match median(pairs.iter().map(|[real, _]| *real).collect()) {
         _ if !field.kind.is_quantity() => mean(&|[real, rebuilt]| f64::from(real == rebuilt)),

@@ -6,8 +6,9 @@ use crate::divergence::Critic;
 use crate::model::Model;
 use crate::random::{Key, Noise};
 use crate::run::{Fitted, LatentView};
+use crate::stats::quantile;
 use crate::task::chunk_rows;
-use crate::tensor::{Matrix, matrix, mean, mean_copies, quantile, repeat_rows, values};
+use crate::tensor::{Matrix, matrix, mean, mean_copies, repeat_rows, values};
 use crate::train::Rows;
 
 /// The rows whose latents choose the plane, and the draws from the prior.

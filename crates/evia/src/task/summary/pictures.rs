@@ -4,8 +4,6 @@ use super::Shown;
 use crate::Result;
 use crate::data::images::{ImageRows, Pixels};
 use crate::data::{Array, Dataset};
-use crate::density::Observed;
-use crate::paint::draw_masks;
 use crate::random::{Key, Noise};
 use crate::report::grid_png;
 use crate::run::{Fitted, Summary};
@@ -49,8 +47,7 @@ fn reconstruct(fitted: &Fitted, data: &ImageRows, line: &[usize], pairs: &mut Ar
         return;
     };
     let keys = Vec::from_iter(line.iter().map(|&row| Key::new(seed).at(row)));
-    let kept = draw_masks(fitted.config.masks, painter.shape, &mut Noise::new(keys.iter().copied(), 1));
-    let holed = Observed::masked(whole.values(), kept * whole.known());
+    let holed = painter.holed(&fitted.config, &whole, &mut Noise::new(keys.iter().copied(), 1));
     pixels.decode(&values(holed.values()), pairs);
     pixels.decode(&values(painter.complete(&fitted.config, &holed, &keys, 1)), pairs);
 }

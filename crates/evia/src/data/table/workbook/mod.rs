@@ -1,5 +1,7 @@
 //! xlsx workbooks. A sheet is read as CSV with a record for each of its rows, so that it is surveyed as text is.
 
+mod package;
+mod splice;
 mod write;
 
 use std::collections::HashMap;
@@ -28,6 +30,7 @@ pub(super) struct Workbook {
     pub decimal: char,
 }
 
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 /// A cell that holds something.
@@ -37,7 +40,7 @@ struct Entry {
     /// Empty for a formula that was saved without its result.
     value: Data,
     formula: Option<String>,
-    /// Its place in the sheet's number formats.
+    /// Its place in the workbook's styles.
     style: usize,
 }
 
@@ -50,8 +53,8 @@ fn worksheets(book: &Book) -> Vec<(String, bool)> {
     sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
 }
 
-/// A sheet's cells row by row, and its number formats.
-fn entries(book: &mut Book, sheet: &str) -> Problem<(Vec<Entry>, Vec<String>)> {
+/// A sheet's cells row by row.
+fn entries(book: &mut Book, sheet: &str) -> Problem<Vec<Entry>> {
     let (mut formulas, mut reader) = (HashMap::new(), book.worksheet_cells_reader(sheet).map_err(unreadable)?);
     while let Some(cell) = reader.next_formula().map_err(unreadable)? {
         formulas.extend((!cell.get_value().is_empty()).then(|| (cell.get_position(), cell.get_value().clone())));
@@ -71,8 +74,7 @@ fn entries(book: &mut Book, sheet: &str) -> Problem<(Vec<Entry>, Vec<String>)> {
         }));
     }
     entries.sort_by_key(|entry| (entry.row, entry.column));
-    let code = |style: &calamine::Style| style.number_format.as_ref().map(|it| it.format_code.clone());
-    Ok((entries, reader.styles().iter().map(|style| code(style).unwrap_or_default()).collect()))
+    Ok(entries)
 }
 
 fn text_of(value: &Data) -> String {
@@ -102,7 +104,7 @@ impl Workbook {
         let mut chosen: Option<(String, Vec<Entry>)> = None;
         for (name, visible) in &sheets {
             if wanted.map_or(*visible, |wanted| wanted.to_lowercase() == name.to_lowercase()) {
-                let (entries, _) = entries(&mut book, name)?;
+                let entries = entries(&mut book, name)?;
                 chosen = chosen.filter(|(_, most)| most.len() >= entries.len()).or(Some((name.clone(), entries)));
             }
         }

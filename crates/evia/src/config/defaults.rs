@@ -1,43 +1,8 @@
-//! The defaults for a given data set, and the published settings.
+//! The defaults for a given data set or job.
 
 use super::*;
-use crate::density::Slot;
 use crate::net::Blueprint;
 use crate::sampler::Nature;
-
-/// The named presets, each the settings that it changes.
-pub const PRESETS: &[(&str, &str)] = &[
-    ("inpainter", include_str!("inpainter.toml")),
-    ("paper-mnist", include_str!("paper-mnist.toml")),
-    ("paper-celeba", include_str!("paper-celeba.toml")),
-    ("paper-cifar", include_str!("paper-cifar.toml")),
-    ("paper-faces", include_str!("paper-faces.toml")),
-    ("paper-year", include_str!("paper-year.toml")),
-];
-
-/// The shape of one datum.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Layout {
-    /// Height, width and channels.
-    Image([usize; 3]),
-    /// A row of these cells.
-    Table(Vec<Slot>),
-}
-
-impl Layout {
-    /// Height, width and channels. A table's row is one pixel.
-    pub fn shape(&self) -> [usize; 3] {
-        match self {
-            Self::Image(shape) => *shape,
-            Self::Table(slots) => [1, 1, slots.len()],
-        }
-    }
-
-    /// The number of values in a datum.
-    pub fn cells(&self) -> usize {
-        self.shape().iter().product()
-    }
-}
 
 /// What the defaults depend on.
 #[derive(Clone, Debug)]
@@ -60,13 +25,13 @@ impl Config {
     }
 
     /// The same defaults, with those that another method needs.
-    pub fn for_method(self, method: MethodName) -> Self {
+    pub(super) fn for_method(self, method: MethodName) -> Self {
         let recipe = method.recipe();
         (recipe.defaults)(Self { method, bound: recipe.bound.unwrap_or(self.bound), ..self })
     }
 
     /// The same defaults, with those of the conditional inpainter.
-    pub fn for_inpainter(self) -> Self {
+    pub(super) fn for_inpainter(self) -> Self {
         // The residual blocks work on a grid of about 8 by 8.
         let channels: Vec<usize> = (0..self.channels.len().max(3)).map(|level| (8 << level).min(64)).collect();
         Self {
@@ -94,6 +59,21 @@ impl Config {
             divergence: if self.method == MethodName::Aae { Divergence::JensenShannon } else { Divergence::Hinge },
             spectral_norm: true,
             ..self
+        }
+    }
+
+    /// The same defaults, with those that follow from the other settings that were `chosen`.
+    pub(super) fn following(self, chosen: &Self, layout: &Layout) -> Self {
+        match (layout, chosen.encoder) {
+            // With a latent for nearly every column, these would learn only to copy.
+            (Layout::Table(slots), EncoderKind::Point | EncoderKind::Noisy) => {
+                Self { latent: self.latent.min(slots.len().div_ceil(2).max(2)), ..self }
+            }
+            (Layout::Table(_), _) => self,
+            (Layout::Image(_), _) => {
+                let burn_in = self.burn_in.max(burn_in(chosen.latent));
+                Self { burn_in, hole_weight: hole_weight(chosen.likelihood), ..self }
+            }
         }
     }
 
@@ -142,7 +122,7 @@ impl Config {
     /// The settings for the posterior of the declared model, with chains long enough to show its shape.
     ///
     /// Their starts are not resampled. That could put them all in one mode, and the others would never be missed.
-    pub fn for_evidence(&self) -> Self {
+    pub(crate) fn for_evidence(&self) -> Self {
         let (burn_in, kept_steps) = (self.burn_in.max(16 + self.latent / 2), self.kept_steps.max(8 + self.latent / 2));
         Self {
             hole_weight: 1.0,
@@ -160,7 +140,7 @@ impl Config {
     ///
     /// The target is the declared model's posterior. The critic was fitted to whole images and would drag a looser
     /// posterior away, and a few steps of an inexact sampler would hardly leave the encoder's guess.
-    pub fn for_holes(&self) -> Self {
+    pub(crate) fn for_holes(&self) -> Self {
         let (critic_weight, prior_weight, cost_weight) = (0.0, 1.0, self.hole_weight);
         let config = Self { critic_weight, prior_weight, cost_weight, temperature: 1.0, ..self.clone() };
         match self.sampler.recipe().nature {
@@ -178,6 +158,8 @@ impl Config {
         Self {
             steps: (20 * rows.isqrt()).clamp(2000, 6000),
             refits: 8,
+            validation: 0.05,
+            widen_noise: false,
             // The steps between two validations are many passes over a short table.
             patience: if rows < 200 { 2 } else { 5 },
             latent: (columns / 4).clamp(12, 48).min(rows / 10).max(12).min(columns.max(2)),
@@ -225,7 +207,8 @@ impl Config {
             steps: (100 * rows / batch_size).clamp(500, 10_000),
             batch_size,
             refits: 1,
-            validation: 0.05,
+            // Even a dozen images must spare one, or nothing would show that they are being learned by heart.
+            validation: (250.0 / *rows as f64).round().clamp(5.0, 15.0) / 100.0,
             patience: 0,
             checkpoint_every: 500,
             engine: Engine::Fused,
@@ -244,6 +227,7 @@ impl Config {
             hybrid_weight: 0.5,
             components: 2,
             least_noise: 0.03,
+            widen_noise: true,
             prior: PriorName::Fitted,
             prior_components: 10,
             prior_radius: 3.0,
@@ -283,8 +267,7 @@ impl Config {
             cost_weight: 1.0,
             tether: 1e-4,
             temperature: 1.0,
-            // Errors in neighbouring grey levels go together, so a likelihood that takes them singly is overconfident.
-            hole_weight: if *likelihood == LikelihoodName::Levels { 0.25 } else { 1.0 },
+            hole_weight: hole_weight(*likelihood),
 
             sampler: SamplerName::Mala,
             leapfrog_steps: 4,
@@ -297,7 +280,7 @@ impl Config {
             start_noise: 0.1,
             chains: 4,
             candidates: 1,
-            burn_in: 16 + latent * 3 / 2,
+            burn_in: burn_in(latent),
             kept_steps: 24,
             generation_steps: 0,
             evidence_draws: 256,
@@ -317,4 +300,13 @@ impl Config {
             spectral_norm: false,
         }
     }
+}
+
+fn burn_in(latent: usize) -> usize {
+    16 + latent * 3 / 2
+}
+
+/// Errors in neighbouring grey levels go together, so a likelihood that takes them singly is overconfident.
+fn hole_weight(likelihood: LikelihoodName) -> f64 {
+    if likelihood == LikelihoodName::Levels { 0.25 } else { 1.0 }
 }

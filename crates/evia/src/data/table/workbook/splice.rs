@@ -1,0 +1,137 @@
+//! A workbook with fills spliced into its sheet, so that its styles, comments and charts stay as they were.
+
+use std::collections::BTreeMap;
+use std::io::{Cursor, Seek, Write};
+use std::ops::Range;
+
+use calamine::{Data, Reader, Xlsx};
+use quick_xml::escape::escape;
+use roxmltree::{Document, Node};
+use rust_xlsxwriter::utility::{column_name_to_number, row_col_to_cell};
+
+use super::package::{Edit, Package, edited};
+use super::{Entry, Outcome, Workbook, entries};
+use crate::data::table::write::Cell;
+use crate::data::table::{Fills, Table};
+
+/// A sheet's rows or a row's cells, by their places from 0.
+struct Placed<'a>(BTreeMap<usize, Node<'a, 'a>>);
+
+impl<'a> Placed<'a> {
+    /// One that gives no reference follows the one before.
+    fn among(parent: Node<'a, 'a>, tag: &str, place_of: impl Fn(&str) -> Option<usize>) -> Self {
+        let placed = parent.children().filter(|it| it.has_tag_name(tag)).scan(0, |next, node| {
+            let place = node.attribute("r").and_then(&place_of).unwrap_or(*next);
+            *next = place.saturating_add(1);
+            Some((place, node))
+        });
+        Self(placed.collect())
+    }
+
+    fn rows(data: Node<'a, 'a>) -> Self {
+        Self::among(data, "row", |number| number.parse::<usize>().ok()?.checked_sub(1))
+    }
+
+    fn cells(row: Node<'a, 'a>) -> Self {
+        let column = |name: &str| column_name_to_number(&name.trim_end_matches(char::is_numeric).to_uppercase()).into();
+        Self::among(row, "c", |name| Some(column(name)))
+    }
+
+    /// The text that one at this place replaces, which is empty if there is none yet.
+    fn span(&self, place: usize) -> Range<usize> {
+        let end = self.0.values().next_back().map_or(0, |last| last.range().end);
+        match self.0.range(place..).next() {
+            Some((&own, node)) if own == place => node.range(),
+            Some((_, next)) => next.range().start..next.range().start,
+            None => end..end,
+        }
+    }
+}
+
+/// How a column's known cells are stored.
+#[derive(Clone, Copy, Default)]
+struct Look {
+    style: usize,
+    is_flag: bool,
+}
+
+/// Writes `source` with some fills. `lines` has the sheet's row for each of the table's.
+pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, out: impl Seek + Write) -> Outcome {
+    let entries = entries(&mut Xlsx::new(Cursor::new(&source.bytes[..]))?, &source.sheet)?;
+    let mut looks = vec![Look::default(); table.columns.len()];
+    for entry in entries.iter().filter(|it| lines.binary_search(&(it.row as usize)).is_ok()) {
+        let look = Look { style: entry.style, is_flag: matches!(entry.value, Data::Bool(_)) };
+        let (row, column) = (lines.partition_point(|&line| line < entry.row as usize), entry.column as usize);
+        if table.columns.get(column).is_some_and(|it| !it.gaps[row]) {
+            looks[column] = look;
+        }
+    }
+
+    let mut package = Package::open(&source.bytes)?;
+    let part = package.sheet_part(&source.sheet)?;
+    let text = package.read(&part)?;
+    let document = Document::parse(&text)?;
+    let data = document.descendants().find(|it| it.has_tag_name("sheetData")).ok_or("the sheet has no rows")?;
+    let prefix = data.tag_name().namespace().and_then(|uri| data.lookup_prefix(uri));
+    let (prefix, rows) = (&prefix.map(|it| format!("{it}:")).unwrap_or_default(), Placed::rows(data));
+
+    let mut edits = Vec::new();
+    for (row, &line) in lines.iter().enumerate() {
+        let cells = rows.0.get(&line).map_or(Placed(BTreeMap::new()), |&node| Placed::cells(node));
+        let own = looks.iter().enumerate().filter_map(|(column, &look)| {
+            let style = cells.0.get(&column).and_then(|it| it.attribute("s")?.parse().ok()).filter(|&style| style > 0);
+            let look = Look { style: style.unwrap_or(look.style), ..look };
+            Some((cells.span(column), cell(prefix, [line, column], table.fill(row, column, fills)?, look)))
+        });
+        let own = Vec::from_iter(own);
+        if !cells.0.is_empty() {
+            edits.extend(own);
+        } else if !own.is_empty() {
+            let own = String::from_iter(own.into_iter().map(|edit| edit.1));
+            edits.push((rows.span(line), format!(r#"<{prefix}row r="{}">{own}</{prefix}row>"#, line + 1)));
+        }
+    }
+    let is_filled = |it: &Entry| {
+        lines.binary_search(&(it.row as usize)).is_ok_and(|row| table.fill(row, it.column as usize, fills).is_some())
+    };
+    if entries.iter().any(|it| it.formula.is_some() && is_filled(it)) {
+        edits.extend(unshare(prefix, &rows, entries.iter().filter(|it| !is_filled(it))));
+    }
+    // Formulas that use the fills are worked out again when the workbook is opened.
+    let old = data.next_sibling_element().filter(|it| it.has_tag_name("sheetCalcPr"));
+    let span = old.map_or(data.range().end..data.range().end, |it| it.range());
+    edits.push((span, format!(r#"<{prefix}sheetCalcPr fullCalcOnLoad="1"/>"#)));
+    package.write_with(&part, &edited(&text, edits), out)
+}
+
+fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_flag }: Look) -> String {
+    let value = |value: f64| format!("<{prefix}v>{value}</{prefix}v>");
+    let string = |text: &str| {
+        // XML cannot hold most control characters.
+        let spell = |it: char| if it < ' ' && it != '\n' { format!("_x{:04X}_", u32::from(it)) } else { it.into() };
+        let text = escape(String::from_iter(text.chars().map(spell)));
+        ("inlineStr", format!(r#"<{prefix}is><{prefix}t xml:space="preserve">{text}</{prefix}t></{prefix}is>"#))
+    };
+    let (kind, content) = match fill {
+        Cell::Number(number) => ("n", value(number)),
+        Cell::Label(flag @ ("TRUE" | "FALSE")) if is_flag => ("b", value(f64::from(flag == "TRUE"))),
+        Cell::Label(text) => string(text),
+        Cell::Written(text) => string(&text),
+    };
+    let place = row_col_to_cell(line as u32, column as u16);
+    format!(r#"<{prefix}c r="{place}" s="{style}" t="{kind}">{content}</{prefix}c>"#)
+}
+
+/// Spells out the shared formulas among some `entries`, since the one cell that has their text may have been filled.
+fn unshare<'a>(prefix: &str, rows: &Placed, entries: impl Iterator<Item = &'a Entry>) -> Vec<Edit> {
+    let formulas = Vec::from_iter(entries.filter(|it| it.formula.is_some()));
+    let edits = formulas.chunk_by(|a, b| a.row == b.row).filter_map(|line| {
+        let cells = Placed::cells(*rows.0.get(&(line[0].row as usize))?);
+        Some(line.iter().filter_map(move |entry| {
+            let shared =
+                cells.0.get(&(entry.column as usize))?.children().find(|it| it.attribute("t") == Some("shared"))?;
+            Some((shared.range(), format!("<{prefix}f>{}</{prefix}f>", escape(entry.formula.as_ref()?))))
+        }))
+    });
+    edits.flatten().collect()
+}

@@ -1,0 +1,38 @@
+//! A last step of training: noise as wide as the errors on new images.
+//!
+//! A network rebuilds a few hundred images better than it will any other, and the noise that it learns fits those. It would
+//! be far too sure of a hole, and its evidence for a new image would be thousands of nats too low.
+
+use super::{Rows, Split};
+use crate::model::Model;
+use crate::stats::moments;
+use crate::tensor::doubles;
+
+/// The most rows of each kind whose errors are measured.
+const MOST: usize = 256;
+/// The least gap in the log of the squared errors that is worth closing.
+const CLEAR_GAP: f64 = 0.1;
+
+/// Widens the likelihood by the ratio of the errors on held-out rows to those on training rows, if it is clearly over 1.
+///
+/// At most `affordable` rows of each kind are measured.
+pub(super) fn widen(model: &mut Model, (data, refit): (&dyn Rows, usize), split: &Split, affordable: usize) {
+    if model.decoder.log_scales.is_empty() {
+        return;
+    }
+    // In logs, one odd image cannot speak for the rest.
+    let log_errors = |rows: &[usize]| {
+        let observed = data.batch(refit, rows);
+        let squares = model.squared_errors(&observed, model.encoder.guess(&observed).mean);
+        doubles((squares / observed.known().sum_dim(1)).log())
+    };
+    let [held_out, training] = [&split.validation, &split.training].map(|rows| {
+        let rows = &rows[..rows.len().min(MOST).min(affordable)];
+        Vec::from_iter(rows.chunks(64).flat_map(log_errors).filter(|it| it.is_finite()))
+    });
+    let ([own, _], [usual, spread]) = (moments(held_out.iter().copied()), moments(training.into_iter()));
+    let (gap, chance) = (own - usual, 2.0 * spread / (held_out.len() as f64).sqrt());
+    if gap > CLEAR_GAP.max(chance) {
+        model.decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale += gap as f32 / 2.0);
+    }
+}
