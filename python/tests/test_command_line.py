@@ -99,6 +99,7 @@ def test_images(cli, clothes):
         assert_array_equal(found, np.load("result.npy"), strict=True, err_msg=line)
 
 
+@pytest.mark.filterwarnings("ignore:images resized")
 def test_photographs_at_their_own_size(cli, clothes):
     Path("photos").mkdir()
     for number, image in enumerate(clothes[:30]):

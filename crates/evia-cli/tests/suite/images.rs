@@ -108,6 +108,13 @@ fn the_same_numbers_in_another_type_are_the_same_images() {
         assert!(["u8", "i16", "i64", "f32"].iter().all(|file| latents(file, run) == latents(run, run)), "{run}");
     }
     assert!(distance(&latents("deep", "u8"), &latents("u8", "u8")) < 0.3);
+    let hot = levels.iter().enumerate().map(|(at, &it)| if at == 0 { 1000 } else { i16::from(it) });
+    scratch.save("hot.npy", &[60, 8, 8], Vec::from_iter(hot));
+    assert_eq!(latents("hot", "u8")[2..], latents("u8", "u8")[2..]);
+    // Eight bits cannot hold a scan's twelve.
+    scratch.save("scans.npy", &[60, 8, 8], Vec::from_iter(levels.iter().map(|&it| 16 * u16::from(it))));
+    scratch.run(&format!("train scans.npy --out scans --steps 2 {TOY}"));
+    scratch.refuse("encode u8.npy --model scans --out z.npy", 1, "Rescale");
 }
 
 #[test]

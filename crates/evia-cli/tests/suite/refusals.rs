@@ -56,7 +56,7 @@ fn nothing_is_replaced_without_force_and_damaged_models_are_named() {
     scratch.refuse("encode clothes.npy --model run --set latent=3 --out z.npy", 2, "fixed by training");
     scratch.save("small.npy", &[1, 8, 8], vec![0u8; 64]);
     scratch.refuse("encode small.npy --model run --out z.npy", 1, "28x28x1");
-    scratch.save("unscaled.npy", &[1, 28, 28], vec![200f32; 784]);
+    scratch.save("unscaled.npy", &[1, 28, 28], vec![2000f32; 784]);
     scratch.refuse("encode unscaled.npy --model run --out z.npy", 1, "Rescale");
 
     let edited = |from: &str, to: &str| {

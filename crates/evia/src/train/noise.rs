@@ -30,8 +30,8 @@ pub(super) fn widen(model: &mut Model, (data, refit): (&dyn Rows, usize), split:
         let rows = &rows[..rows.len().min(MOST).min(affordable)];
         Vec::from_iter(rows.chunks(64).flat_map(log_errors).filter(|it| it.is_finite()))
     });
-    let ([own, _], [usual, spread]) = (moments(held_out.iter().copied()), moments(training.into_iter()));
-    let (gap, chance) = (own - usual, 2.0 * spread / (held_out.len() as f64).sqrt());
+    let ([own, own_spread], [usual, spread]) = (moments(held_out.iter().copied()), moments(training.into_iter()));
+    let (gap, chance) = (own - usual, 2.0 * spread.max(own_spread) / (held_out.len() as f64).sqrt());
     if gap > CLEAR_GAP.max(chance) {
         model.decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale += gap as f32 / 2.0);
     }

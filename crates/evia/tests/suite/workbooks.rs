@@ -40,12 +40,13 @@ fn a_workbook_reads_like_its_text_and_keeps_its_types_and_other_sheets() {
     assert_eq!(content(&read(written(&read(CLEAN), "out.xlsx", &fills()))), content(&read(filled())));
 }
 
-/// A sheet as other programs than Excel write one: with a prefix, few references, and a chain of calculations.
+/// A sheet as other programs than Excel write one: with a prefix, few references, and formulas over its gaps.
 const SHEET: &str = r#"<x:worksheet xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><x:sheetData>
 <x:row><x:c t="inlineStr"><x:is><x:t>a</x:t></x:is></x:c><x:c t="inlineStr"><x:is><x:t>b</x:t></x:is></x:c></x:row>
 <x:row><x:c><x:v>1.5</x:v></x:c><x:c t="e"><x:f t="shared" si="0" ref="B2:B3">A2/C2</x:f><x:v>#DIV/0!</x:v></x:c></x:row>
 <x:row><x:c><x:v>2.5</x:v></x:c><x:c><x:f t="shared" si="0"/><x:v>5</x:v></x:c></x:row>
-<x:row r="4" ht="30"><x:c r="B4"><x:v>7</x:v></x:c></x:row>
+<x:row r="4" ht="30"><x:c r="B4" cm="1"><x:f t="array" ref="B4:B5">C4:C5</x:f><x:v>7</x:v></x:c></x:row>
+<x:row r="5" hidden="1"/>
 <x:row r="6"><x:c><x:v>4.5</x:v></x:c></x:row>
 <x:row r="7"><x:c><x:v>0.5</x:v></x:c><x:c><x:v>2</x:v></x:c></x:row>
 </x:sheetData><x:mergeCells><x:mergeCell ref="D1:E1"/></x:mergeCells></x:worksheet>"#;
@@ -72,6 +73,9 @@ fn fills_change_nothing_else_in_a_workbook() {
     chained.insert("xl/calcChain.xml".into(), r#"<calcChain><c r="B2" i="1"/></calcChain>"#.into());
     chained
         .insert(types.into(), before[types].replace("</Types>", r#"<Override PartName="/xl/calcChain.xml"/></Types>"#));
+    chained.insert("xl/vbaProject.bin".into(), "macros".into());
+    let plain = "openxmlformats-officedocument.spreadsheetml.sheet.main";
+    chained.insert(types.into(), chained[types].replace(plain, "ms-excel.sheet.macroEnabled.main"));
     for (name, text) in chained {
         archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
         archive.write_all(text.as_bytes()).unwrap();
@@ -85,5 +89,12 @@ fn fills_change_nothing_else_in_a_workbook() {
     assert_eq!((formulas.start(), formulas.get_size(), &*formulas[(0, 0)]), (Some((2, 1)), (1, 1), "A3/C3"));
     let mut after = parts(&copy);
     let own = after.insert(sheet.into(), SHEET.into()).unwrap();
-    assert!(after == before && own.contains(r#"ht="30""#) && own.contains("D1:E1") && own.contains("fullCalcOnLoad"));
+    assert!(
+        after == before
+            && own.contains(r#"ht="30""#)
+            && own.contains("hidden")
+            && !own.contains("cm=")
+            && own.contains("D1:E1")
+            && own.contains("fullCalcOnLoad")
+    );
 }

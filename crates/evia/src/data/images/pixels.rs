@@ -6,7 +6,7 @@ use super::{Frame, Images};
 use crate::config::LikelihoodName;
 use crate::data::{Array, Dtype, Values};
 use crate::density::Observed;
-use crate::stats::quantile;
+use crate::stats::{average, quantile};
 use crate::train::Rows;
 use crate::{Error, Result};
 
@@ -135,11 +135,9 @@ impl Pixels {
                 "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape{resize}"
             )));
         }
-        // The training data's numbers mean the same in any type, unless the type's own scale suits them too.
-        let extent = array.extent(0..array.rows());
-        let is_alike = other.dtype == self.dtype || self.suits(extent) && !other.suits(extent);
+        let is_alike = other.dtype == self.dtype || self.has_the_units_of(array, &other);
         let other = if is_alike { Self { full_scale: self.full_scale, ..other } } else { other };
-        let [low, high] = other.stored_span();
+        let (extent, [low, high]) = (array.extent(0..array.rows()), other.stored_span());
         let is_far = |value: f64| value < low - FURTHEST * (high - low) || value > high + FURTHEST * (high - low);
         let (cells, mut far) = (array.rows() * array.width(), 0);
         if extent.into_iter().any(is_far) {
@@ -157,11 +155,21 @@ impl Pixels {
         Ok(ImageRows { pixels: other, array })
     }
 
-    /// Whether values with this extent lie about within the span, and are not crowded into a sliver of it.
-    fn suits(&self, [least, most]: [f64; 2]) -> bool {
-        let [low, high] = self.stored_span();
-        let width = high - low;
-        least >= low - width / 2.0 && most <= high + width / 2.0 && most - least > width / 64.0
+    /// Whether an array of another type has the training data's numbers, and is not on that type's `own` scale.
+    fn has_the_units_of(&self, array: &Array, own: &Self) -> bool {
+        let ([low, high], [own_low, own_high], [least, most]) =
+            (self.stored_span(), own.stored_span(), own.dtype.limits());
+        if [low, high] == [0.0, 1.0] || most - least < (high - low) / 2.0 {
+            return false;
+        }
+        // Means, since one hot pixel must not decide.
+        let mean_of = |of: &dyn Fn(f64) -> f64| {
+            let cells = (0..array.rows() * array.width()).map(|at| array.values.get(at));
+            average(cells.filter(|value| !value.is_nan()).map(of))
+        };
+        let mean = mean_of(&|value| value);
+        let is_crowded = !own.dtype.is_float() && mean_of(&|value| (value - mean).abs()) < (own_high - own_low) / 256.0;
+        (low..=high).contains(&mean) && (is_crowded || !(own_low..=own_high).contains(&mean))
     }
 
     /// The stored numbers that the model sees as 0 and 1.

@@ -77,7 +77,7 @@ impl<'a> Survey<'a> {
                 let trial = Role { name: role.name.clone(), kind: Some(field.kind), field: Some(field), ..*role };
                 if read(index, &trial, &mut Vec::new()).is_ok_and(|column| field.suits(&column)) {
                     return Err(format!(
-                        "it has `{}` in place of the model's column `{}`. Rename it, or if it is something else drop it or --ignore it",
+                        "it has `{}` in place of the model's column `{}`. Rename it, or drop it if it is something else",
                         role.name, field.name
                     ));
                 }

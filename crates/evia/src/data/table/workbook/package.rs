@@ -9,8 +9,8 @@ use zip::{ZipArchive, ZipWriter};
 
 use super::Outcome;
 
-/// The order in which formulas are worked out. Excel makes it afresh if it is absent, and fails if it is stale.
-const CHAIN: &str = "calcchain.xml";
+/// The type of an xlsx file's main part.
+const PLAIN: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml";
 
 /// What to put in place of a span of text.
 pub type Edit = (Range<usize>, String);
@@ -68,14 +68,14 @@ impl<'a> Package<'a> {
         self.follow(&book, |it| it.attribute("Id") == Some(id.value()))
     }
 
-    /// Writes a copy in which one `part` has this `text`, and the chain of calculations is left out.
+    /// Writes a copy in which one `part` has this `text`.
     pub fn write_with(mut self, part: &str, text: &str, out: impl Seek + Write) -> Outcome {
         let mut copy = ZipWriter::new(out);
         for index in 0..self.0.len() {
             let own = match self.name(index)? {
-                name if name.ends_with(CHAIN) => continue,
+                name if is_left_out(&name) => continue,
                 name if name == part => text.to_owned(),
-                name if name.ends_with(".rels") || name == "[content_types].xml" => without_chain(&self.read(&name)?)?,
+                name if name.ends_with(".rels") || name == "[content_types].xml" => tidied(&self.read(&name)?)?,
                 _ => {
                     copy.raw_copy_file(self.0.by_index_raw(index)?)?;
                     continue;
@@ -90,8 +90,17 @@ impl<'a> Package<'a> {
     }
 }
 
-fn without_chain(text: &str) -> Outcome<String> {
+/// Excel refuses an xlsx file that has macros or a stale chain of calculations. It makes the chain afresh.
+fn is_left_out(part: &str) -> bool {
+    part.ends_with("calcchain.xml") || part.contains("vbaproject")
+}
+
+/// A list of parts without those, in which a template or a workbook with macros has become a plain one.
+fn tidied(text: &str) -> Outcome<String> {
     let document = Document::parse(text)?;
-    let mentions = document.descendants().filter(|node| node.attributes().any(|it| key(it.value()).ends_with(CHAIN)));
-    Ok(edited(text, mentions.map(|node| (node.range(), String::new())).collect()))
+    let edit = |node: Node| match node.attribute("PartName").or(node.attribute("Target")) {
+        Some(part) if is_left_out(&key(part)) => Some((node.range(), String::new())),
+        _ => node.attributes().find(|it| it.value().ends_with(".main+xml")).map(|it| (it.range_value(), PLAIN.into())),
+    };
+    Ok(edited(text, document.descendants().filter_map(edit).collect()))
 }

@@ -9,19 +9,25 @@ use quick_xml::escape::escape;
 use roxmltree::{Document, Node};
 use rust_xlsxwriter::utility::{column_name_to_number, row_col_to_cell};
 
-use super::package::{Edit, Package, edited};
-use super::{Entry, Outcome, Workbook, entries};
+use super::package::{Package, edited};
+use super::{Outcome, Workbook, entries};
 use crate::data::table::write::Cell;
 use crate::data::table::{Fills, Table};
+
+/// The row and the column, from 0, of a reference such as `B7`.
+fn place_of(name: &str) -> Option<[usize; 2]> {
+    let (letters, digits) = name.split_at(name.find(|it: char| it.is_ascii_digit())?);
+    Some([digits.parse::<usize>().ok()?.checked_sub(1)?, column_name_to_number(&letters.to_uppercase()).into()])
+}
 
 /// A sheet's rows or a row's cells, by their places from 0.
 struct Placed<'a>(BTreeMap<usize, Node<'a, 'a>>);
 
 impl<'a> Placed<'a> {
     /// One that gives no reference follows the one before.
-    fn among(parent: Node<'a, 'a>, tag: &str, place_of: impl Fn(&str) -> Option<usize>) -> Self {
+    fn among(parent: Node<'a, 'a>, tag: &str, read: impl Fn(&str) -> Option<usize>) -> Self {
         let placed = parent.children().filter(|it| it.has_tag_name(tag)).scan(0, |next, node| {
-            let place = node.attribute("r").and_then(&place_of).unwrap_or(*next);
+            let place = node.attribute("r").and_then(&read).unwrap_or(*next);
             *next = place.saturating_add(1);
             Some((place, node))
         });
@@ -33,8 +39,7 @@ impl<'a> Placed<'a> {
     }
 
     fn cells(row: Node<'a, 'a>) -> Self {
-        let column = |name: &str| column_name_to_number(&name.trim_end_matches(char::is_numeric).to_uppercase()).into();
-        Self::among(row, "c", |name| Some(column(name)))
+        Self::among(row, "c", |name| Some(place_of(name)?[1]))
     }
 
     /// The text that one at this place replaces, which is empty if there is none yet.
@@ -88,14 +93,33 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
             edits.extend(own);
         } else if !own.is_empty() {
             let own = String::from_iter(own.into_iter().map(|edit| edit.1));
-            edits.push((rows.span(line), format!(r#"<{prefix}row r="{}">{own}</{prefix}row>"#, line + 1)));
+            let kept = rows.0.get(&line).into_iter().flat_map(Node::attributes).filter(|it| it.name() != "r");
+            let kept = String::from_iter(kept.flat_map(|it| [" ", &text[it.range()]]));
+            edits.push((rows.span(line), format!(r#"<{prefix}row r="{}"{kept}>{own}</{prefix}row>"#, line + 1)));
         }
     }
-    let is_filled = |it: &Entry| {
-        lines.binary_search(&(it.row as usize)).is_ok_and(|row| table.fill(row, it.column as usize, fills).is_some())
+    let is_filled = |[line, column]: [usize; 2]| {
+        lines.binary_search(&line).is_ok_and(|row| table.fill(row, column, fills).is_some())
     };
-    if entries.iter().any(|it| it.formula.is_some() && is_filled(it)) {
-        edits.extend(unshare(prefix, &rows, entries.iter().filter(|it| !is_filled(it))));
+    let formulas = entries.iter().filter(|it| it.formula.is_some());
+    let (lost, kept): (Vec<_>, Vec<_>) = formulas.partition(|it| is_filled([it.row, it.column].map(|at| at as usize)));
+    for line in kept.chunk_by(|a, b| a.row == b.row) {
+        let cells = rows.0.get(&(line[0].row as usize)).map_or(Placed(BTreeMap::new()), |&node| Placed::cells(node));
+        for (entry, &cell) in line.iter().filter_map(|it| Some((it, cells.0.get(&(it.column as usize))?))) {
+            let Some(formula) = cell.children().find(|it| it.has_tag_name("f")) else { continue };
+            match (formula.attribute("t"), &entry.formula) {
+                // The one cell that has the text of a shared formula may have been filled.
+                (Some("shared"), Some(own)) if !lost.is_empty() => {
+                    edits.push((formula.range(), format!("<{prefix}f>{}</{prefix}f>", escape(own))));
+                }
+                // An array formula would overwrite the fills among its results, so those become plain values.
+                (Some("array"), _) if covers(formula, lines, table.columns.len(), is_filled) => {
+                    let spill = cell.attribute_node("cm").map(|it| it.range());
+                    edits.extend(spill.into_iter().chain([formula.range()]).map(|span| (span, String::new())));
+                }
+                _ => {}
+            }
+        }
     }
     // Formulas that use the fills are worked out again when the workbook is opened.
     let old = data.next_sibling_element().filter(|it| it.has_tag_name("sheetCalcPr"));
@@ -122,16 +146,12 @@ fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_f
     format!(r#"<{prefix}c r="{place}" s="{style}" t="{kind}">{content}</{prefix}c>"#)
 }
 
-/// Spells out the shared formulas among some `entries`, since the one cell that has their text may have been filled.
-fn unshare<'a>(prefix: &str, rows: &Placed, entries: impl Iterator<Item = &'a Entry>) -> Vec<Edit> {
-    let formulas = Vec::from_iter(entries.filter(|it| it.formula.is_some()));
-    let edits = formulas.chunk_by(|a, b| a.row == b.row).filter_map(|line| {
-        let cells = Placed::cells(*rows.0.get(&(line[0].row as usize))?);
-        Some(line.iter().filter_map(move |entry| {
-            let shared =
-                cells.0.get(&(entry.column as usize))?.children().find(|it| it.attribute("t") == Some("shared"))?;
-            Some((shared.range(), format!("<{prefix}f>{}</{prefix}f>", escape(entry.formula.as_ref()?))))
-        }))
-    });
-    edits.flatten().collect()
+/// Whether the range of a `formula` has a cell that `is_filled`, in a table of these `lines` and this `width`.
+fn covers(formula: Node, lines: &[usize], width: usize, is_filled: impl Fn([usize; 2]) -> bool) -> bool {
+    let corners = formula.attribute("ref").and_then(|range| range.split_once(':'));
+    let Some(([top, left], [bottom, right])) = corners.and_then(|(a, b)| place_of(a).zip(place_of(b))) else {
+        return false;
+    };
+    let mut own = lines[lines.partition_point(|&line| line < top)..].iter().take_while(|&&line| line <= bottom);
+    own.any(|&line| (left..width.min(right + 1)).any(|column| is_filled([line, column])))
 }
