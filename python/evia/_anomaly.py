@@ -134,5 +134,6 @@ def _columns(scored: "_Scored", data: Data) -> dict[str, NDArray[Any]]:
     # A table of numbers alone gets columns of numbers.
     cells = [part if any(isinstance(cell, str) for cell in part) else part.astype(float) for part in parts[1:]]
     columns: dict[str, NDArray[Any]] = dict(zip(names, [*figures, parts[0], *cells], strict=True))
-    files = {"file": np.array(data.files(), dtype=object)} if data.files() else {}
-    return files | columns | {"n_observed": columns["n_observed"].astype(int)}
+    if files := data.files():
+        columns = {"file": np.array(files, dtype=object)} | columns
+    return columns | {"n_observed": columns["n_observed"].astype(int)}

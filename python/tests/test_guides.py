@@ -66,3 +66,5 @@ def test_latent_size(follow):
     found = follow("latent-size")
     worse = {line.split()[0] for line in found["printed"].splitlines() if "worse" in line}
     assert worse == {"latent-2"} and found["chosen"] == 3
+    two, three = (found["models"][size].score(found["rows"][500:]) for size in (2, 3))
+    assert three > two + 1

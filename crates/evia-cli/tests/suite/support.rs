@@ -4,6 +4,7 @@ use std::process::{Child, Command, Stdio};
 use evia::data::{self, Array, Output, Values};
 use evia::random::{Key, Noise};
 use evia::run::Fitted;
+pub use evia::stats::average as mean;
 use evia::tensor::values;
 use tempfile::TempDir;
 
@@ -139,11 +140,6 @@ impl Scratch {
         assert_eq!(output.status.code(), Some(code), "`{line}` said: {error}");
         (out, error)
     }
-}
-
-pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 pub fn squared_error(found: &[f64], expected: &[f64]) -> f64 {

@@ -26,12 +26,12 @@ pub use average::MovingAverage;
 pub use objective::{Factor, Objective, Phi};
 pub use saturating::Saturating;
 
-/// log(average(exp(values))).
+/// log(mean(exp(values))).
 pub fn log_mean_exp(values: &[f64]) -> f64 {
     soft_mean(values, 1.0)
 }
 
-/// T log(average(exp(values / T))): the greatest value as T nears 0, and the mean as T grows.
+/// T log(mean(exp(values / T))): the greatest value as T nears 0, and the mean as T grows.
 fn soft_mean(values: &[f64], temperature: f64) -> f64 {
     let peak = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     if peak.is_infinite() && !values.iter().any(|value| value.is_nan()) {
@@ -83,13 +83,13 @@ pub fn chi_squared(log_weights: &[f64], draws: usize) -> f64 {
 /// If phi is concave in W, psi convex and psi(phi(W)) concave, this is GLBO, a lower bound on phi(p(x)). With all three
 /// curvatures exchanged it is an upper bound.
 pub fn generalized(log_weights: &[f64], draws: usize, phi: impl Fn(f64) -> f64, psi: &impl Psi) -> f64 {
-    psi.average(&groups(log_weights, draws).map(|group| phi(log_mean_exp(group))).collect::<Vec<_>>())
+    psi.mean(&groups(log_weights, draws).map(|group| phi(log_mean_exp(group))).collect::<Vec<_>>())
 }
 
 /// The psi of [`generalized`]: [`Exponential`], or any function paired with its inverse.
 pub trait Psi {
     /// psi^-1 of the mean of psi over the scores.
-    fn average(&self, scores: &[f64]) -> f64;
+    fn mean(&self, scores: &[f64]) -> f64;
 }
 
 /// psi(s) = exp(s / T) at this temperature.
@@ -97,13 +97,13 @@ pub trait Psi {
 pub struct Exponential(pub f64);
 
 impl Psi for Exponential {
-    fn average(&self, scores: &[f64]) -> f64 {
+    fn mean(&self, scores: &[f64]) -> f64 {
         soft_mean(scores, self.0)
     }
 }
 
 impl<F: Fn(f64) -> f64, Inverse: Fn(f64) -> f64> Psi for (F, Inverse) {
-    fn average(&self, scores: &[f64]) -> f64 {
+    fn mean(&self, scores: &[f64]) -> f64 {
         self.1(average(scores.iter().map(|&score| self.0(score))))
     }
 }

@@ -168,8 +168,9 @@ impl Pixels {
             average(cells.filter(|value| !value.is_nan()).map(of))
         };
         let mean = mean_of(&|value| value);
-        let is_crowded = !own.dtype.is_float() && mean_of(&|value| (value - mean).abs()) < (own_high - own_low) / 256.0;
-        (low..=high).contains(&mean) && (is_crowded || !(own_low..=own_high).contains(&mean))
+        let is_crowded =
+            || !own.dtype.is_float() && mean_of(&|value| (value - mean).abs()) < (own_high - own_low) / 256.0;
+        (low..=high).contains(&mean) && (!(own_low..=own_high).contains(&mean) || is_crowded())
     }
 
     /// The stored numbers that the model sees as 0 and 1.

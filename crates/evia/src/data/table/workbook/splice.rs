@@ -38,8 +38,10 @@ impl<'a> Placed<'a> {
         Self::among(data, "row", |number| number.parse::<usize>().ok()?.checked_sub(1))
     }
 
-    fn cells(row: Node<'a, 'a>) -> Self {
-        Self::among(row, "c", |name| Some(place_of(name)?[1]))
+    /// The cells of one of these rows. A row that is absent has none.
+    fn cells(&self, line: usize) -> Self {
+        let cells = |&row| Self::among(row, "c", |name| Some(place_of(name)?[1]));
+        self.0.get(&line).map_or(Self(BTreeMap::new()), cells)
     }
 
     /// The text that one at this place replaces, which is empty if there is none yet.
@@ -64,11 +66,10 @@ struct Look {
 pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, out: impl Seek + Write) -> Outcome {
     let entries = entries(&mut Xlsx::new(Cursor::new(&source.bytes[..]))?, &source.sheet)?;
     let mut looks = vec![Look::default(); table.columns.len()];
-    for entry in entries.iter().filter(|it| lines.binary_search(&(it.row as usize)).is_ok()) {
-        let look = Look { style: entry.style, is_flag: matches!(entry.value, Data::Bool(_)) };
-        let (row, column) = (lines.partition_point(|&line| line < entry.row as usize), entry.column as usize);
+    for entry in &entries {
+        let (Ok(row), column) = (lines.binary_search(&(entry.row as usize)), entry.column as usize) else { continue };
         if table.columns.get(column).is_some_and(|it| !it.gaps[row]) {
-            looks[column] = look;
+            looks[column] = Look { style: entry.style, is_flag: matches!(entry.value, Data::Bool(_)) };
         }
     }
 
@@ -82,7 +83,7 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
 
     let mut edits = Vec::new();
     for (row, &line) in lines.iter().enumerate() {
-        let cells = rows.0.get(&line).map_or(Placed(BTreeMap::new()), |&node| Placed::cells(node));
+        let cells = rows.cells(line);
         let own = looks.iter().enumerate().filter_map(|(column, &look)| {
             let style = cells.0.get(&column).and_then(|it| it.attribute("s")?.parse().ok()).filter(|&style| style > 0);
             let look = Look { style: style.unwrap_or(look.style), ..look };
@@ -104,7 +105,7 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
     let formulas = entries.iter().filter(|it| it.formula.is_some());
     let (lost, kept): (Vec<_>, Vec<_>) = formulas.partition(|it| is_filled([it.row, it.column].map(|at| at as usize)));
     for line in kept.chunk_by(|a, b| a.row == b.row) {
-        let cells = rows.0.get(&(line[0].row as usize)).map_or(Placed(BTreeMap::new()), |&node| Placed::cells(node));
+        let cells = rows.cells(line[0].row as usize);
         for (entry, &cell) in line.iter().filter_map(|it| Some((it, cells.0.get(&(it.column as usize))?))) {
             let Some(formula) = cell.children().find(|it| it.has_tag_name("f")) else { continue };
             match (formula.attribute("t"), &entry.formula) {
