@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use evia::data::table::Column;
 use evia::data::{self, Data, Schema};
-use evia::run::{self, Fitted, Regressor};
+use evia::run::{self, Fitted, Regressor, RunFile};
 use evia::{Result, report};
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::reading::ReadingFlags;
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true).multiple(true))]
 pub struct Info {
-    /// A data file or folder. With --model, it is read as that model would read it
+    /// A data file or folder, or a run. With --model, data is read as that model would read it
     #[arg(group = "subject")]
     data: Option<PathBuf>,
     /// A run folder, or its model.safetensors
@@ -25,21 +25,30 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, console: &mut Console) -> Result<()> {
-        match (&self.data, &self.model) {
+        match (self.data, self.model) {
+            // A run's own pictures would pass for a folder of images.
+            (Some(run), None) if is_run(&run) => saved(&run, console),
             (Some(data), run) => {
                 let schema = run.as_deref().map(Fitted::load).transpose()?.map(|fitted| fitted.schema);
-                file(&data::read(data, &self.reading.reading(), schema.as_ref())?, console);
+                file(&data::read(&data, &self.reading.reading(), schema.as_ref())?, console);
+                Ok(())
             }
-            (None, run) => {
-                let run = run.as_deref().expect("one of them is required");
-                match run::identify(run)? {
-                    (kind, version) if kind == Regressor::KIND => regression(&Regressor::load(run)?, version, console),
-                    (_, version) => model(&Fitted::load(run)?, version, console),
-                }
-            }
+            (None, run) => saved(&run.expect("one of them is required"), console),
         }
-        Ok(())
     }
+}
+
+fn is_run(path: &Path) -> bool {
+    let model = RunFile::Model.within(path);
+    model.is_file() || path.extension() == model.extension()
+}
+
+fn saved(run: &Path, console: &mut Console) -> Result<()> {
+    match run::identify(run)? {
+        (kind, version) if kind == Regressor::KIND => regression(&Regressor::load(run)?, version, console),
+        (_, version) => model(&Fitted::load(run)?, version, console),
+    }
+    Ok(())
 }
 
 fn regression(regressor: &Regressor, version: u32, console: &mut Console) {

@@ -76,3 +76,13 @@ fn nothing_is_replaced_without_force_and_damaged_models_are_named() {
         scratch.refuse("info --model suspect", 1, words);
     }
 }
+
+#[test]
+fn a_run_is_not_taken_for_data() {
+    let scratch = Scratch::with_clothes();
+    scratch.run(&format!("train clothes.npy --out run --steps 2 {TINY}"));
+    for run in ["run", "run/model.safetensors"] {
+        assert_eq!(scratch.json(&format!("info {run}")), scratch.json("info --model run"));
+    }
+    scratch.refuse("encode run/model.safetensors --model run --out z.npy", 1, "a model's weights");
+}

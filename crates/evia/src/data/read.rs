@@ -194,6 +194,7 @@ fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> 
         [0x93, b'N', ..] => npy::read(reader).map(Content::Array),
         start if idx::is_idx(start) => idx::read(reader).map(Content::Array),
         _ if extension(path).starts_with("np") => Err("it is not a NumPy file. Save it with numpy.save".into()),
+        _ if extension(path) == "safetensors" => Err("it holds a model's weights. Give data in its place".into()),
         _ if size >= MOST_TEXT => Err(too_long()),
         _ => {
             let mut bytes = Vec::with_capacity(size as usize);
