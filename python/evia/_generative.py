@@ -101,6 +101,7 @@ class Generative(Estimator[Model]):
         places = self._model.places(data)
         found = [place for place in places if place is not None]
         extra = sorted(set(range(given.shape[1])) - set(found))
+        # With the width unchanged, that step would take the strangers for the absent columns, whatever their names.
         if extra and len(extra) == len(places) - len(found):
             absent = [name for name, place in zip(self.kinds_, places, strict=True) if place is None]
             others = [data.columns()[place][0] for place in extra]

@@ -57,8 +57,8 @@ class Regressor(RegressorMixin, Estimator[Regression]):
     def predict(self, X: Any, return_std: Literal[True]) -> "tuple[_Floats, _Floats]": ...
     def predict(self, X: Any, return_std: bool = False) -> "_Floats | tuple[_Floats, _Floats]":
         """The predictive mean, and with `return_std` the standard deviation too."""
-        mean, sd, *_ = self._predict(self._input(X), None)
-        return (mean, sd) if return_std else mean
+        found = self._predict(self._input(X), None)
+        return (found["mean"], found["sd"]) if return_std else found["mean"]
 
     def predict_distribution(self, X: Any, y: Any = None) -> Any:
         """The columns of `evia regress` for each row, as a frame with the same index or as a dict of arrays.
@@ -66,20 +66,18 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         They are `mean`, `sd`, `q05` and `q95`, and given the true values `log_density`.
         """
         given = self._input(X)
-        return given.results(
-            dict(zip(["mean", "sd", "q05", "q95", "log_density"], self._predict(given, y), strict=False))
-        )
+        return given.results(self._predict(given, y))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of y's variance that the predictions explain."""
         return float(super().score(X, _target(y, self._input(X)), sample_weight))
 
-    def _predict(self, given: Input, y: Any) -> "list[_Floats]":
+    def _predict(self, given: Input, y: Any) -> "dict[str, _Floats]":
         given.require_table()
         place, name = self._target
         source = given.source() if y is None else given.source_with(min(place, given.shape[1]), name, _target(y, given))
         with self._job() as job:
-            return self._model.predict(job, source)
+            return dict(self._model.predict(job, source))
 
     @staticmethod
     def _open(run: str) -> Regression:

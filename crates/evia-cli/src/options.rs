@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum, value_parser};
-use evia::config::Overrides;
+use evia::config::{MethodName, Overrides};
 use evia::data::{self, Data, Output, Reading};
 use evia::run::Fitted;
 use evia::task::Watcher;
@@ -66,8 +66,7 @@ impl Global {
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
-    /// How to train: evia, vae, iwae, renyi, glbo, avb, aae, wae-gan, wae-mmd or sinkhorn [default: evia, or iwae for a regression]
-    #[arg(long)]
+    #[arg(long, help = method_help())]
     method: Option<String>,
     /// inpainter, or published settings: paper-mnist, paper-celeba, paper-cifar, paper-faces or paper-year
     #[arg(long, value_name = "NAME")]
@@ -87,6 +86,10 @@ pub struct Training {
     /// The rows in each step
     #[arg(long, value_name = "N")]
     batch_size: Option<u32>,
+}
+
+fn method_help() -> String {
+    format!("How to train: {} [default: evia, or iwae for a regression]", MethodName::names().join(", "))
 }
 
 fn minutes(text: &str) -> std::result::Result<f64, &'static str> {

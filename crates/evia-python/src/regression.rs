@@ -55,8 +55,8 @@ impl Regression {
             .to_string()
     }
 
-    /// The mean, the deviation, the ends of the interval and, if the rows have the target, the log density there.
-    fn predict(&self, job: &Bound<PyAny>, source: &Bound<PyAny>) -> PyResult<Vec<Numpy>> {
+    /// The columns of `evia regress`, with their names.
+    fn predict(&self, job: &Bound<PyAny>, source: &Bound<PyAny>) -> PyResult<Vec<(&'static str, Numpy)>> {
         let (regressor, source) = (self.0.clone(), Source::of(source)?);
         job::run(job, move |link| {
             let new = NewRows::of(&regressor.design, |schema| {
@@ -64,9 +64,8 @@ impl Regression {
             })?;
             new.table.notes.iter().for_each(|note| link.warn(note));
             let found = task::predict(&regressor, &new, link.seed, link)?;
-            let figures = |it: &Prediction| [it.mean, it.sd, it.interval[0], it.interval[1], it.log_density];
-            let column = |figure: usize| Vec::from_iter(found.iter().map(|it| figures(it)[figure])).into();
-            Ok((0..4 + usize::from(new.has_target)).map(column).collect())
+            let column = |at: usize| Vec::from_iter(found.iter().map(|it| it.figures()[at])).into();
+            Ok(Prediction::columns(new.has_target).iter().enumerate().map(|(at, &name)| (name, column(at))).collect())
         })
     }
 }

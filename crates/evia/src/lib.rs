@@ -32,7 +32,6 @@ pub mod regression;
 pub mod report;
 pub mod run;
 pub mod sampler;
-#[doc(hidden)]
 pub mod stats;
 pub mod task;
 pub mod team;

@@ -6,7 +6,7 @@ use crate::config::{Config, EncoderKind, Layout, NetworkName, PriorName};
 use crate::density::{Columns, Decoder, Likelihood, Observed, Prior, Recipe, Support, Tuning};
 use crate::divergence::{Critic, Divergence, Sides, Spectral};
 use crate::encoder::{Encoder, Family, Implicit};
-use crate::net::{Activation, Blueprint, Network, Room, check_size, perceptron};
+use crate::net::{Activation, Blueprint, Network, Room, check_limits, perceptron};
 use crate::random::Key;
 use crate::tensor::{Matrix, Visitor};
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ impl Model {
         let likelihood = likelihood(config, depth, columns.clone())?;
         let (latent, is_strided) = (config.latent, config.network == NetworkName::Strided);
         let critic_layers = perceptron(latent, &config.critic_hidden, 1, activation);
-        check_size(&[&critic_layers], config.refits)?;
+        check_limits(&[&critic_layers], config.refits)?;
         if config.has_critic() || config.encoder == EncoderKind::Implicit {
             room.require(&[&critic_layers], config.refits)?;
         }
@@ -64,7 +64,7 @@ impl Model {
             true => (plan.strided_encoder(inputs, family.outputs(latent)), plan.strided_decoder(latent, outputs)),
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
-        check_size(&[&encoder, &decoder, &critic_layers], config.refits)?;
+        check_limits(&[&encoder, &decoder, &critic_layers], config.refits)?;
         room.require(&[&encoder, &decoder], config.refits)?;
 
         // Only Table SM 1 normalises the decoder's output.
@@ -116,7 +116,7 @@ impl Model {
 /// An untrained critic.
 pub fn critic(config: &Config, key: Key) -> Result<Critic> {
     let layers = perceptron(config.latent, &config.critic_hidden, 1, config.hidden_activation());
-    check_size(&[&layers], 1)?;
+    check_limits(&[&layers], 1)?;
     // A flat critic has no norm to scale by and no gradient under a two-sided penalty. Any other starts from zero.
     let last_gain = f32::from(config.penalty == Sides::TwoSided || config.spectral_norm);
     let mut network = Network::random(layers, last_gain, key, config.engine);

@@ -9,6 +9,11 @@ macro_rules! registry {
         pub enum $name { $($(#[$row_doc])* $variant,)* }
 
         impl $name {
+            /// Every name, as the settings spell it.
+            pub fn names() -> Vec<String> {
+                serde_json::from_value(serde_json::json!([$(Self::$variant),*])).expect("each is stored as its name")
+            }
+
             pub(crate) fn recipe(self) -> $recipe {
                 match self { $(Self::$variant => $row,)* }
             }

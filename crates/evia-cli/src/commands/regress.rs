@@ -67,19 +67,8 @@ impl Regress {
         new.table.notes.iter().for_each(|note| console.caution(&format!("among the rows to predict, {note}")));
         let predictions = task::predict(&regressor, &new, request.overrides.seed(), console)?;
 
-        let width = 4 + usize::from(new.has_target);
-        let names = ["mean", "sd", "q05", "q95", "log_density"].map(str::to_owned);
-        // Far from zero, an estimate's leading digits say nothing of its spread.
-        let line = |it: &Prediction| {
-            let unit = 10f64.powi(4 - it.sd.log10().floor() as i32);
-            let tidy = |value: f64| {
-                Entry::Number(if (1.0..1e300).contains(&unit) { (value * unit).round() / unit } else { value })
-            };
-            [tidy(it.mean), tidy(it.sd), tidy(it.interval[0]), tidy(it.interval[1]), Entry::estimate(it.log_density)]
-                [..width]
-                .to_vec()
-        };
-        output.write_results(&names[..width], predictions.iter().map(line))?;
+        let names = Vec::from_iter(Prediction::columns(new.has_target).iter().map(|&name| name.to_owned()));
+        output.write_results(&names, predictions.iter().map(|it| entries(it)[..names.len()].to_vec()))?;
         let accuracy = task::accuracy(&predictions);
         if let Some(it) = &accuracy {
             let rows =
@@ -95,4 +84,13 @@ impl Regress {
         console.result(json!({"rows": predictions.len(), "steps": regressor.config.steps, "accuracy": accuracy}), "");
         Ok(())
     }
+}
+
+/// Rounded by the spread, since far from zero an estimate's leading digits say nothing of that.
+fn entries(prediction: &Prediction) -> [Entry; 5] {
+    let unit = 10f64.powi(4 - prediction.sd.log10().floor() as i32);
+    let tidy =
+        |value: f64| Entry::Number(if (1.0..1e300).contains(&unit) { (value * unit).round() / unit } else { value });
+    let [mean, sd, low, high, log_density] = prediction.figures();
+    [tidy(mean), tidy(sd), tidy(low), tidy(high), Entry::estimate(log_density)]
 }

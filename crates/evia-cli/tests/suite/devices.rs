@@ -27,14 +27,14 @@ fn steps_that_draw_no_noise_match_the_kernels() {
     }
 }
 
-fn methods() -> impl Iterator<Item = String> {
+fn jobs() -> impl Iterator<Item = String> {
     let others = [
         "evia --set sampler=hmc",
         "evia --set sampler=svgd --set batch_norm=true",
         "iwae --set encoder=flow --set flow_layers=2",
         "evia --preset inpainter --set warmup=0.5",
     ];
-    METHODS.into_iter().chain(others).map(|method| format!("images.npy {TOY} --method {method}"))
+    methods().chain(others).map(|method| format!("images.npy {TOY} --method {method}"))
 }
 
 /// Burn's CPU back end draws the same noise as a GPU.
@@ -42,7 +42,7 @@ fn methods() -> impl Iterator<Item = String> {
 #[cfg(feature = "gpu")]
 fn every_method_takes_the_same_steps_as_on_the_cpu() {
     let scratch = Scratch::with_toys();
-    for job in methods() {
+    for job in jobs() {
         let gap = gap(&scratch, &format!("{job} --set validation=0"), "burn");
         assert!(gap < 2e-5, "{job}: {gap}");
     }
@@ -53,7 +53,7 @@ fn every_method_takes_the_same_steps_as_on_the_cpu() {
 #[cfg(not(feature = "gpu"))]
 fn every_method_learns_as_much_as_on_the_kernels() {
     let scratch = Scratch::with_toys();
-    for job in methods() {
+    for job in jobs() {
         let loss = |steps: usize, device: &str| {
             let line = format!("train {job} {BRIEF} --set validation=0.3 --steps {steps} --out run --force {device}");
             scratch.json(&line)["metrics"]["validation_loss"].as_f64().unwrap()

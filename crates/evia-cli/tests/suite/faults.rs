@@ -21,7 +21,7 @@ fn is_finite(values: &[f64]) -> bool {
 fn a_learning_rate_of_one_recovers_or_stops_with_the_cause() {
     let scratch = Scratch::with_toys();
     let data = [format!("images.npy {TOY}"), "table.csv --set hidden=8 --set refits=2".into()];
-    let jobs = METHODS.iter().flat_map(|method| data.iter().map(move |data| format!("{data} --method {method}")));
+    let jobs = methods().flat_map(|method| data.iter().map(move |data| format!("{data} --method {method}")));
     for job in jobs.chain([format!("images.npy {TOY} --preset inpainter")]) {
         let line = format!(
             "train {job} {BRIEF} --steps 150 --set learning_rate=1 --set checkpoint_every=10 --force --out run"
@@ -57,7 +57,7 @@ fn awkward_columns_flatten_nothing() {
     scratch.write("whole.csv", table(false));
     scratch.write("holed.csv", table(true));
     let truth = scratch.column("whole.csv", "narrow");
-    for method in METHODS {
+    for method in methods() {
         let small = "--set refits=2 --set hidden=32 --set annealing_steps=0";
         let train = format!("--method {method} --batch-size 128 --steps 600 {small}");
         scratch.run(&format!("impute holed.csv --out out.csv --save {method} {train}"));
@@ -97,7 +97,7 @@ fn one_wild_pixel_flattens_no_image() {
 #[test]
 fn every_method_takes_odd_shapes_of_large_values_on_any_threads() {
     let scratch = Scratch::new();
-    for (method, [height, width]) in METHODS.into_iter().flat_map(|it| [(it, [27, 31]), (it, [1, 64])]) {
+    for (method, [height, width]) in methods().flat_map(|it| [(it, [27, 31]), (it, [1, 64])]) {
         let values = Vec::from_iter(normals(0, 5, height * width).concat().into_iter().map(|it| 1e6 + it));
         scratch.save("odd.npy", &[5, height, width], values);
         let results = [1, 2].map(|threads| {
@@ -198,11 +198,11 @@ fn every_method_trains_on_three_rows_and_on_identical_ones() {
     scratch.write("three.csv", "a,b\n1.5,2.5\n2.5,\n3.5,6.5\n");
     scratch.save("same.npy", &[20, 4, 4], Vec::from_iter((0..320).map(|at| 15 * (at % 16) as u8)));
     let painter = "evia --preset inpainter";
-    for method in METHODS {
+    for method in methods() {
         scratch.run(&format!("impute three.csv --out out.csv --method {method} --steps 20 {BRIEF}"));
         assert!(scratch.column("out.csv", "b").iter().all(|it| (0.5..=8.5).contains(it)), "{method}");
     }
-    for method in METHODS.into_iter().chain([painter]) {
+    for method in methods().chain([painter]) {
         scratch.run(&format!(
             "train same.npy --out run --force --method {method} --steps 20 --set sinkhorn_blur=1e-4 {BRIEF}"
         ));

@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
+use evia::config::MethodName;
 use evia::data::{self, Array, Output, Values};
 use evia::random::{Key, Noise};
 use evia::run::Fitted;
@@ -11,8 +13,11 @@ use tempfile::TempDir;
 /// Settings under which a step takes a few milliseconds.
 pub const TINY: &str = "--set channels=4,8 --set hidden=32 --set latent=6 --batch-size 40";
 
-pub const METHODS: [&str; 10] =
-    ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"];
+/// Every registered method, so that a new one meets the same tests.
+pub fn methods() -> impl Iterator<Item = &'static str> {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(MethodName::names);
+    NAMES.iter().map(String::as_str)
+}
 
 /// A folder to run the program in.
 pub struct Scratch(TempDir);

@@ -12,7 +12,7 @@ fn weights(networks: &[&[Layer]], copies: usize) -> usize {
     networks.iter().copied().flatten().map(Layer::weight_count).fold(0, usize::saturating_add).saturating_mul(copies)
 }
 
-pub(crate) fn check_size(networks: &[&[Layer]], refits: usize) -> Result<()> {
+pub(crate) fn check_limits(networks: &[&[Layer]], refits: usize) -> Result<()> {
     let weights = weights(networks, refits);
     let activations = networks.iter().map(|layers| layers.iter().map(Layer::output_width).sum()).max().unwrap_or(0);
     if weights <= MOST_WEIGHTS && activations <= MOST_ACTIVATIONS {

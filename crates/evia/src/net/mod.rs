@@ -14,7 +14,7 @@ pub use adam::{Adam, AdamSettings};
 use burn::tensor::Gradients;
 pub use evia_kernels::{Activation, Layer, Link, Window};
 use evia_kernels::{Chain, Packed};
-pub(crate) use limits::{Room, check_size};
+pub(crate) use limits::{Room, check_limits};
 pub(crate) use plain::activate;
 pub use plan::{Blueprint, perceptron};
 use rand::RngExt;

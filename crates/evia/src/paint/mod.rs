@@ -17,7 +17,7 @@ use self::unet::Unet;
 use crate::config::{Config, Layout, MethodName};
 use crate::density::{Observed, Prior};
 use crate::divergence::{Critic, Spectral};
-use crate::net::{Activation, Blueprint, Layer, Network, Room, check_size};
+use crate::net::{Activation, Blueprint, Layer, Network, Room, check_limits};
 use crate::posterior::{Gibbs, GibbsWeights};
 use crate::random::{Key, Noise};
 use crate::sampler::LogDensity;
@@ -79,7 +79,7 @@ impl Painter {
         );
         let inputs = channels + 1 + config.noise_channels + if has_code { config.latent_channels } else { 0 };
         let generator = Unet::plan(config, shape, inputs);
-        check_size(&[&generator.concat(), &encoder, &critic], 1)?;
+        check_limits(&[&generator.concat(), &encoder, &critic], 1)?;
         let built = [(true, &generator.concat()), (has_code, &encoder), (config.has_critic(), &critic)];
         built.into_iter().filter(|it| it.0).try_for_each(|(_, layers)| room.require(&[layers], 1))?;
         let network = |layers, gain, name: &str| Network::random(layers, gain, key.with(name), config.engine);
@@ -173,6 +173,7 @@ impl Painter {
         let target =
             Gibbs { likelihood: &utility, prior: &Prior::Normal(config.latent), critic: None, anchor, weights };
         let start = target.anchor.clone() + noise.normal(config.latent) * config.start_noise;
+        // `sampler::Langevin` also takes the gradient at its last point, which here would be a pass of the U-Net for nothing.
         (0..config.sampler_steps).fold(start, |z, _| {
             target.at(z.clone()).gradient * config.step_size
                 + noise.normal(config.latent) * (2.0 * config.step_size).sqrt()

@@ -8,7 +8,7 @@ use rand_distr::StandardNormal;
 use crate::Result;
 use crate::config::Config;
 use crate::density::HALF_LOG_TAU;
-use crate::net::{Activation, Network, Room, check_size, perceptron};
+use crate::net::{Activation, Network, Room, check_limits, perceptron};
 use crate::random::{Generator, Key};
 use crate::tensor::{Visitor, matrix, mean};
 
@@ -50,7 +50,7 @@ impl BayesianNetwork {
 
     pub(crate) fn within(inputs: usize, config: &Config, room: Room) -> Result<Self> {
         let layers = perceptron(inputs, &config.hidden, 1, Activation::LeakyRelu(0.0));
-        check_size(&[&layers], 2 * config.draws_per_row())?;
+        check_limits(&[&layers], 2 * config.draws_per_row())?;
         room.require(&[&layers], 2)?;
         let plan = Network::random(layers, 0.3, Key::new(config.seed).with("weights"), config.engine);
         let log_sds = vec![FIRST_LOG_SD; plan.weight_count()];

@@ -111,6 +111,18 @@ pub struct Prediction {
     pub log_density: f64,
 }
 
+impl Prediction {
+    /// The names of a table of predictions. The last is there only if the rows have the target.
+    pub fn columns(has_target: bool) -> &'static [&'static str] {
+        &["mean", "sd", "q05", "q95", "log_density"][..4 + usize::from(has_target)]
+    }
+
+    /// This row of that table.
+    pub fn figures(&self) -> [f64; 5] {
+        [self.mean, self.sd, self.interval[0], self.interval[1], self.log_density]
+    }
+}
+
 /// How predictions fared on the rows that have a target.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Accuracy {

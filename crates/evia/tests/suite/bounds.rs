@@ -22,6 +22,22 @@ fn toy(count: usize) -> (Vec<f64>, Vec<f64>) {
 }
 
 #[test]
+fn a_psi_of_the_users_own_gives_its_closed_form() {
+    /// psi(s) = s^2.
+    struct Square;
+
+    impl Psi for Square {
+        fn mean(&self, scores: &[f64]) -> f64 {
+            (scores.iter().map(|it| it * it).sum::<f64>() / scores.len() as f64).sqrt()
+        }
+    }
+
+    // The groups' mean weights are 16 and 81, their fourth roots 2 and 3.
+    let log_weights = [12.0, 20.0, 80.0, 82.0].map(f64::ln);
+    assert_near(generalized(&log_weights, 2, |log| (log / 4.0).exp(), &Square), 6.5f64.sqrt(), 1e-12);
+}
+
+#[test]
 fn bounds_on_the_gaussian_toy() {
     let (_, w) = toy(1_800_000);
     let table = [

@@ -1,6 +1,6 @@
 //! Whole training runs on small data.
 
-use evia::config::{Config, Layout, SamplerName};
+use evia::config::{Config, Layout, MethodName, SamplerName};
 use evia::density::Observed;
 use evia::model::Model;
 use evia::posterior::{Importance, run_chains};
@@ -161,7 +161,7 @@ fn both_engines_train_alike() {
 fn any_number_of_rows_trains_with_any_method() {
     let layout = Layout::Image([1, 1, 4]);
     for rows in [1, 2, 50, 129] {
-        for method in ["evia", "vae", "iwae", "renyi", "glbo", "avb", "aae", "wae-gan", "wae-mmd", "sinkhorn"] {
+        for method in MethodName::names() {
             let data = InMemory::new(linear_gaussian(0, rows));
             let config =
                 config(&layout, None, &format!("steps=60 batch_size=128 validation=0 hidden=16 method={method}"));

@@ -10,7 +10,7 @@ use roxmltree::{Document, Node};
 use rust_xlsxwriter::utility::{column_name_to_number, row_col_to_cell};
 
 use super::package::{Package, edited};
-use super::{Outcome, Workbook, entries};
+use super::{Entry, Outcome, Workbook, entries};
 use crate::data::table::write::Cell;
 use crate::data::table::{Fills, Table};
 
@@ -62,6 +62,30 @@ struct Look {
     is_flag: bool,
 }
 
+/// The cells of a sheet that get a fill.
+struct Filled<'a> {
+    lines: &'a [usize],
+    table: &'a Table,
+    fills: &'a Fills,
+}
+
+impl Filled<'_> {
+    fn has(&self, [line, column]: [usize; 2]) -> bool {
+        self.lines.binary_search(&line).is_ok_and(|row| self.table.fill(row, column, self.fills).is_some())
+    }
+
+    /// Whether one of them is in the range of a `formula`.
+    fn meets(&self, formula: Node) -> bool {
+        let corners = formula.attribute("ref").and_then(|range| range.split_once(':'));
+        let Some(([top, left], [bottom, right])) = corners.and_then(|(a, b)| place_of(a).zip(place_of(b))) else {
+            return false;
+        };
+        let below = &self.lines[self.lines.partition_point(|&line| line < top)..];
+        let mut own = below.iter().take_while(|&&line| line <= bottom);
+        own.any(|&line| (left..self.table.columns.len().min(right + 1)).any(|column| self.has([line, column])))
+    }
+}
+
 /// Writes `source` with some fills. `lines` has the sheet's row for each of the table's.
 pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, out: impl Seek + Write) -> Outcome {
     let entries = entries(&mut Xlsx::new(Cursor::new(&source.bytes[..]))?, &source.sheet)?;
@@ -99,11 +123,19 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
             edits.push((rows.span(line), format!(r#"<{prefix}row r="{}"{kept}>{own}</{prefix}row>"#, line + 1)));
         }
     }
-    let is_filled = |[line, column]: [usize; 2]| {
-        lines.binary_search(&line).is_ok_and(|row| table.fill(row, column, fills).is_some())
-    };
+    edits.extend(formula_edits(&entries, &rows, prefix, Filled { lines, table, fills }));
+    // Formulas that use the fills are worked out again when the workbook is opened.
+    let old = data.next_sibling_element().filter(|it| it.has_tag_name("sheetCalcPr"));
+    let span = old.map_or(data.range().end..data.range().end, |it| it.range());
+    edits.push((span, format!(r#"<{prefix}sheetCalcPr fullCalcOnLoad="1"/>"#)));
+    package.write_with(&part, &edited(&text, edits), out)
+}
+
+/// What keeps the other formulas whole, and the fills safe from them.
+fn formula_edits(entries: &[Entry], rows: &Placed, prefix: &str, filled: Filled) -> Vec<(Range<usize>, String)> {
+    let mut edits = Vec::new();
     let formulas = entries.iter().filter(|it| it.formula.is_some());
-    let (lost, kept): (Vec<_>, Vec<_>) = formulas.partition(|it| is_filled([it.row, it.column].map(|at| at as usize)));
+    let (lost, kept): (Vec<_>, Vec<_>) = formulas.partition(|it| filled.has([it.row, it.column].map(|at| at as usize)));
     for line in kept.chunk_by(|a, b| a.row == b.row) {
         let cells = rows.cells(line[0].row as usize);
         for (entry, &cell) in line.iter().filter_map(|it| Some((it, cells.0.get(&(it.column as usize))?))) {
@@ -114,7 +146,7 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
                     edits.push((formula.range(), format!("<{prefix}f>{}</{prefix}f>", escape(own))));
                 }
                 // An array formula would overwrite the fills among its results, so those become plain values.
-                (Some("array"), _) if covers(formula, lines, table.columns.len(), is_filled) => {
+                (Some("array"), _) if filled.meets(formula) => {
                     let spill = cell.attribute_node("cm").map(|it| it.range());
                     edits.extend(spill.into_iter().chain([formula.range()]).map(|span| (span, String::new())));
                 }
@@ -122,11 +154,7 @@ pub fn splice(source: &Workbook, lines: &[usize], table: &Table, fills: &Fills, 
             }
         }
     }
-    // Formulas that use the fills are worked out again when the workbook is opened.
-    let old = data.next_sibling_element().filter(|it| it.has_tag_name("sheetCalcPr"));
-    let span = old.map_or(data.range().end..data.range().end, |it| it.range());
-    edits.push((span, format!(r#"<{prefix}sheetCalcPr fullCalcOnLoad="1"/>"#)));
-    package.write_with(&part, &edited(&text, edits), out)
+    edits
 }
 
 fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_flag }: Look) -> String {
@@ -145,14 +173,4 @@ fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_f
     };
     let place = row_col_to_cell(line as u32, column as u16);
     format!(r#"<{prefix}c r="{place}" s="{style}" t="{kind}">{content}</{prefix}c>"#)
-}
-
-/// Whether the range of a `formula` has a cell that `is_filled`, in a table of these `lines` and this `width`.
-fn covers(formula: Node, lines: &[usize], width: usize, is_filled: impl Fn([usize; 2]) -> bool) -> bool {
-    let corners = formula.attribute("ref").and_then(|range| range.split_once(':'));
-    let Some(([top, left], [bottom, right])) = corners.and_then(|(a, b)| place_of(a).zip(place_of(b))) else {
-        return false;
-    };
-    let mut own = lines[lines.partition_point(|&line| line < top)..].iter().take_while(|&&line| line <= bottom);
-    own.any(|&line| (left..width.min(right + 1)).any(|column| is_filled([line, column])))
 }
