@@ -28,7 +28,7 @@ _SHARED = """
     Parameters for every estimator
     ------------------------------
     steps : int, optional
-        The length of training. The default suits the data, and a table stops sooner once it stops gaining.
+        The length of training. The default suits the data. A table, or a few images, may stop gaining sooner.
     minutes : float, optional
         The time to train for, in place of `steps`.
     random_state : int, Generator, RandomState or None, default 0

@@ -113,6 +113,7 @@ impl<'a> Lab<'a> {
         // The papers judge a method as it was trained, and by how well it meets the prior that it was given.
         overrides.suggest("prior", "normal")?;
         overrides.suggest("widen_noise", false)?;
+        overrides.suggest("patience", 0)?;
         let (request, run) = (
             TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() },
             self.path(&format!("runs/{name}")),

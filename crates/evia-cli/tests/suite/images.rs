@@ -1,5 +1,7 @@
 //! Training on arrays, and what the other commands make of the model.
 
+use evia::run::Fitted;
+
 use crate::support::*;
 
 #[test]
@@ -117,14 +119,49 @@ fn the_same_numbers_in_another_type_are_the_same_images() {
     scratch.refuse("encode u8.npy --model scans --out z.npy", 1, "Rescale");
 }
 
-#[test]
-fn a_model_that_has_learned_its_few_images_by_heart_is_not_too_sure_of_new_ones() {
+/// A folder with the first `count` of the clothes as `few.npy`, and 20 others as `new.npy`.
+fn with_few_clothes(count: usize) -> Scratch {
     let scratch = Scratch::with_clothes();
     let pixels = Vec::from_iter(scratch.load("clothes.npy").1.iter().map(|&it| it as u8));
-    scratch.save("few.npy", &[40, 28, 28], pixels[..40 * 784].to_vec());
+    scratch.save("few.npy", &[count, 28, 28], pixels[..count * 784].to_vec());
     scratch.save("new.npy", &[20, 28, 28], pixels[180 * 784..].to_vec());
+    scratch
+}
+
+#[test]
+fn a_long_run_on_few_images_stops_by_itself_and_is_the_better_for_it() {
+    let scratch = with_few_clothes(100);
+    let [(all, overfitted), (some, stopped)] = ["--set patience=0", ""].map(|flag| {
+        let trained = scratch.json(&format!("train few.npy --out run --force --steps 2000 --batch-size 20 {flag}"));
+        scratch.run("inpaint new.npy --model run --mask block:14 --out mended.npy");
+        (trained["step"].as_u64().unwrap(), squared_error(&scratch.load("mended.npy").1, &scratch.load("new.npy").1))
+    });
+    assert!(all == 2000 && some < 1000, "{all} and {some}");
+    assert!(stopped < overfitted, "{stopped} and {overfitted}");
+}
+
+#[test]
+fn the_early_stop_follows_the_passes_however_the_steps_were_chosen() {
+    let scratch = Scratch::with_toys();
+    // With 60 images in batches of 15, 256 steps are 64 passes.
+    for (flags, patience, averaging) in [
+        ("--steps 256", 0, 0.0),
+        ("--steps 257", 3, 0.1),
+        ("--steps 257 --set patience=0", 0, 0.0),
+        ("--set steps=1 --minutes 0.2", 3, 0.1),
+    ] {
+        scratch.run(&format!("train images.npy --out run --force {TOY} {flags}"));
+        let config = &scratch.json("info run")["config"];
+        assert!(config["patience"] == patience && config["averaging"] == averaging, "{flags}");
+    }
+}
+
+#[test]
+fn a_model_that_has_learned_its_few_images_by_heart_is_not_too_sure_of_new_ones() {
+    let scratch = with_few_clothes(40);
     let [plain, widened] = ["--set widen_noise=false", ""].map(|flag| {
-        scratch.run(&format!("train few.npy --out run --force --steps 1500 --set learning_rate=0.01 {TINY} {flag}"));
+        let long = "--steps 1500 --set patience=0 --set learning_rate=0.01";
+        scratch.run(&format!("train few.npy --out run --force {long} {TINY} {flag}"));
         let found = scratch.json("score new.npy --model run --out scores.csv --set annealing_steps=0");
         found["mean_log_evidence"].as_f64().unwrap()
     });
@@ -137,4 +174,14 @@ fn defaults_follow_the_settings_that_they_depend_on() {
     scratch.run("train images.npy --out run --steps 1 --set latent=40 --set likelihood=gaussian");
     let config = &scratch.json("info --model run")["config"];
     assert!(config["burn_in"] == 76 && config["hole_weight"] == 1.0);
+}
+
+#[test]
+fn noise_that_is_still_narrowing_is_widened_only_to_the_errors_on_new_images() {
+    let scratch = with_few_clothes(24);
+    let trained = scratch.json("train few.npy --out run --steps 150 --set validation=0.5 --set likelihood=gaussian");
+    let error = trained["metrics"]["validation_mse"].as_f64().unwrap();
+    // The likeliest deviation of a Gaussian is the root of the mean squared error.
+    let noise = Fitted::load(&scratch.path("run")).unwrap().models[0].decoder.log_scales[0].exp();
+    assert!((f64::from(noise) / error.sqrt() - 1.0).abs() < 0.1, "{noise} and {}", error.sqrt());
 }

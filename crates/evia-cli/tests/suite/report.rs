@@ -113,7 +113,8 @@ fn overfitting_and_latents_that_miss_the_prior_are_pointed_out() {
     let scratch = Scratch::with_clothes();
     let (_, pixels) = scratch.load("clothes.npy");
     scratch.save("few.npy", &[40, 28, 28], pixels[..40 * 784].iter().map(|&it| it as u8).collect::<Vec<_>>());
-    scratch.run(&format!("train few.npy --out long --method vae --steps 2000 --set validation=0.5 {TINY}"));
+    let long = "--method vae --steps 2000 --set validation=0.5 --set patience=0";
+    scratch.run(&format!("train few.npy --out long {long} {TINY}"));
     assert!(remedies(&scratch, "long/report.html").iter().any(|it| it.contains("--steps")));
     scratch.run(&format!(
         "train clothes.npy --out free --method wae-mmd --set divergence_weight=0 --steps 200 {TINY} --set prior=normal"

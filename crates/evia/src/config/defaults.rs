@@ -4,6 +4,9 @@ use super::*;
 use crate::net::Blueprint;
 use crate::sampler::Nature;
 
+/// Held-out images fit best after about 30 passes, for hundreds of images and for thousands. Up to here little is lost.
+const SAFE_PASSES: usize = 64;
+
 /// What the defaults depend on.
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -75,6 +78,14 @@ impl Config {
                 Self { burn_in, hole_weight: hole_weight(chosen.likelihood), ..self }
             }
         }
+    }
+
+    /// The same defaults, with an early stop if the `chosen` steps would pass over the images too often.
+    pub(super) fn against_overfitting(self, chosen: &Self, profile: &Profile) -> Self {
+        let is_autoencoder = matches!(profile.layout, Layout::Image(_)) && chosen.network != NetworkName::Unet;
+        let is_long = chosen.steps * chosen.batch_size.min(profile.rows) > SAFE_PASSES * profile.rows;
+        // The stop may come before the rate has wound down, so the weights are averaged.
+        if is_autoencoder && is_long { Self { patience: 3, averaging: 0.1, ..self } } else { self }
     }
 
     /// The defaults for an inverse problem, and for Algorithm 1.

@@ -133,7 +133,9 @@ impl Overrides {
     pub(crate) fn settle_for(&self, profile: &Profile) -> Result<Config> {
         let defaults = self.adapted(Config::suited_to(profile));
         let chosen = self.apply(&defaults)?;
-        self.apply(&defaults.following(&chosen, &profile.layout))
+        let defaults = defaults.following(&chosen, &profile.layout);
+        let has_patience = self.0.contains_key("patience");
+        self.apply(&if has_patience { defaults } else { defaults.against_overfitting(&chosen, profile) })
     }
 
     fn adapted(&self, defaults: Config) -> Config {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::score::require_evidence;
 use super::session::Session;
 use super::{Trained, Watcher, budget};
-use crate::config::{Config, Overrides, require};
+use crate::config::{Config, Overrides, Profile, require};
 use crate::data::{self, Data, Reading, Schema};
 use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
 use crate::train::Trainer;
@@ -181,7 +181,11 @@ fn fit(
     }
     if let Some(deadline) = deadline {
         watcher.progress(0.0, "timing a few steps");
-        config.steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, is_kept)?;
+        let steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, is_kept)?;
+        // Other defaults follow the steps, just as if they had been given.
+        overrides.insert("steps", steps as i64)?;
+        let profile = Profile { rows: data.count(), layout: schema.layout(), likelihood: config.likelihood };
+        config = overrides.settle_for(&profile)?;
     }
     let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
     watcher.note(&plan(&trainer, &schema));

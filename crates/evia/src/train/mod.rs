@@ -187,13 +187,15 @@ impl<'a> Trainer<'a> {
         if !fits.is_empty() {
             let fit = Fit::mean(fits);
             self.progress.history.add(vec![("validation_loss", fit.loss)]);
-            if self.config.likelihood != LikelihoodName::Columns {
+            let has_images = self.config.likelihood != LikelihoodName::Columns;
+            if has_images {
                 self.progress.history.add(vec![("validation_mse", fit.squared_error)]);
             }
             if self.config.patience > 0 {
-                let progress = &mut self.progress;
-                let is_best = progress.best.is_none_or(|best| fit.loss < best);
-                progress.best = if is_best && fit.loss.is_finite() { Some(fit.loss) } else { progress.best };
+                // As the noise narrows, one odd image would outweigh all that the others gain.
+                let (progress, loss) = (&mut self.progress, if has_images { fit.trimmed } else { fit.loss });
+                let is_best = progress.best.is_none_or(|best| loss < best);
+                progress.best = if is_best && loss.is_finite() { Some(loss) } else { progress.best };
                 progress.stale = if is_best { 0 } else { progress.stale + 1 };
                 progress.warmed |= !is_best;
             }

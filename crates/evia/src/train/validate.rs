@@ -20,6 +20,8 @@ pub struct Fit {
     pub loss: f32,
     /// The mean squared error of a cell, decoded from the encoder's mean.
     pub squared_error: f32,
+    /// The mean loss without the worst tenth of the rows, or the worst of a few.
+    pub(super) trimmed: f32,
     /// The upper quartile of the loss for each cell, which a few wild rows cannot move.
     /// Short rows are noisy, so they count as longer.
     typical: f32,
@@ -31,6 +33,7 @@ impl Fit {
         team::agreed(Self {
             loss: mean(|it| it.loss),
             squared_error: mean(|it| it.squared_error),
+            trimmed: mean(|it| it.trimmed),
             typical: mean(|it| it.typical),
         })
     }
@@ -84,7 +87,11 @@ impl Fit {
 
     /// From each row's loss, squared error and number of cells.
     fn summed(losses: &[f32], errors: &[f32], cells: &[f32]) -> Self {
+        let mut best = losses.to_vec();
+        best.sort_by(f32::total_cmp);
+        best.truncate((9 * losses.len() / 10).max(1));
         Self {
+            trimmed: best.iter().sum::<f32>() / best.len() as f32,
             loss: losses.iter().sum::<f32>() / losses.len() as f32,
             squared_error: errors.iter().sum::<f32>() / cells.iter().sum::<f32>(),
             typical: quantile(losses.iter().zip(cells).map(|(loss, cells)| loss / (cells + 32.0)).collect(), 0.75),
