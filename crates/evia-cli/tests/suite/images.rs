@@ -119,18 +119,9 @@ fn the_same_numbers_in_another_type_are_the_same_images() {
     scratch.refuse("encode u8.npy --model scans --out z.npy", 1, "Rescale");
 }
 
-/// A folder with the first `count` of the clothes as `few.npy`, and 20 others as `new.npy`.
-fn with_few_clothes(count: usize) -> Scratch {
-    let scratch = Scratch::with_clothes();
-    let pixels = Vec::from_iter(scratch.load("clothes.npy").1.iter().map(|&it| it as u8));
-    scratch.save("few.npy", &[count, 28, 28], pixels[..count * 784].to_vec());
-    scratch.save("new.npy", &[20, 28, 28], pixels[180 * 784..].to_vec());
-    scratch
-}
-
 #[test]
 fn a_long_run_on_few_images_stops_by_itself_and_is_the_better_for_it() {
-    let scratch = with_few_clothes(100);
+    let scratch = Scratch::with_few_clothes(100);
     let [(all, overfitted), (some, stopped)] = ["--set patience=0", ""].map(|flag| {
         let trained = scratch.json(&format!("train few.npy --out run --force --steps 2000 --batch-size 20 {flag}"));
         scratch.run("inpaint new.npy --model run --mask block:14 --out mended.npy");
@@ -158,7 +149,7 @@ fn the_early_stop_follows_the_passes_however_the_steps_were_chosen() {
 
 #[test]
 fn a_model_that_has_learned_its_few_images_by_heart_is_not_too_sure_of_new_ones() {
-    let scratch = with_few_clothes(40);
+    let scratch = Scratch::with_few_clothes(40);
     let [plain, widened] = ["--set widen_noise=false", ""].map(|flag| {
         let long = "--steps 1500 --set patience=0 --set learning_rate=0.01";
         scratch.run(&format!("train few.npy --out run --force {long} {TINY} {flag}"));
@@ -178,7 +169,7 @@ fn defaults_follow_the_settings_that_they_depend_on() {
 
 #[test]
 fn noise_that_is_still_narrowing_is_widened_only_to_the_errors_on_new_images() {
-    let scratch = with_few_clothes(24);
+    let scratch = Scratch::with_few_clothes(24);
     let trained = scratch.json("train few.npy --out run --steps 150 --set validation=0.5 --set likelihood=gaussian");
     let error = trained["metrics"]["validation_mse"].as_f64().unwrap();
     // The likeliest deviation of a Gaussian is the root of the mean squared error.

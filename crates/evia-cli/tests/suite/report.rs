@@ -110,9 +110,7 @@ fn a_healthy_run_gets_no_advice_and_the_advice_for_a_sick_sampler_cures_it() {
 
 #[test]
 fn overfitting_and_latents_that_miss_the_prior_are_pointed_out() {
-    let scratch = Scratch::with_clothes();
-    let (_, pixels) = scratch.load("clothes.npy");
-    scratch.save("few.npy", &[40, 28, 28], pixels[..40 * 784].iter().map(|&it| it as u8).collect::<Vec<_>>());
+    let scratch = Scratch::with_few_clothes(40);
     let long = "--method vae --steps 2000 --set validation=0.5 --set patience=0";
     scratch.run(&format!("train few.npy --out long {long} {TINY}"));
     assert!(remedies(&scratch, "long/report.html").iter().any(|it| it.contains("--steps")));

@@ -36,6 +36,15 @@ impl Scratch {
         scratch
     }
 
+    /// The same, with the first `count` of them as `few.npy`, and 20 others as `new.npy`.
+    pub fn with_few_clothes(count: usize) -> Self {
+        let scratch = Self::with_clothes();
+        let pixels = Vec::from_iter(scratch.load("clothes.npy").1.iter().map(|&it| it as u8));
+        scratch.save("few.npy", &[count, 28, 28], pixels[..count * 784].to_vec());
+        scratch.save("new.npy", &[20, 28, 28], pixels[180 * 784..].to_vec());
+        scratch
+    }
+
     /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `holed.npy`, and a `table.csv` with gaps.
     pub fn with_toys() -> Self {
         let scratch = Self::new();
