@@ -183,7 +183,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         declared = {name for name, _ in request.kinds}
         for place, (name, kind) in enumerate(data.columns()):
             if kind in ("identifier", "date") and given.holds_numbers(place) and not declared & {name, str(place + 1)}:
-                warn(f"`{name}` is taken for the kind {kind}, and is not modelled. Settle that with --kind or --ignore")
+                warn(f"`{name}` is taken for the kind {kind}, and is not modelled. Settle that with `kind` or `ignore`")
         return {"library": given.library.NAME if given.path is None else None, "types": given.types()}
 
     def _state(self) -> dict[str, Any]:

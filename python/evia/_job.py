@@ -7,7 +7,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Self
 
-from ._errors import DataWarning, translate
+from ._errors import DataWarning
 
 # The seconds before a call shows progress, between two redraws, and between two lines of a log.
 _SILENCE, _REDRAW, _LOG = 1.0, 0.2, 20.0
@@ -19,7 +19,7 @@ def warn(text: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("evia", "sklearn"):
         level, frame = level + 1, frame.f_back
-    warnings.warn(". ".join(filter(None, [text, translate(text)])), DataWarning, stacklevel=level)
+    warnings.warn(". ".join(filter(None, [text(text)])), DataWarning, stacklevel=level)
 
 
 @dataclass

@@ -4,13 +4,13 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use evia::posterior::HealthSummary;
 use evia::task::Watcher;
-use evia::{Error, team};
+use evia::{Error, distributed};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use crate::options::Global;
+use crate::wording::reword;
 
 const TICKS: u64 = 10_000;
 /// How often progress is written to a log, which cannot redraw a bar.
@@ -35,7 +35,7 @@ impl Console {
     ///
     /// A launcher gives its ranks no time to save, so in a team the last checkpoint stands.
     pub fn catch_interrupts(&self, catching: bool) {
-        CATCHING.store(catching && team::size() == 1, Ordering::Relaxed);
+        CATCHING.store(catching && distributed::size() == 1, Ordering::Relaxed);
         // If this fails, either it is set already, or the signal ends the program and the last checkpoint stands.
         let _ = ctrlc::set_handler(|| {
             if STOP.swap(true, Ordering::Relaxed) || !CATCHING.load(Ordering::Relaxed) {
@@ -49,49 +49,30 @@ impl Console {
     }
 
     /// A message that `--quiet` does not hide.
-    pub fn warn(&mut self, label: &str, text: &str) {
+    pub fn announce(&mut self, label: &str, text: &str) {
         self.say(&format!("{label}: {text}"));
     }
 
     /// Says why the command failed. In a team, only one rank may know.
     pub fn fail(&mut self, error: &Error) {
         self.clear();
-        let place = if team::leads() { String::new() } else { format!(" on rank {}", team::rank()) };
-        let _ = stderr().write_all(format!("error{place}: {error}\n").as_bytes());
+        let place = if distributed::is_root() { String::new() } else { format!(" on rank {}", distributed::rank()) };
+        let _ = stderr().write_all(reword(&format!("error{place}: {error}\n")).as_bytes());
     }
 
     /// The command's result, as JSON or else as `text`.
     pub fn result(&mut self, json: Value, text: &str) {
         self.clear();
-        if team::leads() {
+        if distributed::is_root() {
             // A reader that has gone away, as `head` does, is no failure.
-            let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{text}") };
-        }
-    }
-
-    /// Chains are not `meant_to_agree` if they are short, or start in different modes as they do in a hole.
-    pub fn report_health(&mut self, health: &HealthSummary, meant_to_agree: bool) {
-        let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
-        let mixing = effective_size.zip(r_hat).map(|(size, r_hat)| {
-            format!("; the median row has an effective sample size of {size:.0} and an R-hat of {r_hat:.2}")
-        });
-        let accepted = 100.0 * acceptance;
-        self.note(&format!(
-            "sampler: {accepted:.0}% accepted, {divergences} divergences{}",
-            mixing.unwrap_or_default()
-        ));
-        if let Some(share) = unmixed_share.filter(|_| meant_to_agree && health.is_unmixed()) {
-            let percent = 100.0 * share;
-            self.note(&format!(
-                "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with --set"
-            ));
+            let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{}", reword(text)) };
         }
     }
 
     fn say(&mut self, text: &str) {
         self.clear();
-        if team::leads() {
-            let _ = writeln!(stderr(), "{text}");
+        if distributed::is_root() {
+            let _ = writeln!(stderr(), "{}", reword(text));
         }
     }
 
@@ -109,8 +90,16 @@ impl Watcher for Console {
         }
     }
 
+    fn warn(&mut self, text: &str) {
+        self.announce("warning", text);
+    }
+
+    fn reword(&self, message: &str) -> String {
+        reword(message)
+    }
+
     fn progress(&mut self, share: f64, status: &str) {
-        if self.quiet || !team::leads() {
+        if self.quiet || !distributed::is_root() {
             return;
         }
         let position = (share * TICKS as f64) as u64;

@@ -2,13 +2,14 @@
 
 mod commands;
 mod console;
-mod experiments;
+
 mod fitting;
 mod options;
 mod outcome;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod reading;
+mod wording;
 
 use std::ffi::OsString;
 
@@ -17,6 +18,7 @@ use clap::Parser;
 use crate::commands::Command;
 use crate::console::Console;
 use crate::options::Global;
+pub use crate::wording::flag;
 
 /// Autoencoders that answer with a posterior, not a point.
 #[derive(Parser)]

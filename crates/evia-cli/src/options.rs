@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum, value_parser};
 use evia::config::{MethodName, Overrides};
-use evia::data::{self, Data, Output, Reading};
+use evia::data::{Data, Output};
 use evia::run::Fitted;
-use evia::task::Watcher;
-use evia::{Error, Result, device, team};
+use evia::task::{Watcher, read};
+use evia::{Error, Result, device};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::console::Console;
@@ -139,20 +139,10 @@ impl Inference {
     pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
         let fitted = load(&self.model, &self.set)?;
         let data = read(data, &self.reading.reading(), Some(&fitted))?;
-        fitted.schema.require_kind(&data)?;
+
         data.notes().iter().for_each(|note| console.caution(note));
         Ok((fitted, data))
     }
-}
-
-/// Reads data, for the model if there is one. Every member of a team must find the same.
-pub fn read(path: &Path, reading: &Reading, fitted: Option<&Fitted>) -> Result<Data> {
-    let data = data::read(path, reading, fitted.map(|fitted| &fitted.schema))?;
-    if team::size() > 1 {
-        let model = fitted.map(|fitted| (fitted.step, fitted.config.to_toml()));
-        team::require_same("data and model", &(data.fingerprint(), model))?;
-    }
-    Ok(data)
 }
 
 /// A model, with these `key=value` changes to its sampler.

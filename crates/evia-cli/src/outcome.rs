@@ -10,9 +10,9 @@ use crate::console::Console;
 /// Says how training ended, and returns the same for `--json`.
 pub fn report_training(trained: &Trained, run: Option<&Path>, console: &mut Console) -> Map<String, Value> {
     let Trained { fitted, stopped, history, self_check, .. } = trained;
-    let (step, steps, run) = (fitted.step, fitted.config.steps, run.map(|run| run.display().to_string()));
+    let (step, steps, run) = (fitted.step, fitted.config.optimiser.steps, run.map(|run| run.display().to_string()));
     if let (true, Some(run)) = (stopped, &run) {
-        console.warn(
+        console.announce(
             "stopped",
             &format!("saved at step {step} of {steps}. Carry on with: evia train --out {run} --resume"),
         );
@@ -49,13 +49,6 @@ fn self_check_text(checks: &[ColumnCheck]) -> String {
         lines.push(format!("  {:width$} {hidden:7} {error:>10} {baseline:>10} {held:8.0}%", name(check)));
     }
     lines.extend((checks.len() > LISTED).then(|| format!("  and {} more, which --json lists", checks.len() - LISTED)));
-    let ordered: Vec<String> = checks.iter().filter(|check| check.favours_interpolation()).map(name).collect();
-    if !ordered.is_empty() {
-        lines.push(format!(
-            "note: interpolating along the rows does better for {}. The model treats rows as unordered, so if these \
-             are a series, interpolate short gaps first or add the neighbouring rows' values as columns",
-            ordered.join(", ")
-        ));
-    }
+    lines.extend(ColumnCheck::interpolation_advice(checks).map(|advice| format!("note: {}", advice.join(" "))));
     lines.join("\n")
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use evia::team::{self, Link};
+use evia::distributed::{self, Link};
 use evia::{Error, Result};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
@@ -24,10 +24,10 @@ impl Link for World {
 
     fn gather(&self, message: &[u8]) -> Vec<Vec<u8>> {
         let world = SimpleCommunicator::world();
-        let mut lengths = vec![0; team::size()];
+        let mut lengths = vec![0; distributed::size()];
         world.all_gather_into(&message.len(), &mut lengths[..]);
         let from = |(rank, length): (usize, usize)| {
-            let mut theirs = if rank == team::rank() { message.to_vec() } else { vec![0; length] };
+            let mut theirs = if rank == distributed::rank() { message.to_vec() } else { vec![0; length] };
             theirs.chunks_mut(LONGEST).for_each(|piece| world.process_at_rank(rank as i32).broadcast_into(piece));
             theirs
         };
@@ -43,8 +43,8 @@ pub fn together(arguments: &[OsString], job: impl FnOnce() -> Result<()>) -> Res
     let started = mpi::initialize_with_threading(Threading::Serialized).filter(|it| it.1 >= Threading::Serialized);
     let (universe, _) =
         started.ok_or_else(|| Error::Setting("MPI cannot be used from threads. Use Open MPI".into()))?;
-    team::join(universe.world().rank() as usize, universe.world().size() as usize, Box::new(World));
-    let outcome = team::require_same("command", &&arguments[1..]).and_then(|()| job());
+    distributed::join(universe.world().rank() as usize, universe.world().size() as usize, Box::new(World));
+    let outcome = distributed::require_same("command", &&arguments[1..]).and_then(|()| job());
     if outcome.is_err() {
         // Finalising would wait for the others, who are waiting for this rank. Leaving without it ends them all.
         std::mem::forget(universe);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use evia::Result;
 use evia::data::table::{DataFrame, Kind, Series, Table};
 use evia::data::{self, Array, Reading, Schema};
+use evia::task::Watcher;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
@@ -59,8 +60,8 @@ impl Data {
     fn new(job: &Bound<PyAny>, source: &Bound<PyAny>, request: Request, model: Option<&Model>) -> PyResult<Self> {
         let (source, run) = (Source::of(source)?, model.map(|model| model.0.clone()));
         job::run(job, move |link| {
-            let schema = run.as_ref().map(|run| &run.fitted.schema);
-            let data = source.read(&request.resolve()?.reading, schema)?;
+            let schema = run.as_ref().map(|run| run.fitted.schema());
+            let data = source.read(&request.resolve()?.reading, schema.as_ref())?;
             schema.iter().try_for_each(|schema| schema.require_kind(&data))?;
             data.notes().iter().for_each(|note| link.warn(note));
             Ok(Self(Arc::new(data)))
@@ -81,7 +82,7 @@ impl Data {
 
     /// The cells that no model fills, in words.
     fn unfilled(&self) -> Option<String> {
-        self.0.table().ok()?.describe_unfilled()
+        self.0.table().ok()?.describe_unfilled().map(|cells| crate::wording::reword(&cells))
     }
 
     /// Values of a column, as its texts are written.

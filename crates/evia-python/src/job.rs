@@ -14,6 +14,8 @@ use pyo3::import_exception;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::wording::reword;
+
 import_exception!(evia._errors, DataError);
 import_exception!(evia._errors, DivergedError);
 import_exception!(evia._errors, SettingError);
@@ -48,17 +50,16 @@ impl Link {
         self.tell(move |job| question(job.py()).map(|found| _ = reply.send(found)));
         answer.recv().unwrap_or_else(|_| abandon())
     }
-
-    /// Raises a warning.
-    pub fn warn(&self, text: &str) {
-        let text = text.to_owned();
-        self.tell(move |job| job.call_method1("warn", (text,)).map(drop));
-    }
 }
 
 impl Watcher for Link {
     fn caution(&mut self, text: &str) {
-        self.warn(text);
+        let text = reword(text);
+        self.tell(move |job| job.call_method1("warn", (text,)).map(drop));
+    }
+
+    fn reword(&self, message: &str) -> String {
+        reword(message)
     }
 
     fn progress(&mut self, share: f64, status: &str) {
@@ -104,7 +105,7 @@ pub fn run<T: Send + 'static>(
 
 /// The Python exception with an error's message.
 pub fn exception(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = reword(&error.to_string());
     match error {
         Error::Io { source, .. } => std::io::Error::new(source.kind(), message).into(),
         Error::Setting(_) => SettingError::new_err(message),

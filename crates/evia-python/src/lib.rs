@@ -9,6 +9,7 @@ mod model;
 mod regression;
 mod request;
 mod solve;
+mod wording;
 
 use pyo3::pymodule;
 
@@ -45,8 +46,8 @@ mod _native {
 
     #[pyfunction]
     fn is_regression(py: Python, run: PathBuf) -> PyResult<bool> {
-        let (kind, _) = py.detach(|| evia::run::identify(&run)).map_err(crate::job::exception)?;
-        Ok(kind == evia::run::Regressor::KIND)
+        let (saved, _) = py.detach(|| evia::run::open(&run)).map_err(crate::job::exception)?;
+        Ok(matches!(saved, evia::run::Saved::Regression(_)))
     }
 
     #[pyfunction]

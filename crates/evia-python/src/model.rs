@@ -6,9 +6,8 @@ use std::sync::Arc;
 use evia::data::images::{Images, Mask, restored_array};
 use evia::data::table::Table;
 use evia::data::{self, Entry};
-use evia::run::{Fitted, Summary};
+use evia::run::{Fitted, History, Summary};
 use evia::task::{self, Purpose, RowScore, Run, Scores};
-use evia::train::History;
 use evia::{Error, Result};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -18,6 +17,7 @@ use crate::array::{Numpy, from_numpy};
 use crate::data::{Columns, Data, Source, columns};
 use crate::job::{self, Link, exception};
 use crate::request::{Request, keep};
+use crate::wording::Silent;
 
 #[pyclass(frozen, module = "evia._native")]
 pub struct Model(pub Arc<Run>);
@@ -112,7 +112,8 @@ impl Model {
     fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
         // This is no job, since it must not be abandoned half way.
         let pool = job::pool(0)?;
-        py.detach(|| pool.install(|| keep(path, force, estimator, |folder| self.0.save(folder)))).map_err(exception)
+        py.detach(|| pool.install(|| keep(path, force, estimator, |folder| self.0.save(folder, &mut Silent))))
+            .map_err(exception)
     }
 
     /// What is known of it, as JSON.
@@ -120,7 +121,7 @@ impl Model {
         let Run { fitted, history, summary } = &*self.0;
         let (health, self_check) = summary.as_ref().map(|it| (it.health, &it.self_check)).unzip();
         json!({
-            "config": fitted.config, "schema": fitted.schema, "step": fitted.step, "history": history.records,
+            "config": fitted.config, "schema": fitted.schema(), "step": fitted.step, "history": history.records,
             "health": health, "self_check": self_check,
             "least_p_value": fitted.calibration.as_ref().map(|it| it.least_p_value(false)),
         })
@@ -142,7 +143,7 @@ impl Model {
         job::run(job, move |link| match data {
             Some(data) => {
                 let summary = task::summarise(&run.fitted, Some(("", &data)), link)?;
-                Ok(evia::report::page(&run.fitted, &run.history, &summary))
+                Ok(evia::report::page(&run.fitted, &run.history, &summary, link))
             }
             None => run.report(link),
         })
@@ -151,7 +152,7 @@ impl Model {
     /// For each of the training table's columns, its place among those of `data`.
     fn places(&self, data: &Data) -> PyResult<Vec<Option<usize>>> {
         let places = |fields: &data::table::Fields| fields.places(data.0.table()?);
-        self.0.fitted.schema.fields().map_or(Ok(Vec::new()), places).map_err(exception)
+        self.0.fitted.fields().map_or(Ok(Vec::new()), places).map_err(exception)
     }
 
     fn encode(&self, job: &Bound<PyAny>, data: &Data, draws: Option<usize>) -> PyResult<Numpy> {
@@ -160,7 +161,7 @@ impl Model {
 
     fn decode(&self, job: &Bound<PyAny>, latents: &Bound<PyAny>) -> PyResult<Made> {
         let (run, latents) = (self.0.clone(), from_numpy(latents)?);
-        job::run(job, move |_| match run.fitted.schema.pixels() {
+        job::run(job, move |_| match run.fitted.pixels().ok() {
             Some(_) => Ok(Made::Images(Numpy(task::decode_images(&run.fitted, &latents)?))),
             None => task::decode_table(&run.fitted, &latents).map(Made::from),
         })
@@ -168,7 +169,7 @@ impl Model {
 
     fn sample(&self, job: &Bound<PyAny>, count: usize) -> PyResult<Made> {
         let run = self.0.clone();
-        job::run(job, move |link| match run.fitted.schema.pixels() {
+        job::run(job, move |link| match run.fitted.pixels().ok() {
             Some(_) => Ok(Made::Images(Numpy(task::sample_images(&run.fitted, count, link.seed)?))),
             None => task::sample_table(&run.fitted, count, link.seed).map(Made::from),
         })
@@ -236,7 +237,7 @@ impl Model {
     /// The scores of the training data, and what tells its rows from new ones.
     fn acquaint(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<(Acquaintance, Scored)> {
         self.on(job, data, |fitted, data, link| {
-            let (known, scores) = task::Acquaintance::make(fitted, data, link.seed, link)?;
+            let (known, scores) = task::TrainingRows::make(fitted, data, link.seed, link)?;
             Ok((Acquaintance(Arc::new(known)), scored(scores)))
         })
     }
@@ -250,8 +251,9 @@ impl Model {
     }
 }
 
+// Pickles of a detector name this class, so the name is part of the saved format.
 #[pyclass(frozen, module = "evia._native")]
-pub struct Acquaintance(Arc<task::Acquaintance>);
+pub struct Acquaintance(Arc<task::TrainingRows>);
 
 #[pymethods]
 impl Acquaintance {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use evia::data::Reading;
 use evia::run::Regressor;
-use evia::task::{self, NewRows, Prediction, RegressionPlan};
+use evia::task::{self, NewRows, Prediction, RegressionPlan, Watcher};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -51,7 +51,7 @@ impl Regression {
     /// What is known of it, as JSON.
     fn about(&self) -> String {
         let Regressor { config, design, .. } = &*self.0;
-        json!({"config": self.0.settings(), "schema": {"table": design.fields}, "step": config.steps, "target": design.target})
+        json!({"config": self.0.settings(), "schema": {"table": design.fields}, "step": config.optimiser.steps, "target": design.target})
             .to_string()
     }
 

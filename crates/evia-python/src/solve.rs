@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use evia::data::{Array, Given, ProblemReader};
-use evia::inverse::Operator;
-use evia::task::Problem;
+use evia::data::Array;
+use evia::inverse::{Given, Operator, ProblemReader};
+use evia::task::{Problem, Watcher};
 use evia::tensor::{Matrix, matrix, values};
 use pyo3::prelude::*;
 use pyo3::types::PyList;

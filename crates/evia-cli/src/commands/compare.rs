@@ -28,7 +28,7 @@ impl Compare {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let entrant = |run: &PathBuf| {
             let fitted = load(run, &self.set)?;
-            let data = data::read(&self.data, &self.reading.reading(), Some(&fitted.schema))?;
+            let data = data::read(&self.data, &self.reading.reading(), Some(&fitted.schema()))?;
             Ok(Entrant { name: run.display().to_string(), fitted, data })
         };
         let entrants = self.runs.iter().map(entrant).collect::<Result<Vec<_>>>()?;

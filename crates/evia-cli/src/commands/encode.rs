@@ -3,7 +3,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use evia::data::Output;
-use evia::posterior::HealthSummary;
 use evia::{Result, task};
 use serde_json::json;
 
@@ -31,7 +30,6 @@ impl Encode {
         let draws = self.draws.map(|draws| draws.get().into());
         let (latents, health) = task::encode(&fitted, &data, draws, global.seed(), console)?;
         output.write_array(&latents)?;
-        console.report_health(&health, fitted.config.kept_steps >= HealthSummary::TELLING_STEPS);
         console.result(json!({"shape": latents.shape, "sampler": health}), "");
         Ok(())
     }

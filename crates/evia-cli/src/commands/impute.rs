@@ -5,14 +5,15 @@ use clap::Args;
 use evia::data::images::Mask;
 use evia::data::table::{Fills, Table};
 use evia::data::{Data, Output};
-use evia::task::{self, Purpose, Watcher};
-use evia::{Error, Result, report};
+use evia::task::{self, Purpose, Watcher, read};
+use evia::{Result, report};
 use serde_json::{Value, json};
 
 use super::mending::Mending;
 use crate::console::Console;
 use crate::fitting::Fitting;
-use crate::options::{Destination, Draws, Global, read};
+use crate::options::{Destination, Draws, Global};
+use crate::wording;
 
 #[derive(Args)]
 pub struct Impute {
@@ -33,29 +34,23 @@ impl Impute {
         let (purpose, seed) = (Purpose::Fill(self.draws.count().unwrap_or(0)), request.overrides.seed());
         let data = read(&self.data, &request.reading, saved.as_ref())?;
         console.note(&report::describe(&data));
-        let mut facts = json!({"rows": data.count(), "notes": data.notes()});
+        let mut facts = json!({"rows": data.count(), "notes": wording::notes(&data)});
         let model = |console: &mut Console, facts: &mut Value| match saved {
-            Some(fitted) => fitted.schema.dataset(&data).map(drop).map(|()| Some(fitted)),
+            Some(fitted) => Ok(Some(fitted)),
             None => self.fitting.train((&request, purpose), (&data, began), self.to.force, console, facts),
         };
 
         let inputs = self.fitting.inputs(&self.data);
+        let is_wanted = self.fitting.save.is_some() || self.fitting.model.is_some();
+        let needs_model = task::needs_model(&data, self.draws.count().is_some(), is_wanted, console)?;
         match &data {
             Data::Table(table) => {
                 let output = Output::new(&self.to.out, &table.formats(), &inputs, self.to.force)?;
                 let stack = self.draws.output(&table.formats(), &inputs, &self.to)?;
                 table.check_output(&output, None)?;
                 stack.iter().try_for_each(|(count, stack)| table.check_output(stack, Some(*count)))?;
-                let gaps: usize =
-                    table.columns.iter().filter(|it| it.kind.is_modelled()).map(|it| it.gap_count()).sum();
-                if let (0, Some(_), Some(code)) = (gaps, &stack, table.columns.iter().find_map(|it| it.codes.first())) {
-                    return Err(Error::Data(format!(
-                        "no gaps were found, so every draw would be a copy. If {code} marks them, add --na={code}"
-                    )));
-                }
-                if gaps == 0 && self.fitting.save.is_none() && self.fitting.model.is_none() {
-                    console
-                        .warn("warning", "no gaps were found to fill. If something else marks them, name it with --na");
+                let gaps = table.gap_count();
+                if !needs_model {
                     table.write(&output, &Fills::default())?;
                     if let Some((count, stack)) = stack {
                         table.write_stacked(&stack, std::iter::repeat_n(Fills::default(), count))?;
@@ -77,9 +72,6 @@ impl Impute {
                 (facts["filled"], facts["unfilled"]) = (gaps.into(), name_unfilled(table, console));
             }
             Data::Images(images) => {
-                if images.array.find(f64::is_nan).is_none() {
-                    return Err(Error::Data("no pixel is NaN. To fill the holes of a mask, use `evia inpaint`".into()));
-                }
                 let mending = Mending::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
                 let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
                 facts["sampler"] = json!(mending.run(&fitted, seed, console)?);
@@ -92,6 +84,6 @@ impl Impute {
 
 /// Warns of all cells that stay without a value. Returns the gaps of each column that is carried through.
 fn name_unfilled(table: &Table, console: &mut Console) -> Value {
-    table.describe_unfilled().iter().for_each(|cells| console.warn("not filled", cells));
+    table.describe_unfilled().iter().for_each(|cells| console.announce("not filled", cells));
     table.unfilled().map(|column| (column.name.clone(), Value::from(column.gap_count()))).collect()
 }

@@ -3,12 +3,13 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use evia::data::table::Column;
 use evia::data::{self, Data, Schema};
-use evia::run::{self, Fitted, Regressor, RunFile};
+use evia::run::{self, Fitted, Regressor, RunFile, Saved};
 use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
 use crate::reading::ReadingFlags;
+use crate::wording;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true).multiple(true))]
@@ -29,7 +30,7 @@ impl Info {
             // A run's own pictures would pass for a folder of images.
             (Some(run), None) if is_run(&run) => saved(&run, console),
             (Some(data), run) => {
-                let schema = run.as_deref().map(Fitted::load).transpose()?.map(|fitted| fitted.schema);
+                let schema = run.as_deref().map(Fitted::load).transpose()?.map(|fitted| fitted.schema());
                 file(&data::read(&data, &self.reading.reading(), schema.as_ref())?, console);
                 Ok(())
             }
@@ -44,9 +45,9 @@ fn is_run(path: &Path) -> bool {
 }
 
 fn saved(run: &Path, console: &mut Console) -> Result<()> {
-    match run::identify(run)? {
-        (kind, version) if kind == Regressor::KIND => regression(&Regressor::load(run)?, version, console),
-        (_, version) => model(&Fitted::load(run)?, version, console),
+    match run::open(run)? {
+        (Saved::Regression(regressor), version) => regression(&regressor, version, console),
+        (Saved::Fitted(fitted), version) => model(&fitted, version, console),
     }
     Ok(())
 }
@@ -58,7 +59,7 @@ fn regression(regressor: &Regressor, version: u32, console: &mut Console) {
 }
 
 fn model(fitted: &Fitted, version: u32, console: &mut Console) {
-    let (Fitted { config, schema, step, .. }, weights) = (fitted, fitted.weight_count());
+    let (Fitted { config, step, .. }, schema, weights) = (fitted, &fitted.schema(), fitted.weight_count());
     let subject = match schema {
         Schema::Images(pixels) => {
             let ([height, width, channels], [low, high]) = (pixels.shape(), pixels.stored_span());
@@ -71,7 +72,7 @@ fn model(fitted: &Fitted, version: u32, console: &mut Console) {
     };
     let text = format!(
         "A model of {subject}\n{weights} weights; {step} of {} steps; format version {version}\n\n{}",
-        config.steps,
+        config.optimiser.steps,
         config.to_toml()
     );
     let facts =
@@ -80,7 +81,7 @@ fn model(fitted: &Fitted, version: u32, console: &mut Console) {
 }
 
 fn file(data: &Data, console: &mut Console) {
-    let mut facts = json!({"rows": data.count(), "notes": data.notes()});
+    let mut facts = json!({"rows": data.count(), "notes": wording::notes(data)});
     match data {
         Data::Images(images) => {
             facts["shape"] = json!(images.array.shape);

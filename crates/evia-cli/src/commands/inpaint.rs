@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use evia::data::Data;
 use evia::data::images::Mask;
-use evia::{Error, Result};
+use evia::{Error, Result, task};
 use serde_json::json;
 
 use super::mending::Mending;
@@ -32,13 +32,10 @@ impl Inpaint {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let mask = Mask::parse(&self.mask, global.seed())?;
         let (fitted, data) = self.inference.load(&self.data, console)?;
-        let (Data::Images(images), Some(_)) = (&data, fitted.schema.pixels()) else {
+        let Data::Images(images) = &data else {
             return Err(Error::Data("this takes images and a model of them. For a table, use `evia impute`".into()));
         };
-        if fitted.painter.is_some() && self.sd_out.is_some() {
-            let problem = "an inpainter gives its best guess, and has no measure of doubt. Leave out --sd-out";
-            return Err(Error::Setting(format!("{problem}, or train without its --preset")));
-        }
+        self.sd_out.iter().try_for_each(|_| task::require_uncertainty(&fitted))?;
         let inputs = [self.data.as_path(), &self.mask, &self.inference.model];
         let mending = Mending::new(images, mask, &inputs, &self.to, &self.draws, self.sd_out.as_deref())?;
         let health = mending.run(&fitted, global.seed(), console)?;

@@ -8,7 +8,7 @@ use evia::data::{Array, Output};
 use evia::posterior::HealthSummary;
 use evia::report::write_grid;
 use evia::run::Fitted;
-use evia::task::{self, Inpainted, Watcher};
+use evia::task::{self, Inpainted};
 
 use super::{IMAGE_FORMATS, write_images};
 use crate::console::Console;
@@ -58,15 +58,6 @@ impl<'a> Mending<'a> {
 
     pub fn run(self, fitted: &Fitted, seed: u64, console: &mut Console) -> Result<HealthSummary> {
         let holes = self.mask.holes(self.images, matches!(self.target, Target::Files(_)))?;
-        let share = holes.iter().filter(|&&hole| hole).count() as f64 / holes.len() as f64;
-        if share > 0.0 {
-            let hint = if share > 0.75 { ". If that is too much, invert the mask: white marks a hole" } else { "" };
-            console.note(&format!(
-                "filling {:.0}% of the pixels of {} images{hint}",
-                100.0 * share,
-                self.images.sizes.len()
-            ));
-        }
         let count = self.draws.as_ref().map(|(count, _)| *count);
         let Inpainted { mean, sd, draws, health } =
             task::inpaint(fitted, self.images.array.clone(), &holes, count, seed, console)?;
@@ -90,10 +81,6 @@ impl<'a> Mending<'a> {
             Some(output) if output.format() == "png" => write_grid(output.path(), &sd, &Pixels::spanning(&sd), None)?,
             Some(output) => output.write_array(&sd)?,
             None => {}
-        }
-        if fitted.painter.is_none() {
-            // Chains start in different modes of a hole on purpose, so how far they agree is no fault.
-            console.report_health(&HealthSummary { r_hat: None, ..health }, false);
         }
         Ok(health)
     }

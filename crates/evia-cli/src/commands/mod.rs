@@ -19,10 +19,10 @@ mod train;
 use clap::Subcommand;
 use evia::data::{Array, Output};
 use evia::run::Fitted;
-use evia::{Error, Result, team};
+use evia::{Error, Result, distributed};
+use evia_papers::Reproduce;
 
 use crate::console::Console;
-use crate::experiments::Reproduce;
 use crate::options::Global;
 
 #[derive(Subcommand)]
@@ -82,7 +82,7 @@ impl Command {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let is_shared =
             matches!(self, Self::Train(_) | Self::Impute(_) | Self::Inpaint(_) | Self::Score(_) | Self::Encode(_));
-        if team::size() > 1 && !is_shared {
+        if distributed::size() > 1 && !is_shared {
             return Err(Error::Setting(
                 "only train, impute, inpaint, score and encode share their work among ranks. Run this one alone".into(),
             ));
@@ -95,7 +95,9 @@ impl Command {
             Self::Compare(command) => command.run(global, console),
             Self::Regress(command) => command.run(global, console),
             Self::Solve(command) => command.run(global, console),
-            Self::Reproduce(command) => command.run(global, console),
+            Self::Reproduce(command) => {
+                command.run(global.seed(), console).map(|(tables, page)| console.result(tables, &page))
+            }
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),
             Self::Reconstruct(command) => command.run(global, console),
@@ -111,8 +113,8 @@ const IMAGE_FORMATS: &[&str] = &["png", "npy", "npz"];
 
 /// Writes an array, or a grid with this many `columns`.
 fn write_images(output: &Output, array: &Array, fitted: &Fitted, columns: Option<usize>) -> Result<()> {
-    match fitted.schema.pixels().filter(|_| output.format() == "png") {
-        Some(pixels) => evia::report::write_grid(output.path(), array, &pixels.rows(array)?.pixels, columns),
+    match fitted.pixels().ok().filter(|_| output.format() == "png") {
+        Some(pixels) => evia::report::write_grid(output.path(), array, &pixels.adapted_to(array)?, columns),
         None => output.write_array(array),
     }
 }

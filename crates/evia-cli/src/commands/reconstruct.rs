@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use evia::data::{Data, Output};
-use evia::posterior::HealthSummary;
 use evia::{Result, task};
 use serde_json::json;
 
@@ -40,7 +39,6 @@ impl Reconstruct {
                 (vec![table.rows(), table.columns.len()], health)
             }
         };
-        console.report_health(&health, fitted.config.kept_steps >= HealthSummary::TELLING_STEPS);
         console.result(json!({"shape": shape, "sampler": health}), "");
         Ok(())
     }

@@ -5,7 +5,7 @@ use clap::Args;
 use evia::data::{self, Entry, Output, Reading};
 use evia::run::Regressor;
 use evia::task::{self, NewRows, Prediction, Watcher};
-use evia::{Error, Result, report};
+use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
@@ -39,13 +39,7 @@ impl Regress {
         let (regressor, new) = match &self.fitting.model {
             Some(run) => {
                 let regressor = Regressor::load(run)?;
-                if let Some(key) = request.overrides.first_outside(&["seed"]) {
-                    return Err(Error::Setting(format!("`{key}` was fixed by training. Leave out --set")));
-                }
-                if self.target.as_ref().is_some_and(|target| !regressor.design.predicts(target)) {
-                    let own = &regressor.design.target().name;
-                    return Err(Error::Setting(format!("this model predicts `{own}`. Leave out --target")));
-                }
+                regressor.check_request(&request.overrides, self.target.as_deref())?;
                 let new = NewRows::read(new, &request.reading, &regressor.design)?;
                 output.require_room(new.table.rows())?;
                 (regressor, new)
@@ -81,7 +75,10 @@ impl Regress {
                 100.0 * it.coverage
             ));
         }
-        console.result(json!({"rows": predictions.len(), "steps": regressor.config.steps, "accuracy": accuracy}), "");
+        console.result(
+            json!({"rows": predictions.len(), "steps": regressor.config.optimiser.steps, "accuracy": accuracy}),
+            "",
+        );
         Ok(())
     }
 }

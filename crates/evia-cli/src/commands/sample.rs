@@ -30,7 +30,7 @@ impl Sample {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let fitted = load(&self.model, &self.set)?;
         let output = |formats| Output::new(&self.to.out, formats, &[&self.model], self.to.force);
-        let shape = if fitted.schema.pixels().is_some() {
+        let shape = if fitted.pixels().is_ok() {
             let (output, images) =
                 (output(IMAGE_FORMATS)?, task::sample_images(&fitted, self.count.get(), global.seed())?);
             write_images(&output, &images, &fitted, None)?;

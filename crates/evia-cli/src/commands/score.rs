@@ -4,13 +4,14 @@ use std::time::Instant;
 use clap::Args;
 use evia::data::table::Kind;
 use evia::data::{Data, Entry, Output};
-use evia::task::{self, Culprit, Purpose, RowScore, Scores, Watcher};
+use evia::task::{self, Purpose, RowScore, Scores, Watcher, WorstCell, read};
 use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
 use crate::fitting::Fitting;
-use crate::options::{Destination, Global, read};
+use crate::options::{Destination, Global};
+use crate::wording;
 
 const COLUMNS: [&str; 10] = RowScore::COLUMNS;
 
@@ -34,7 +35,7 @@ impl Score {
         let data = read(&self.data, &request.reading, saved.as_ref())?;
         output.require_room(data.count())?;
         console.note(&report::describe(&data));
-        let (mut facts, is_own) = (json!({"rows": data.count(), "notes": data.notes()}), saved.is_none());
+        let (mut facts, is_own) = (json!({"rows": data.count(), "notes": wording::notes(&data)}), saved.is_none());
         let fitted = match saved {
             None => {
                 self.fitting.train((&request, Purpose::Score), (&data, began), self.to.force, console, &mut facts)?
@@ -45,14 +46,6 @@ impl Score {
         let scores = task::score(&fitted, &data, is_own, request.overrides.seed(), console)?;
         write(&output, &data, &scores)?;
 
-        match scores.least_p {
-            Some(least) => console.note(&format!("the smallest possible p-value is {least:.2e}")),
-            None => console.warn("warning", "there are no p-values, since the model has no calibration. Finish its run with `evia train --resume`, or train for longer with rows held out"),
-        }
-        let poor = scores.rows.iter().filter(|row| row.evidence.ess < 3.0).count();
-        if 10 * poor > data.count() {
-            console.note(&format!("{poor} rows have an `ess` under 3, so their evidence may be too low. Raise `annealing_steps` with --set"));
-        }
         console.note(&oddest(&scores));
         let mean = scores.rows.iter().map(|row| row.evidence.log_evidence).sum::<f64>() / data.count() as f64;
         (facts["mean_log_evidence"], facts["least_p_value"]) = (mean.into(), scores.least_p.into());
@@ -85,7 +78,7 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
         line.extend(identifiers.iter().map(|(_, entry)| entry(row)));
         line.extend(score.figures().map(Entry::estimate));
         line.extend(match score.culprit.clone() {
-            Some(Culprit { column, observed, expected }) => [Entry::Text(column), observed, expected],
+            Some(WorstCell { column, observed, expected }) => [Entry::Text(column), observed, expected],
             None => [f64::NAN; 3].map(Entry::Number),
         });
         line
@@ -101,7 +94,7 @@ fn oddest(scores: &Scores) -> String {
     });
     rows.iter().take(10).fold(
         "the most unusual rows:".into(),
-        |text, (row, score, Culprit { column, observed, expected })| {
+        |text, (row, score, WorstCell { column, observed, expected })| {
             let line = format!(
                 "  row {row}, p = {:.2e}: {column} is {observed}, where {expected} was expected",
                 score.p_value

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use clap::Args;
 use evia::Result;
-use evia::data::{Entry, Output, ProblemReader};
-use evia::inverse::Learned;
+use evia::data::{Entry, Output};
+use evia::inverse::{Learned, ProblemReader};
 use evia::task::{Problem, Solution, Watcher};
 use serde_json::json;
 
@@ -76,7 +76,7 @@ impl Solve {
             console.note(&format!("the prior is a mixture of {components} Gaussians, {rest}"));
         }
         console.note(&format!("wrote {count} draws for each observation to {}", self.to.out.display()));
-        solution.warnings().for_each(|warning| console.warn("warning", &warning));
+        solution.warnings().for_each(|warning| console.warn(&warning));
         let facts = json!({
             "shape": draws.shape, "exact": is_exact, "prior": learned, "unexplained": unexplained, "doubtful": doubtful,
         });

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use evia::config::Overrides;
 use evia::data::images::Mask;
-use evia::data::{self, Data, ProblemReader, Reading, Schema};
+use evia::data::{self, Data, Reading};
+use evia::inverse::ProblemReader;
 use evia::random::{Generator, Key};
 use evia::run::{Fitted, Regressor};
 use evia::task::{self, NewRows, Run, TrainRequest, Watcher};
@@ -123,8 +124,8 @@ fn fuzz(
 
 fn read(path: &Path) -> evia::Result<()> {
     let data = data::read(path, &Reading::default(), None)?;
-    let (schema, _) = Schema::plan(&data, &Reading::default(), &Overrides::default())?;
-    schema.dataset(&data).map(drop)
+    let plan = task::Plan::new(&data, &Reading::default(), &Overrides::default())?;
+    plan.rows(&data).map(drop)
 }
 
 #[test]
@@ -192,7 +193,7 @@ fn a_damaged_run_is_refused_or_works() {
     for (run, rows) in [("table", "few.csv"), ("images", "few.npy")] {
         let work = |path: &Path| {
             let fitted = &Fitted::load(path)?;
-            let data = data::read(&scratch.path(rows), &Reading::default(), Some(&fitted.schema))?;
+            let data = data::read(&scratch.path(rows), &Reading::default(), Some(&fitted.schema()))?;
             match &data {
                 Data::Table(table) => {
                     task::impute(fitted, table, 0, &mut ()).and(task::sample_table(fitted, 2, 0)).map(drop)

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use evia::data::ProblemReader;
+use evia::inverse::ProblemReader;
 
 use crate::support::*;
 
@@ -151,6 +151,6 @@ fn an_inverse_problem_under_a_network_has_the_same_posterior() {
 
 #[test]
 fn without_a_gpu_the_error_says_so() {
-    let words = if cfg!(feature = "gpu") { "no usable GPU" } else { "--features gpu" };
+    let words = if cfg!(feature = "gpu") { "no usable GPU" } else { "the feature `gpu`" };
     Scratch::new().refuse("env VK_DRIVER_FILES=none VK_ICD_FILENAMES=none -- bench --device gpu", 2, words);
 }

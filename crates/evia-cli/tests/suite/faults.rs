@@ -1,8 +1,7 @@
 //! Faults that users of similar tools have met, under every method and command that they can touch.
 
-use evia::data::{Reading, Schema};
+use evia::data::Reading;
 use evia::run::Fitted;
-use evia::train::Split;
 
 use crate::support::*;
 
@@ -83,7 +82,7 @@ fn one_wild_pixel_flattens_no_image() {
     let (_, clean) = scratch.load("images.npy");
     let blank = distance(&clean, &vec![0.5; clean.len()]);
     scratch.run(&format!("train images.npy --out run {TOY} --steps 1"));
-    let split = &Split::all(60, &Fitted::load(&scratch.path("run")).unwrap().config)[0];
+    let split = &Fitted::load(&scratch.path("run")).unwrap().split(60).folds()[0];
     for image in [split.training[0], split.validation[0]] {
         let mut images = clean.clone();
         images[64 * image + 9] = 1e12;
@@ -147,9 +146,9 @@ fn held_out_rows_never_fit_a_scaler() {
             changed.into_iter().for_each(|row| values[row * width] += 5.0);
             scratch.save("changed.npy", &shape, values);
             let data = evia::data::read(&scratch.path("changed.npy"), &Reading::default(), None).unwrap();
-            let (schema, config) = Schema::plan(&data, &Reading::default(), &overrides).unwrap();
-            let split = Split::all(shape[0], &config).remove(0);
-            let row = evia::train::Rows::batch(&schema.dataset(&data).unwrap(), 0, &split.training[1..2]);
+            let plan = evia::task::Plan::new(&data, &Reading::default(), &overrides).unwrap();
+            let split = plan.split.folds().remove(0);
+            let row = plan.rows(&data).unwrap().batch(0, &split.training[1..2]);
             (evia::tensor::values(row.values()), split)
         };
         let (usual, split) = seen(None);
@@ -197,12 +196,12 @@ fn every_method_trains_on_three_rows_and_on_identical_ones() {
     let scratch = Scratch::new();
     scratch.write("three.csv", "a,b\n1.5,2.5\n2.5,\n3.5,6.5\n");
     scratch.save("same.npy", &[20, 4, 4], Vec::from_iter((0..320).map(|at| 15 * (at % 16) as u8)));
-    let painter = "evia --preset inpainter";
+    let inpainter = "evia --preset inpainter";
     for method in methods() {
         scratch.run(&format!("impute three.csv --out out.csv --method {method} --steps 20 {BRIEF}"));
         assert!(scratch.column("out.csv", "b").iter().all(|it| (0.5..=8.5).contains(it)), "{method}");
     }
-    for method in methods().chain([painter]) {
+    for method in methods().chain([inpainter]) {
         scratch.run(&format!(
             "train same.npy --out run --force --method {method} --steps 20 --set sinkhorn_blur=1e-4 {BRIEF}"
         ));

@@ -173,6 +173,6 @@ fn noise_that_is_still_narrowing_is_widened_only_to_the_errors_on_new_images() {
     let trained = scratch.json("train few.npy --out run --steps 150 --set validation=0.5 --set likelihood=gaussian");
     let error = trained["metrics"]["validation_mse"].as_f64().unwrap();
     // The likeliest deviation of a Gaussian is the root of the mean squared error.
-    let noise = Fitted::load(&scratch.path("run")).unwrap().models[0].decoder.log_scales[0].exp();
+    let noise = Fitted::load(&scratch.path("run")).unwrap().ensemble().unwrap().members[0].decoder.log_scales[0].exp();
     assert!((f64::from(noise) / error.sqrt() - 1.0).abs() < 0.1, "{noise} and {}", error.sqrt());
 }

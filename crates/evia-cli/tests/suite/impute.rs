@@ -161,7 +161,7 @@ fn the_self_check_says_when_the_order_of_the_rows_knows_more() {
         "noise,wave\n".to_owned() + &normals(4, 400, 1).iter().enumerate().map(line).collect::<String>(),
     );
     let (_, said) = scratch.run(&format!("impute series.csv --out filled.csv {QUICK}"));
-    assert!(said.contains("interpolating along the rows does better for wave"), "{said}");
+    assert!(said.contains("Interpolating along the rows fills `wave` better"), "{said}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn bad_settings_and_data_are_named_and_leave_no_folder() {
         ("clothes.npy --method gan", 2, "`vae`"),
         ("clothes.npy --preset nope", 2, "paper-mnist"),
         ("clothes.npy --preset paper-mnist --method vae", 2, "gaussian or flow"),
-        ("clothes.npy --set sampler=gibbs", 2, "--prior binary"),
+        ("clothes.npy --set sampler=gibbs", 2, "`evia solve` with a binary prior"),
         ("clothes.npy --method sinkhorn --batch-size 5000", 2, "4,096"),
         ("clothes.npy --steps 0", 2, "`steps`"),
         ("clothes.npy --minutes 0.000001", 2, "--minutes"),
@@ -66,7 +66,7 @@ fn nothing_is_replaced_without_force_and_damaged_models_are_named() {
     let cases = [
         (model[..model.len() - 1].to_vec(), "truncated"),
         (model[..100].to_vec(), "truncated"),
-        (edited(r#"format_version\":4"#, r#"format_version\":9"#), "newer"),
+        (edited(r#"format_version\":5"#, r#"format_version\":9"#), "newer"),
         (edited(r#"latent\":6"#, r#"latent\":7"#), "damaged"),
         (scratch.bytes("clothes.npy"), "another kind"),
         (scratch.bytes("run/checkpoint.safetensors"), "another kind"),

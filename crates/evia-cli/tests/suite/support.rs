@@ -115,8 +115,7 @@ impl Scratch {
     pub fn weights(&self, run: &str) -> Vec<f64> {
         let (mut fitted, mut all) = (Fitted::load(&self.path(run)).unwrap(), Vec::new());
         let mut collect = |_: &str, _: &[usize], values: &mut [f32]| all.extend(values.iter().map(|&it| f64::from(it)));
-        fitted.models.iter_mut().for_each(|model| model.visit(&mut collect));
-        fitted.painter.iter_mut().for_each(|painter| painter.visit(&mut collect));
+        fitted.model.visit(&mut collect);
         all
     }
 

@@ -1,7 +1,7 @@
 //! How data was read, in words.
 
-use crate::data::Data;
-use crate::data::table::{Column, Kind, Table, some_of};
+use evia_data::Data;
+use evia_data::table::{Column, Kind, Table, some_of};
 
 /// The most columns that are listed one by one.
 const LISTED: usize = 60;

@@ -1,12 +1,12 @@
 //! The page's figures: the curves, the latent space and a table's marginals.
 
+use evia_latent::train::{History, Record};
 use image::{Rgba, RgbaImage};
 use serde::Serialize;
 
 use super::grid::encode;
 use super::plot::{Plot, around};
 use crate::run::{Bins, ColumnView, LatentView, Png};
-use crate::train::{History, Record};
 
 /// A plot or some bars, with their words.
 #[derive(Default, Serialize)]

@@ -1,13 +1,14 @@
 //! What a run's figures mean, in plain words, with what to change.
 
+use evia_data::table::some_of;
+use evia_latent::config::Config;
+use evia_latent::posterior::HealthSummary;
+use evia_latent::train::History;
 use serde::Serialize;
 
 use super::figures::percent;
-use crate::config::Config;
-use crate::data::table::some_of;
-use crate::posterior::{HealthSummary, sampler};
-use crate::run::{ColumnCheck, Fitted, Summary};
-use crate::train::History;
+use crate::model::Fitted;
+use crate::run::{ColumnCheck, Summary};
 
 /// One thing that was checked.
 #[derive(Serialize)]
@@ -15,7 +16,7 @@ pub(super) struct Finding {
     /// What was seen.
     seen: String,
     /// What to do, unless all is well.
-    remedy: Option<String>,
+    pub remedy: Option<String>,
 }
 
 fn well(seen: String) -> Finding {
@@ -29,12 +30,13 @@ fn amiss(seen: String, remedy: impl Into<String>) -> Finding {
 /// How chains with these settings fared. The remedies are for any command that uses the model.
 pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: usize) -> Vec<Finding> {
     let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
-    let (burn_in, watched) = ((4 * config.burn_in).max(40), config.kept_steps.max(HealthSummary::TELLING_STEPS));
-    let (accepted, adapt) = (percent(acceptance.into()), format!("--set burn_in={burn_in}"));
-    let mut findings = vec![match sampler(config, config.chains).ideal_acceptance() {
+    let (burn_in, watched) =
+        ((4 * config.posterior.burn_in).max(40), config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS));
+    let (accepted, adapt) = (percent(acceptance.into()), format!("⟨set burn_in={burn_in}⟩"));
+    let mut findings = vec![match config.posterior.sampler.build(1).ideal_acceptance() {
         None => amiss(
             "This sampler accepts every move, so its draws only approximate the posterior.".into(),
-            format!("For exact draws, add --set sampler=mala --set step_size=0.2 {adapt}."),
+            format!("For exact draws, add ⟨set sampler=mala⟩ ⟨set step_size=0.2⟩ {adapt}."),
         ),
         Some(ideal) if acceptance < ideal - 0.3 => amiss(
             format!("The chains are stuck: their steps are too long, and only {accepted} of the moves are accepted."),
@@ -56,7 +58,10 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
             format!(
                 "{count} of {moves} moves blew up and were refused, so a steep part of the posterior may be missed."
             ),
-            format!("Shorten the first steps with --set step_size={:.1e} {adapt}.", config.step_size / 10.0),
+            format!(
+                "Shorten the first steps with ⟨set step_size={:.1e}⟩ {adapt}.",
+                config.posterior.sampler.step_size / 10.0
+            ),
         ),
     });
     findings.extend(effective_size.zip(r_hat).zip(unmixed_share.map(f64::from)).map(|((size, r_hat), share)| {
@@ -66,7 +71,7 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
         match health.is_unmixed() {
             true => amiss(
                 format!("The chains of {} of the rows disagree, so their means are noisy. {figures}", percent(share)),
-                format!("Run them for longer with {adapt} --set kept_steps={}.", 4 * watched),
+                format!("Run them for longer with {adapt} ⟨set kept_steps={}⟩.", 4 * watched),
             ),
             false => well(format!("The chains of {} of the rows agree. {figures}", percent(1.0 - share))),
         }
@@ -83,9 +88,9 @@ pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> V
 
 fn unfinished(Fitted { config, step, calibration, .. }: &Fitted, summary: &Summary) -> Option<Finding> {
     // A run with patience may end early of its own accord. Only a finished one has a calibration.
-    (*step < config.steps && calibration.is_none() && !summary.is_finished).then(|| {
-        let seen = format!("Training has only reached step {step} of {}.", config.steps);
-        amiss(seen, "Finish it with `evia train --out RUN --resume`.")
+    (*step < config.optimiser.steps && calibration.is_none() && !summary.is_finished).then(|| {
+        let seen = format!("Training has only reached step {step} of {}.", config.optimiser.steps);
+        amiss(seen, "Finish it with ⟨resume⟩.")
     })
 }
 
@@ -98,7 +103,7 @@ fn overfitted(config: &Config, history: &History) -> Option<Finding> {
         amiss(
             format!("The held-out loss was lowest at step {step}, and has since risen from {least:.1} to {last:.1}."),
             format!(
-                "The model has begun to learn its rows by heart. Train on more data, or again with --steps {step}."
+                "The model has begun to learn its rows by heart. Train on more data, or again with ⟨steps {step}⟩."
             ),
         )
     })
@@ -113,25 +118,18 @@ fn unfilled(spreads: &[[f32; 2]]) -> Option<Finding> {
                  samples may look unlike the data.",
                 spreads.len()
             ),
-            "Let training finish, with --set prior=fitted so that the prior is made to fit them.",
+            "Let training finish, with ⟨set prior=fitted⟩ so that the prior is made to fit them.",
         )
     })
 }
 
 fn self_check(checks: &[ColumnCheck]) -> impl Iterator<Item = Finding> {
-    let among = |test: &dyn Fn(&ColumnCheck) -> bool| {
-        Some(some_of(checks.iter().filter(|it| test(it)).map(|it| &it.column))).filter(|names| !names.is_empty())
-    };
-    let ordered = among(&ColumnCheck::favours_interpolation).map(|names| {
-        amiss(
-            format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered."),
-            "If they are a series, interpolate short gaps first, or add the neighbouring rows' values as columns.",
-        )
-    });
-    let narrow = among(&|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt()).map(|names| {
+    let ordered = ColumnCheck::interpolation_advice(checks).map(|[seen, remedy]| amiss(seen, remedy));
+    let narrow = checks.iter().filter(|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt());
+    let narrow = Some(some_of(narrow.map(|it| &it.column))).filter(|names| !names.is_empty()).map(|names| {
         amiss(
             format!("The 90% intervals for {names} hold under 80% of the hidden cells."),
-            "Draws for those columns are too sure. Check their kinds with `evia info`, and train on more rows if you can.",
+            "Draws for those columns are too sure. Check their kinds with ⟨info⟩, and train on more rows if you can.",
         )
     });
     ordered.into_iter().chain(narrow)

@@ -3,12 +3,12 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
+use evia_core::{Error, Result};
+use evia_data::images::Pixels;
+use evia_data::{Array, replace};
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, imageops};
 
-use crate::data::images::Pixels;
-use crate::data::{Array, replace};
 use crate::run::Png;
-use crate::{Error, Result};
 
 const GAP: usize = 2;
 const MOST_PIXELS: usize = 100_000_000;

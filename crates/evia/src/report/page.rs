@@ -1,16 +1,18 @@
 //! The report: one HTML page with no script, which asks the network for nothing.
 
+use evia_latent::density::Prior;
+use evia_latent::train::History;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::figures::{curves, latent_space, marginal, percent};
-use super::findings::{faults, sampler_findings};
-use crate::density::Prior;
-use crate::run::{Fitted, Summary};
-use crate::train::History;
+use super::findings::{Finding, faults, sampler_findings};
+use crate::Watcher;
+use crate::model::Fitted;
+use crate::run::Summary;
 
 /// The report of a model. Users' text is escaped wherever it stands.
-pub fn page(fitted: &Fitted, history: &History, summary: &Summary) -> String {
+pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn Watcher) -> String {
     let config = &fitted.config;
     let columns = summary.table.iter().flat_map(|table| &table.columns);
     let checks = summary.self_check.iter().map(|check| {
@@ -18,19 +20,23 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary) -> String {
         let interpolation = check.interpolation.map(|error| check.spell(error)).unwrap_or_default();
         [check.column.clone(), error, baseline, percent(check.coverage), interpolation, check.hidden.to_string()]
     });
+    let reworded = |mut findings: Vec<Finding>| {
+        findings.iter_mut().flat_map(|it| &mut it.remedy).for_each(|remedy| *remedy = watcher.reword(remedy));
+        Serde(findings)
+    };
     let context = context! {
         version => env!("CARGO_PKG_VERSION"),
         config => Serde(config),
         settings => config.to_toml(),
         weights => fitted.weight_count(),
-        shape => Serde(fitted.schema.pixels().map(|pixels| pixels.shape())),
-        is_inpainter => fitted.painter.is_some(),
-        is_prior_fitted => fitted.models.first().is_some_and(|model| matches!(model.prior, Prior::Gaussian(_))),
+        shape => Serde(fitted.pixels().ok().map(|pixels| pixels.shape())),
+        is_inpainter => config.is_inpainter(),
+        is_prior_fitted => fitted.ensemble().is_ok_and(|it| matches!(it.members[0].prior, Prior::Gaussian(_))),
         summary => Serde(summary),
-        faults => Serde(faults(fitted, history, summary)),
-        health => Serde(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect::<Vec<_>>()),
+        faults => reworded(faults(fitted, history, summary)),
+        health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
         curves => Serde(curves(history)),
-        latents => Serde(summary.latents.iter().flat_map(|it| latent_space(it, config.latent)).collect::<Vec<_>>()),
+        latents => Serde(summary.latents.iter().flat_map(|it| latent_space(it, config.model.network.latent)).collect::<Vec<_>>()),
         marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
         checks => Serde(checks.collect::<Vec<_>>()),
         style => include_str!("page.css"),

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use evia_core::Result;
+use evia_data::{Reading, Schema};
+use evia_latent::train::{Progress, Trainer};
+use evia_stats::Split;
 use serde::{Deserialize, Serialize};
 
-use super::format::{self, Stored};
-use crate::Result;
-use crate::config::Config;
-use crate::data::{Reading, Schema};
-use crate::train::{Progress, Trainer};
+use super::format::{self, SavedSettings};
 
 /// Where a run's data came from.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -25,30 +25,25 @@ pub struct Source {
 #[derive(Deserialize, Serialize)]
 pub struct Checkpoint {
     /// The run's settings.
-    pub config: Config,
+    pub config: SavedSettings,
     /// The form of its data.
     pub schema: Schema,
     /// Where to find that data.
     pub source: Source,
+    /// Which rows each member trains on. Files before format 5 leave it to follow from the seed.
+    pub split: Option<Split>,
     /// How far it had come.
     pub progress: Progress,
 }
 
 impl Checkpoint {
-    pub(crate) fn save(path: &Path, trainer: &mut Trainer, schema: &Schema, source: &Source) -> Result<()> {
-        let (config, progress) = (trainer.config.clone(), trainer.progress.clone());
-        let header = Self { config, schema: schema.clone(), source: source.clone(), progress };
-        format::write(path, "checkpoint", header, |visitor| trainer.visit(visitor))
-    }
-
-    /// Reads the header, and the arrays with which to fill a trainer built from it.
-    pub(crate) fn load(path: &Path) -> Result<(Self, Stored)> {
-        let stored = Stored::read(path)?;
-        let header: Self = format::header(&stored, "checkpoint")?;
-        super::fitted::untrained(&header.config, &header.schema, &stored)?;
-        if header.progress.step > header.config.steps {
-            return Err(format::damaged(path, "it is past its last step"));
-        }
-        Ok((header, stored))
+    pub fn save(path: &Path, trainer: &mut Trainer, schema: &Schema, source: &Source) -> Result<()> {
+        let (config, split, progress) =
+            (SavedSettings::of(&trainer.config), Some(trainer.split.clone()), trainer.progress.clone());
+        let header = &Self { config, schema: schema.clone(), source: source.clone(), split, progress };
+        format::write(
+            path,
+            format::encode("checkpoint", header, header.split.as_ref(), |visitor| trainer.visit(visitor)),
+        )
     }
 }

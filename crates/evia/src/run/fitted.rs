@@ -1,145 +1,77 @@
-//! A trained model with all that inference needs, and none of its training rows.
+//! The file of a [`Fitted`] model.
 
 use std::path::Path;
 
+use evia_core::Result;
+use evia_data::Schema;
+use evia_latent::config::Config;
+use evia_latent::density::Prior;
+use evia_latent::inpainter::Inpainter;
+use evia_latent::random::Key;
+use evia_stats::{Calibration, Gaussian, Split};
 use serde::{Deserialize, Serialize};
 
-use super::Calibration;
-use super::format::{self, Stored};
-use crate::config::{Config, NetworkName};
-use crate::data::{Data, Schema};
-use crate::density::{Ellipsoid, Prior};
-use crate::model::Model;
-use crate::paint::Painter;
-use crate::random::Key;
-use crate::tensor::{Visitor, count_values, visit_numbered};
-use crate::train::Trainer;
-use crate::{Error, Result};
-
-/// The content of `model.safetensors`.
-#[derive(Clone, Debug)]
-pub struct Fitted {
-    /// The run's settings.
-    pub config: Config,
-    /// The form of its data.
-    pub schema: Schema,
-    /// The steps that it had taken.
-    pub step: usize,
-    /// The networks of each refit, unless it is an inpainter.
-    pub models: Vec<Model>,
-    /// The networks of an inpainter.
-    pub painter: Option<Painter>,
-    /// What turns evidence into p-values, once a run with a normalised likelihood has finished.
-    pub calibration: Option<Calibration>,
-    /// The [`Data::fingerprint`] of its training data, by which that is told from new data.
-    pub training_data: Option<u64>,
-}
+use super::format::{self, SavedSettings, Stored};
+use crate::dataset::layout;
+use crate::model::{Fitted, Model};
 
 #[derive(Deserialize, Serialize)]
 struct Header {
-    config: Config,
+    config: SavedSettings,
     schema: Schema,
     step: usize,
     calibration: Option<Calibration>,
     training_data: Option<u64>,
-    /// The refits whose priors were fitted, and so have arrays.
+    split: Option<Split>,
+    /// The members whose priors were fitted, and so have arrays.
     fitted_priors: Vec<usize>,
 }
 
-/// The networks that a file's header describes, unless it cannot be true.
-pub(super) fn untrained(config: &Config, schema: &Schema, stored: &Stored) -> Result<(Vec<Model>, Option<Painter>)> {
-    let build = || -> Result<_> {
-        config.check()?;
-        schema.check(config)?;
-        let (layout, key, room) = (&schema.layout(), Key::new(0), stored.room());
-        Ok(match config.network {
-            NetworkName::Unet => (Vec::new(), Some(Painter::within(config, layout, key, room)?)),
-            _ => ((0..config.refits).map(|_| Model::within(config, layout, key, room)).collect::<Result<_>>()?, None),
-        })
-    };
-    build().map_err(|error| format::damaged(&stored.path, error))
+/// The networks that a header describes, ready to be filled from the file's arrays.
+fn untrained(config: &Config, schema: Schema, fitted_priors: &[usize], stored: &Stored) -> Result<Model> {
+    let (layout, shared, key, room) = (&layout(&schema, config)?, config.for_step(), Key::new(0), stored.room());
+    if config.is_inpainter() {
+        return Ok(Model::new(schema, Vec::new(), Some(Inpainter::new(shared, &config.inpainter, layout, key, room)?)));
+    }
+    let mut members = vec![shared.autoencoder(layout, key, room)?; config.split.refits];
+    for (_, member) in members.iter_mut().enumerate().filter(|(number, _)| fitted_priors.contains(number)) {
+        member.prior = Prior::Gaussian(Gaussian::isotropic(vec![0.0; member.encoder.latent], 1.0));
+    }
+    Ok(Model::new(schema, members, None))
 }
 
 impl Fitted {
-    /// A trainer's models as they stand.
-    pub fn of(trainer: &Trainer, schema: &Schema) -> Self {
-        let step = trainer.progress.step;
-        Self {
-            config: trainer.config.clone(),
-            schema: schema.clone(),
-            step,
-            models: trainer.models(),
-            painter: trainer.painter(),
-            calibration: None,
-            training_data: None,
-        }
-    }
-
     /// Opens a run folder, or a model file on its own.
     pub fn load(path: &Path) -> Result<Self> {
-        Self::decode(Stored::model_at(path)?)
+        Self::decode(&Stored::model_at(path)?)
     }
 
     /// Opens the bytes of a model file.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::decode(Stored::in_memory(bytes))
+        Self::decode(&Stored::in_memory(bytes)?)
     }
 
-    fn decode(stored: Stored) -> Result<Self> {
-        let Header { config, schema, step, calibration, training_data, fitted_priors } =
-            format::header(&stored, "model")?;
-        let (mut models, painter) = untrained(&config, &schema, &stored)?;
-        for (_, model) in models.iter_mut().enumerate().filter(|(refit, _)| fitted_priors.contains(refit)) {
-            model.prior = Prior::Gaussian(Box::new(Ellipsoid::round(config.latent)));
-        }
-        let mut fitted = Self { config, schema, step, models, painter, calibration, training_data };
-        stored.fill(|visitor| fitted.visit(visitor))?;
-        Ok(fitted)
-    }
-
-    /// The first refit. It fails for an inpainter, which has no distribution of its own.
-    pub fn model(&self) -> Result<&Model> {
-        let problem =
-            "this model is an inpainter, and only fills holes. Use `evia inpaint`, or train without its --preset";
-        self.models.first().ok_or_else(|| Error::Data(problem.into()))
-    }
-
-    fn visit(&mut self, visitor: &mut Visitor) {
-        visit_numbered(&mut self.models, Model::visit, visitor);
-        visit_numbered(self.painter.as_mut_slice(), Painter::visit, visitor);
-    }
-
-    /// Whether `data` is known to be what it was trained on, with its columns in any order.
-    pub fn was_trained_on(&self, data: &Data) -> bool {
-        self.training_data.is_some_and(|hash| hash == self.schema.fingerprint(data))
-    }
-
-    /// The number of learned values.
-    pub fn weight_count(&self) -> usize {
-        count_values(|visitor| self.clone().visit(visitor))
+    pub(super) fn decode(stored: &Stored) -> Result<Self> {
+        let Header { config, schema, step, calibration, training_data, split, fitted_priors } =
+            stored.header("model")?;
+        let config: Config = stored.settings(config)?;
+        let mut model = untrained(&config, schema, &fitted_priors, stored).map_err(|error| stored.damaged(error))?;
+        stored.fill(|visitor| model.visit(visitor))?;
+        Ok(Self { split: stored.split(split, config.split.refits)?, model, config, step, calibration, training_data })
     }
 
     /// Writes a model file.
     pub fn save(&self, path: &Path) -> Result<()> {
-        format::write(path, "model", self.header(), |visitor| self.clone().visit(visitor))
+        format::write(path, self.to_bytes())
     }
 
     /// The bytes of that file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        format::encode("model", self.header(), |visitor| self.clone().visit(visitor))
-    }
-
-    fn header(&self) -> Header {
-        let Self { config, schema, step, calibration, models, .. } = self;
-        let fitted_priors =
-            (0..models.len()).filter(|&refit| matches!(models[refit].prior, Prior::Gaussian(_))).collect();
-        Header {
-            config: config.clone(),
-            schema: schema.clone(),
-            step: *step,
-            calibration: calibration.clone(),
-            training_data: self.training_data,
-            fitted_priors,
-        }
+        let Self { mut model, config, step, calibration, training_data, split } = self.clone();
+        let members = self.ensemble().map_or(&[][..], |ensemble| ensemble.members);
+        let fitted_priors = (0..members.len()).filter(|&at| matches!(members[at].prior, Prior::Gaussian(_))).collect();
+        let (config, schema) = (SavedSettings::of(&config), self.schema());
+        let header = Header { config, schema, step, calibration, training_data, split, fitted_priors };
+        format::encode("model", header, self.split.as_ref(), |visitor| model.visit(visitor))
     }
 }

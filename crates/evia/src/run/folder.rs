@@ -4,8 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::data::{LOCK, PARTIAL_PREFIX, replace};
-use crate::{Error, Result, team};
+use evia_core::{Error, Result, distributed};
+use evia_data::{LOCK, PARTIAL_PREFIX, replace};
 
 /// The files of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +53,7 @@ impl RunFile {
     pub(super) fn model_at(path: &Path) -> Result<PathBuf> {
         let file = if path.is_dir() { Self::Model.within(path) } else { path.to_owned() };
         if path.is_dir() && !file.exists() {
-            let problem = "it holds no model. Train into it, or finish its run with `evia train --resume`";
+            let problem = "it holds no model. Train into it, or finish its run with ⟨resume⟩";
             return Err(Error::file(path, problem));
         }
         Ok(file)
@@ -77,7 +77,7 @@ impl RunFile {
     }
 }
 
-/// A run folder, locked against other processes for as long as this lives. In a [`team`], the others leave it to the leader.
+/// A run folder, locked against other processes for as long as this lives. In a [`distributed`], the others leave it to the leader.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
@@ -87,7 +87,7 @@ pub struct RunFolder {
 impl RunFolder {
     /// Opens the folder, creating it if need be, and sweeps up any file that a killed run left half written.
     pub fn lock(path: &Path) -> Result<Self> {
-        if !team::leads() {
+        if !distributed::is_root() {
             return Ok(Self { path: path.to_owned(), _lock: None });
         }
         fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
@@ -109,7 +109,7 @@ impl RunFolder {
     /// The same for a new run. Replacing a run that is there takes `force`.
     pub fn for_new_run(path: &Path, force: bool) -> Result<Self> {
         let folder = Self::lock(path)?;
-        if !force && team::leads() {
+        if !force && distributed::is_root() {
             folder.require_vacant()?;
         }
         Ok(folder)
@@ -127,7 +127,7 @@ impl RunFolder {
         };
         Err(Error::file(
             &taken,
-            "it exists. Replace that run with --force, choose another folder, or if it was stopped finish it with --resume",
+            "it exists. Replace that run with ⟨force⟩, choose another folder, or if it was stopped finish it with ⟨resume⟩",
         ))
     }
 
@@ -152,14 +152,14 @@ impl RunFolder {
 impl Drop for RunFolder {
     /// A run that never began leaves no folder behind.
     fn drop(&mut self) {
-        if team::leads() && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
+        if distributed::is_root() && fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
             let _ = fs::remove_file(self.path.join(LOCK)).and_then(|()| fs::remove_dir(&self.path));
         }
     }
 }
 
 fn remove(path: &Path) -> Result<()> {
-    match if team::leads() { fs::remove_file(path) } else { Ok(()) } {
+    match if distributed::is_root() { fs::remove_file(path) } else { Ok(()) } {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", path)(error)),
         _ => Ok(()),
     }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use evia_core::Result;
+use evia_data::replace;
+use evia_latent::train::{History, Record};
+
 use super::{RunFile, RunFolder};
-use crate::Result;
-use crate::data::replace;
-use crate::train::{History, Record};
 
 impl RunFolder {
     /// Replaces `metrics.csv`.

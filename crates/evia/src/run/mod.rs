@@ -1,19 +1,37 @@
 //! The run folder, and the files of models and checkpoints.
 
-mod calibration;
 mod checkpoint;
 mod fitted;
 mod folder;
-mod format;
+pub(crate) mod format;
 mod metrics;
-mod regressor;
+mod migrate;
 mod summary;
 
-pub use calibration::{Calibration, Surprise};
 pub(crate) use checkpoint::{Checkpoint, Source};
-pub use fitted::Fitted;
+pub use evia_latent::train::History;
 pub use folder::{RunFile, RunFolder};
-pub use format::{FORMAT_VERSION, identify};
+pub use format::FORMAT_VERSION;
 pub(crate) use metrics::read_metrics;
-pub use regressor::Regressor;
 pub use summary::{Bins, ColumnCheck, ColumnView, LatentView, Png, Summary, TableView};
+
+pub use crate::model::{Ensemble, Fitted, Model};
+pub use crate::regression::{Design, Regressor};
+
+/// The content of a model file.
+pub enum Saved {
+    /// A model of a table or of images.
+    Fitted(Box<Fitted>),
+    /// A regression.
+    Regression(Box<Regressor>),
+}
+
+/// Opens a run folder or a model file of any kind. Also returns the version of its format.
+pub fn open(path: &std::path::Path) -> crate::Result<(Saved, u32)> {
+    let stored = &format::Stored::model_at(path)?;
+    let saved = match stored.envelope.kind == Regressor::KIND {
+        true => Saved::Regression(Regressor::decode(stored)?.into()),
+        false => Saved::Fitted(Fitted::decode(stored)?.into()),
+    };
+    Ok((saved, stored.envelope.format_version))
+}

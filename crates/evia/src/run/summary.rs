@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use evia_core::Result;
+use evia_data::replace;
+use evia_data::table::{Kind, as_plain_text, some_of};
+use evia_latent::posterior::HealthSummary;
 use serde::{Deserialize, Serialize};
 
 use super::{RunFile, RunFolder};
-use crate::Result;
-use crate::data::replace;
-use crate::data::table::{Kind, as_plain_text};
-use crate::posterior::HealthSummary;
 
 /// The content of `summary.json`. It has a few of the data's images, but none of a table's rows.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -133,9 +133,16 @@ pub struct ColumnCheck {
 }
 
 impl ColumnCheck {
-    /// Whether the order of the rows says clearly more than the other columns do.
-    pub fn favours_interpolation(&self) -> bool {
-        self.hidden >= 20 && self.interpolation.is_some_and(|error| error < 0.8 * self.error)
+    /// What was seen and what to do, if for some columns the order of the rows says clearly more than the other columns.
+    pub fn interpolation_advice(checks: &[Self]) -> Option<[String; 2]> {
+        let ordered =
+            checks.iter().filter(|it| it.hidden >= 20 && it.interpolation.is_some_and(|error| error < 0.8 * it.error));
+        let names = Some(some_of(ordered.map(|it| &it.column))).filter(|names| !names.is_empty())?;
+        Some([
+            format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered."),
+            "If they are a series, interpolate short gaps first, or add the neighbouring rows' values as columns."
+                .into(),
+        ])
     }
 
     /// One of its errors, to three figures or as a percentage.

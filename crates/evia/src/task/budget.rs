@@ -2,12 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Purpose, impute, score};
-use crate::config::Config;
-use crate::data::{Dataset, Schema};
-use crate::run::Fitted;
-use crate::train::{Rows, Trainer};
-use crate::{Error, Result, team};
+use evia_core::{Error, Result, distributed};
+use evia_latent::net::Room;
+use evia_latent::train::Trainer;
+
+use super::{Plan, Purpose};
+use crate::dataset::Prepared;
+use crate::model::Fitted;
+use crate::score;
+use crate::table::impute;
 
 /// The share of the time that is planned. The rest absorbs checkpoints and a machine's changes of pace.
 const PLANNED: f64 = 0.92;
@@ -17,47 +20,48 @@ const PLANNED: f64 = 0.92;
 /// They leave room for the `purpose`, and for calibrating a model that `is_kept`.
 pub(super) fn steps_until(
     deadline: Instant,
-    config: &Config,
-    schema: &Schema,
-    data: &Dataset,
+    Plan { schema, profile, config, split }: &Plan,
+    data: &Prepared,
     purpose: Purpose,
     is_kept: bool,
 ) -> Result<usize> {
     let left = || deadline.saturating_duration_since(Instant::now());
     let trial = left().mul_f64(0.025).min(Duration::from_secs(5));
     // The weights hardly move, so the trial cannot diverge.
-    let mut trainer = Trainer::new(Config { learning_rate: 1e-9, ..config.clone() }, &schema.layout(), data)?;
+    let slow = config.with(|it| (it.optimiser.learning_rate, it.optimiser.steps) = (1e-9, 1_000_000_000));
+    let mut trainer = Trainer::new(slow, &profile.layout, &**data, split.clone(), Room::ANY)?;
     let mut per_step = 0.0;
-    for (warmup, share) in [(1.0, config.warmup), (0.0, 1.0 - config.warmup)] {
-        trainer.config = Config { warmup, steps: 1_000_000_000, ..trainer.config };
+    for (warmup, share) in [(1.0, config.method.warmup), (0.0, 1.0 - config.method.warmup)] {
+        trainer.config.method.warmup = warmup;
         trainer.learn(1)?;
         let (start, first) = (Instant::now(), trainer.progress.step);
-        while trainer.progress.step == first || team::agreed(start.elapsed() < trial.mul_f64(share)) {
-            trainer.learn(config.refits.min(5))?;
+        while trainer.progress.step == first || distributed::broadcast(start.elapsed() < trial.mul_f64(share)) {
+            trainer.learn(config.split.refits.min(5))?;
         }
         per_step += share * start.elapsed().as_secs_f64() / (trainer.progress.step - first) as f64;
     }
     let start = Instant::now();
     trainer.validate();
     let validation = start.elapsed().as_secs_f64();
-    let fitted = &Fitted::of(&trainer, schema);
+    let fitted = &Fitted::of(&trainer, schema, trainer.models());
     let scored = if purpose == Purpose::Score { 1.5 * data.count() as f64 } else { 0.0 };
-    let held_out: usize = trainer.splits().iter().map(|split| split.validation.len()).sum::<usize>().min(data.count());
-    let calibrated = score::calibration_rows(fitted, (left().as_secs_f64() / per_step) as usize).min(held_out);
+    let held_out: usize = split.weights.iter().filter(|&&weight| weight == 0).count().min(data.count());
+    let calibrated = score::calibration_rows(config, &**data, (left().as_secs_f64() / per_step) as usize).min(held_out);
     let weighed =
-        scored + if is_kept && score::require_evidence(config, data).is_ok() { calibrated as f64 } else { 0.0 };
-    let weighing = if weighed > 0.0 { weighed * score::seconds_for_a_row(fitted, data) } else { 0.0 };
+        scored + if is_kept && score::require_evidence(config, &**data).is_ok() { calibrated as f64 } else { 0.0 };
+    let ensemble = fitted.ensemble().ok().filter(|_| weighed > 0.0);
+    let weighing = ensemble.map_or(0.0, |ensemble| weighed * score::seconds_for_a_row(ensemble, &**data));
     let filling = match (data, purpose) {
-        (Dataset::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,
+        (Prepared::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,
         _ => 0.0,
     };
     // The report and the self-check cost about as much as a few validations, and a small share of the steps.
     let seconds =
         PLANNED * left().as_secs_f64() - 4.0 * validation - filling - weighing.min(0.6 * left().as_secs_f64());
-    let steps = team::agreed(Trainer::steps_within(seconds, per_step, validation));
+    let steps = distributed::broadcast(Trainer::steps_within(seconds, per_step, validation));
     if steps == 0 {
         return Err(Error::Setting(format!(
-            "a step takes {per_step:.2} s here, and the time leaves room for none. Allow more --minutes"
+            "a step takes {per_step:.2} s here, and the time leaves room for none. Allow more ⟨minutes⟩"
         )));
     }
     Ok(steps)

@@ -2,17 +2,18 @@
 
 use std::fmt;
 
+use evia_core::{Error, Result};
+use evia_data::Data;
+use evia_data::table::{Domain, Field};
+use evia_latent::bound::Saturating;
+use evia_latent::density::Support;
+use evia_stats::{average, mean_and_error};
 use serde::Serialize;
 
-use super::Watcher;
-use super::score::{OWN_ROWS, Panel, Weighed};
-use crate::bound::Saturating;
-use crate::data::table::{Domain, Field};
-use crate::data::{Data, Schema};
-use crate::density::Support;
-use crate::run::Fitted;
-use crate::stats::{average, mean_and_error};
-use crate::{Error, Result};
+use crate::Watcher;
+use crate::dataset::Prepared;
+use crate::model::Fitted;
+use crate::score::{OWN_ROWS, RowEvidence, Scorer};
 
 /// The chance of calling any of several equal models worse than the best.
 const RISK: f64 = 0.02;
@@ -99,8 +100,10 @@ pub fn compare(entrants: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> Re
     let [first, _, ..] = entrants else {
         return Err(Error::Setting("there is nothing to compare. Give two models or more".into()));
     };
-    let datasets = entrants.iter().map(|it| it.fitted.schema.dataset(&it.data)).collect::<Result<Vec<_>>>()?;
-    let mut panels = Vec::new();
+    let schemas = Vec::from_iter(entrants.iter().map(|it| it.fitted.schema()));
+    let datasets = entrants.iter().zip(&schemas).map(|(it, schema)| Prepared::new(schema, &it.data));
+    let datasets = datasets.collect::<Result<Vec<_>>>()?;
+    let mut scorers = Vec::new();
     for (entrant, dataset) in entrants.iter().zip(&datasets) {
         let same_cells = || {
             entrant.data.count() == first.data.count()
@@ -116,32 +119,32 @@ pub fn compare(entrants: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> Re
                 first.name, entrant.name
             )));
         }
-        let panel = Panel::new(&entrant.fitted, dataset, entrant.fitted.was_trained_on(&entrant.data), seed);
-        panels.push(panel.map_err(|error| Error::Data(format!("{}: {error}", entrant.name)))?);
+        let scorer = Scorer::new(&entrant.fitted, &**dataset, entrant.fitted.was_trained_on(&entrant.data), seed);
+        scorers.push(scorer.map_err(|error| Error::Data(format!("{}: {error}", entrant.name)))?);
     }
-    let is_judged = |&row: &usize| panels.iter().all(|panel| panel.judges(row).next().is_some());
+    let is_judged = |&row: &usize| scorers.iter().all(|scorer| scorer.judges(row).next().is_some());
     let rows: Vec<usize> = (0..first.data.count()).filter(is_judged).collect();
     if rows.len() < 2 {
         return Err(Error::Data(
             "under two of the rows were held out from every model. Give rows that none has seen".into(),
         ));
     }
-    if panels[0].held_out.is_some() {
+    if scorers[0].held_out.is_some() {
         watcher.note(OWN_ROWS);
     }
-    let measured: Vec<Measured> = panels.iter().map(|panel| measure(panel, &rows, watcher)).collect();
+    let measured: Vec<Measured> = scorers.iter().map(|scorer| measure(scorer, &rows, watcher)).collect();
     Ok(rank(entrants, &measured))
 }
 
 /// Why two models' densities are not of the same thing.
 fn obstacle(one: &Fitted, other: &Fitted) -> Option<String> {
-    let (Schema::Table(ours), Schema::Table(theirs)) = (&one.schema, &other.schema) else {
+    let (Ok(ours), Ok(theirs)) = (one.fields(), other.fields()) else {
         let form = |it: &Fitted| {
-            let span =
-                it.schema.pixels().filter(|_| it.config.likelihood.recipe().support != Support::Real).map(|it| it.span);
-            (it.schema.layout(), it.schema.pixels().map(|it| it.frame.is_some_and(|frame| frame.crop)), span)
+            let (pixels, is_bounded) =
+                (it.pixels().ok()?, it.config.model.likelihood.name.recipe().support != Support::Real);
+            Some((pixels.shape(), pixels.frame.is_some_and(|frame| frame.crop), is_bounded.then_some(pixels.span)))
         };
-        let (ours, theirs) = (one.config.likelihood, other.config.likelihood);
+        let (ours, theirs) = (one.config.model.likelihood.name, other.config.model.likelihood.name);
         let kinds = (ours != theirs).then(|| format!("one is {ours:?} and the other {theirs:?}").to_lowercase());
         return kinds
             .or_else(|| (form(one) != form(other)).then(|| "they size or scale the images differently".into()));
@@ -156,15 +159,16 @@ fn obstacle(one: &Fitted, other: &Fitted) -> Option<String> {
         .map(|field| format!("{:?} is left out of one, or is a number in one and a category in the other", field.name))
 }
 
-fn measure(panel: &Panel, rows: &[usize], watcher: &mut dyn Watcher) -> Measured {
-    let all =
-        panel.weigh(rows, watcher, |_, all| all.into_iter().map(|it| Weighed { centre: Vec::new(), ..it }).collect());
+fn measure(scorer: &Scorer, rows: &[usize], watcher: &mut dyn Watcher) -> Measured {
+    let all = scorer
+        .weigh(rows, watcher, |_, all| all.into_iter().map(|it| RowEvidence { centre: Vec::new(), ..it }).collect());
     // The log of a noisy mean is low by about half its variance.
     let bias = average(all.iter().map(|it| 0.5 * it.evidence.stderr.powi(2)));
-    let shortfalls = (0..panel.fitted.models.len()).filter_map(|refit| {
+    let shortfalls = (0..scorer.ensemble.members.len()).filter_map(|member| {
         // A wild row would swamp the spread, and its doubt is in the error over rows already.
-        let gap =
-            |it: &Weighed| Some((it.parts.iter().find(|part| part.0 == refit)?.1 - it.evidence.log_evidence).max(-5.0));
+        let gap = |it: &RowEvidence| {
+            Some((it.parts.iter().find(|part| part.0 == member)?.1 - it.evidence.log_evidence).max(-5.0))
+        };
         let gaps: Vec<f64> = all.iter().filter_map(gap).collect();
         (!gaps.is_empty()).then(|| average(gaps))
     });

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use super::{Trained, Watcher, summarise};
-use crate::Result;
-use crate::run::{Fitted, RunFile, RunFolder, Summary, read_metrics};
-use crate::train::History;
+use evia_core::Result;
+use evia_latent::train::History;
+
+use super::{Trained, summarise};
+use crate::Watcher;
+use crate::model::Fitted;
+use crate::run::{RunFile, RunFolder, Summary, read_metrics};
 
 /// All that a run folder holds, but for the state from which training carries on.
 #[derive(Clone, Debug)]
@@ -33,17 +36,17 @@ impl Run {
 
     /// The report, as an HTML page. Without a summary it has only what the model and the history can show.
     pub fn report(&self, watcher: &mut dyn Watcher) -> Result<String> {
-        let page = |summary: &Summary| crate::report::page(&self.fitted, &self.history, summary);
-        self.summary.as_ref().map_or_else(|| Ok(page(&summarise(&self.fitted, None, watcher)?)), |it| Ok(page(it)))
+        let summary = self.summary.clone().map_or_else(|| summarise(&self.fitted, None, watcher), Ok)?;
+        Ok(crate::report::page(&self.fitted, &self.history, &summary, watcher))
     }
 
     /// Writes it in place of whatever run the folder held.
-    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+    pub fn save(&self, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<()> {
         self.fitted.save(&folder.file(RunFile::Model))?;
         folder.clear_but(RunFile::Model)?;
         folder.write_text(RunFile::Config, &self.fitted.config.to_toml())?;
         folder.write_metrics(&self.history)?;
         self.summary.iter().try_for_each(|summary| summary.save(folder))?;
-        folder.write_text(RunFile::Report, &self.report(&mut ())?)
+        folder.write_text(RunFile::Report, &self.report(watcher)?)
     }
 }

@@ -1,11 +1,17 @@
 //! A trainer taken to its end, with its checkpoints and its closing checks.
 
+use evia_core::Result;
+use evia_data::Schema;
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::train::{History, Trainer};
+
+use super::ColumnCheck;
 use super::summary::{self, Subject};
-use super::{ColumnCheck, Watcher, score, selfcheck};
-use crate::data::{Dataset, Schema};
-use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source, Summary};
-use crate::train::{History, Trainer};
-use crate::{Result, report};
+use crate::dataset::Prepared;
+use crate::model::Fitted;
+use crate::run::{Checkpoint, RunFile, RunFolder, Source, Summary};
+use crate::table::selfcheck;
+use crate::{Watcher, report, score};
 
 /// How training ended.
 #[derive(Debug)]
@@ -28,7 +34,7 @@ pub(super) struct Session<'a> {
     /// Where it is kept, unless that is in memory.
     pub folder: Option<&'a RunFolder>,
     pub schema: &'a Schema,
-    pub data: &'a Dataset<'a>,
+    pub data: &'a Prepared<'a>,
 }
 
 impl Session<'_> {
@@ -39,41 +45,44 @@ impl Session<'_> {
         let was_done = trainer.is_done();
         while !trainer.is_done() && !watcher.wants_stop() {
             if trainer.advance()? {
-                let fitted = self.fitted(&trainer);
+                let fitted = self.fitted(&trainer, trainer.models());
                 self.save(&mut trainer, Some(&fitted))?;
             }
             watcher.stepped(share_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
-        let mut fitted = Fitted { models: trainer.finished_models(), ..self.fitted(&trainer) };
+        let mut fitted = self.fitted(&trainer, trainer.finished_models());
         // The model of a run that had finished may have a calibration, which this one lacks as yet.
         self.save(&mut trainer, (!was_done).then_some(&fitted))?;
         let stopped = !trainer.is_done();
-        let (splits, history) = (&trainer.splits(), trainer.progress.history.clone());
+        let (split, history) = (&trainer.split, trainer.progress.history.clone());
         let Some(source) = &self.source else {
             let self_check = match self.data {
-                Dataset::Table(rows) if !stopped => selfcheck::run(&fitted, rows, splits, watcher),
+                Prepared::Table(rows) if !stopped => selfcheck::run(fitted.ensemble()?, rows, split, watcher),
                 _ => Vec::new(),
             };
             return Ok(Trained { fitted, stopped, history, self_check, summary: None });
         };
         if !stopped {
-            let rows = score::calibration_rows(&fitted, fitted.step);
-            fitted.calibration = score::calibrate(&fitted, self.data, rows, watcher);
+            let rows = score::calibration_rows(&fitted.config, &**self.data, fitted.step);
+            fitted.calibration = score::calibrate(&fitted, &**self.data, rows, watcher);
             self.folder.iter().try_for_each(|folder| fitted.save(&folder.file(RunFile::Model)))?;
         }
         let name = &source.path.file_name().unwrap_or_default().to_string_lossy();
-        let subject = Some(Subject { name, data: self.data, splits });
+        let subject = Some(Subject { name, data: self.data, split });
         let summary = Summary { is_finished: !stopped, ..summary::of(&fitted, subject, watcher)? };
         if let Some(folder) = self.folder {
             summary.save(folder)?;
-            folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary))?;
+            folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary, watcher))?;
         }
         Ok(Trained { fitted, stopped, history, self_check: summary.self_check.clone(), summary: Some(summary) })
     }
 
-    fn fitted(&self, trainer: &Trainer) -> Fitted {
-        Fitted { training_data: self.source.as_ref().map(|it| it.fingerprint), ..Fitted::of(trainer, self.schema) }
+    fn fitted(&self, trainer: &Trainer, members: Vec<Autoencoder>) -> Fitted {
+        Fitted {
+            training_data: self.source.as_ref().map(|it| it.fingerprint),
+            ..Fitted::of(trainer, self.schema, members)
+        }
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
@@ -90,13 +99,13 @@ impl Session<'_> {
 /// Counts a step by its passes through the networks, so that the quick warm-up does not flatter the time left.
 fn share_done(trainer: &Trainer) -> f64 {
     let config = &trainer.config;
-    let plain = 3 + 3 * config.draws_per_row();
-    let sampled = (config.method.recipe().sampling_passes)(config);
+    let plain = 3 + 3 * config.method.bound.draws_per_row();
+    let sampled = (config.method.name.recipe().sampling_passes)(&config.posterior.sampler);
     let work = |step: usize| step * plain + step.saturating_sub(config.warmup_steps()) * sampled;
-    work(trainer.progress.step) as f64 / work(config.steps) as f64
+    work(trainer.progress.step) as f64 / work(config.optimiser.steps) as f64
 }
 
 fn status(trainer: &Trainer) -> String {
     let loss = trainer.progress.history.latest("validation_loss").map(|loss| format!(", validation loss {loss:.1}"));
-    format!("step {}/{}{}", trainer.progress.step, trainer.config.steps, loss.unwrap_or_default())
+    format!("step {}/{}{}", trainer.progress.step, trainer.config.optimiser.steps, loss.unwrap_or_default())
 }

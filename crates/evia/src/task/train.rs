@@ -3,16 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use evia_core::{Error, Result, distributed};
+use evia_data::{Data, Reading, Schema};
+use evia_latent::config::{Config, Overrides};
+use evia_latent::net::Room;
+use evia_latent::settings::require;
+use evia_latent::train::Trainer;
 use serde::{Deserialize, Serialize};
 
-use super::score::require_evidence;
 use super::session::Session;
-use super::{Trained, Watcher, budget};
-use crate::config::{Config, Overrides, Profile, require};
-use crate::data::{self, Data, Reading, Schema};
-use crate::run::{Checkpoint, Fitted, RunFile, RunFolder, Source};
-use crate::train::Trainer;
-use crate::{Error, Result, report, team};
+use super::{Plan, Trained, budget};
+use crate::dataset::{Prepared, layout};
+use crate::model::Fitted;
+use crate::run::format::Stored;
+use crate::run::{Checkpoint, RunFile, RunFolder, Source};
+use crate::score::require_evidence;
+use crate::{Watcher, report};
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -98,7 +104,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     let folder = RunFolder::lock(out)?;
     let (pending, checkpoint) = (folder.file(RunFile::Request), folder.file(RunFile::Checkpoint));
     let has_data = !request.data.as_os_str().is_empty();
-    team::require_same("run folder", &[pending.exists(), checkpoint.exists()])?;
+    distributed::require_same("run folder", &[pending.exists(), checkpoint.exists()])?;
     if pending.exists() {
         let text = std::fs::read_to_string(&pending).map_err(Error::io("read", &pending))?;
         let stored: TrainRequest =
@@ -109,35 +115,46 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         return carry_out(request, &folder, watcher);
     }
     if !checkpoint.exists() {
-        if !has_data || team::agreed(folder.require_vacant().is_err()) {
-            let problem = "it holds no checkpoint to resume. Start a run with `evia train DATA --out RUN`";
+        if !has_data || distributed::broadcast(folder.require_vacant().is_err()) {
+            let problem = "it holds no checkpoint to resume. Start a run with ⟨train⟩";
             return Err(Error::file(out, problem));
         }
         return start(request, &folder, watcher);
     }
 
-    let (Checkpoint { config, schema, mut source, progress }, stored) = Checkpoint::load(&checkpoint)?;
-    let asked = request.overrides.apply(&config)?;
+    let stored = Stored::read(&checkpoint)?;
+    let Checkpoint { config, schema, mut source, split, progress } = stored.header("checkpoint")?;
+    let config: Config = stored.settings(config)?;
+    let (layout, split) =
+        (layout(&schema, &config).map_err(|it| stored.damaged(it))?, stored.split(split, config.split.refits)?);
+    let mut asked = request.overrides.apply(&config)?;
     // A time took the place of any preset's steps.
-    let steps = if request.minutes.is_some() { config.steps } else { asked.steps };
-    request.require_kept(Config { steps, ..asked } == config, &source.reading)?;
+    request.minutes.inspect(|_| asked.optimiser.steps = config.optimiser.steps);
+    request.require_kept(asked == config, &source.reading)?;
     if has_data {
         source.path = absolute(&request.data)?;
     }
-    let data = data::read(&source.path, &source.reading, None)?;
+    let data = evia_data::read(&source.path, &source.reading, None)?;
     if data.fingerprint() != source.fingerprint {
         let problem = "it is not the data that this run began on. Give that data as DATA, or start a new run";
         return Err(Error::file(&source.path, problem));
     }
-    team::require_same("checkpoint", &(progress.step, source.fingerprint))?;
-    let dataset = schema.dataset(&data)?;
-    let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
+    distributed::require_same("checkpoint", &(progress.step, source.fingerprint))?;
+    let split = split.unwrap_or_else(|| config.split.random(data.count(), config.seed));
+    if progress.step > config.optimiser.steps || split.rows != data.count() {
+        return Err(stored.damaged("it is past its last step, or its split is for other rows"));
+    }
+    let dataset = Prepared::new(&schema, &data)?;
+    let mut trainer = Trainer::new(config, &layout, &*dataset, split, stored.room()).map_err(|error| match error {
+        Error::Data(_) => stored.damaged(error),
+        _ => error,
+    })?;
     stored.fill(|visitor| trainer.visit(visitor))?;
     drop(stored);
     trainer.progress = progress;
     watcher.note(&match trainer.is_done() {
-        true => "this run has finished. To train for longer, start a new one with more --steps or --minutes".into(),
-        false => format!("resuming at step {} of {}", trainer.progress.step, trainer.config.steps),
+        true => "this run has finished. To train for longer, start a new one with more ⟨steps⟩ or ⟨minutes⟩".into(),
+        false => format!("resuming at step {} of {}", trainer.progress.step, trainer.config.optimiser.steps),
     });
     Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset }.finish(trainer, watcher)
 }
@@ -152,7 +169,7 @@ fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) 
 
 fn carry_out(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
     let deadline = request.deadline(Instant::now());
-    let data = data::read(&request.data, &request.reading, None)?;
+    let data = evia_data::read(&request.data, &request.reading, None)?;
     watcher.note(&report::describe(&data));
     fit(request, &data, deadline, Purpose::Keep, (true, Some(folder)), watcher)
 }
@@ -166,46 +183,52 @@ fn fit(
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
     let (mut overrides, fingerprint) = (request.overrides.clone(), data.fingerprint());
-    team::require_same("data", &fingerprint)?;
+    distributed::require_same("data", &fingerprint)?;
     if purpose == Purpose::Score && matches!(data, Data::Images(_)) {
         overrides.suggest("refits", 2)?;
     }
-    let (schema, mut config) = Schema::plan(data, &request.reading, &overrides)?;
-    team::require_same("settings", &config.to_toml())?;
-    let dataset = schema.dataset(data)?;
+    let plan = Plan::new(data, &request.reading, &overrides)?;
+    let (schema, mut config) = (&plan.schema, plan.config.clone());
+    distributed::require_same("settings", &config.to_toml())?;
+    let dataset = Prepared::new(schema, data)?;
     if purpose == Purpose::Score {
-        require_evidence(&config, &dataset)?;
-        if config.refits == 1 {
+        require_evidence(&config, &*dataset)?;
+        if config.split.refits == 1 {
             return Err(Error::Setting("no model may score a row that it has seen. Set `refits` to 2 or more".into()));
         }
     }
     if let Some(deadline) = deadline {
         watcher.progress(0.0, "timing a few steps");
-        let steps = budget::steps_until(deadline, &config, &schema, &dataset, purpose, is_kept)?;
+        let steps = budget::steps_until(deadline, &plan, &dataset, purpose, is_kept)?;
         // Other defaults follow the steps, just as if they had been given.
         overrides.insert("steps", steps as i64)?;
-        let profile = Profile { rows: data.count(), layout: schema.layout(), likelihood: config.likelihood };
-        config = overrides.settle_for(&profile)?;
+        config = overrides.settle_for(&plan.profile)?;
     }
-    let mut trainer = Trainer::new(config, &schema.layout(), &dataset)?;
-    watcher.note(&plan(&trainer, &schema));
+    let mut trainer = Trainer::new(config, &plan.profile.layout, &*dataset, plan.split, Room::ANY)?;
+    watcher.note(&describe(&trainer, schema));
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
     let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
     if let Some((folder, source)) = folder.zip(source.as_ref()) {
         // An earlier run goes only once the disk has taken the new one.
-        Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, &schema, source)?;
+        Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, schema, source)?;
         folder.clear_but(RunFile::Checkpoint)?;
     }
-    Session { source, folder, schema: &schema, data: &dataset }.finish(trainer, watcher)
+    Session { source, folder, schema, data: &dataset }.finish(trainer, watcher)
 }
 
-fn plan(trainer: &Trainer, schema: &Schema) -> String {
-    let (config, weights) = (&trainer.config, Fitted::of(trainer, schema).weight_count() / trainer.config.refits);
-    let rows = match trainer.splits()[..] {
-        [split] => format!("{} rows train and {} validate", split.training.len(), split.validation.len()),
-        _ => format!("{} refits, each on resampled rows", config.refits),
+fn describe(trainer: &Trainer, schema: &Schema) -> String {
+    let (config, weights) =
+        (&trainer.config, Fitted::of(trainer, schema, trainer.models()).weight_count() / trainer.config.split.refits);
+    let held_out = trainer.split.weights.iter().filter(|&&weight| weight == 0).count();
+    let rows = match config.split.refits {
+        1 => format!("{} rows train and {held_out} validate", trainer.split.rows - held_out),
+        _ => format!("{} refits, each on resampled rows", config.split.refits),
     };
-    format!("{rows}; {weights} weights; {}{} steps", if config.patience > 0 { "up to " } else { "" }, config.steps)
+    format!(
+        "{rows}; {weights} weights; {}{} steps",
+        if config.patience > 0 { "up to " } else { "" },
+        config.optimiser.steps
+    )
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

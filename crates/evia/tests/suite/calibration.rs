@@ -3,11 +3,11 @@
 //! Latents that made a row are one more draw from its posterior, so their rank among the chains' draws is uniform.
 
 use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
-use evia::density::{Observed, Slot};
-use evia::model::Model;
 use evia::posterior::run_chains;
 use evia::random::Key;
 use evia::tensor::{Matrix, doubles, mean, select_rows, values};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::density::{Observed, Slot};
 
 use crate::support::*;
 
@@ -24,9 +24,11 @@ fn sheet(rows: usize) -> Matrix {
 }
 
 /// Draws from the prior as the critic tilts it, which is the prior of the default target.
-fn tilted(model: &Model, config: &Config) -> Matrix {
+fn tilted(model: &Autoencoder, config: &Config) -> Matrix {
     let pool = model.prior.draw(&mut noise(4, 30 * ROWS));
-    let weights = doubles((model.critic.as_ref().unwrap().evaluate(pool.clone()).0 * config.critic_weight).exp());
+    let weights = doubles(
+        (model.critic.as_ref().unwrap().evaluate(pool.clone()).0 * config.posterior.target.critic_weight).exp(),
+    );
     let (stride, mut reached, mut picks) = (weights.iter().sum::<f64>() / ROWS as f64, 0.0, Vec::new());
     for (place, weight) in weights.iter().enumerate() {
         reached += weight / stride;
@@ -36,13 +38,13 @@ fn tilted(model: &Model, config: &Config) -> Matrix {
 }
 
 /// The worst count among the ranks of each latent and of the log likelihood, which shows up chains that ignore the row.
-fn misfit(model: &Model, config: &Config, truth: &Matrix, observed: &Observed) -> f64 {
-    let (keys, chains) = (Vec::from_iter((0..ROWS as u64).map(Key::new)), config.chains);
+fn misfit(model: &Autoencoder, config: &Config, truth: &Matrix, observed: &Observed) -> f64 {
+    let (keys, chains) = (Vec::from_iter((0..ROWS as u64).map(Key::new)), config.posterior.chains);
     let with_fit = |z: Matrix, copies| {
         values(Matrix::cat(vec![z.clone(), model.decoder.given(observed, copies).log_likelihood(z)], 1))
     };
-    let draws = with_fit(run_chains(model, config, observed, &keys).0.pop().unwrap(), chains);
-    let (truth, width) = (with_fit(truth.clone(), 1), config.latent + 1);
+    let draws = with_fit(run_chains(model, &config.posterior, observed, &keys).0.pop().unwrap(), chains);
+    let (truth, width) = (with_fit(truth.clone(), 1), config.model.network.latent + 1);
     let worst = |at: usize| {
         let mut counts = vec![0.0; chains + 1];
         for (truth, draws) in truth.chunks(width).zip(draws.chunks(chains * width)) {
@@ -63,7 +65,8 @@ fn the_default_chains_give_uniform_ranks() {
     ];
     for (layout, likelihood) in forms {
         let defaults = Config::suited_to(&Profile { rows: 3000, layout: layout.clone(), likelihood });
-        let config = Config { steps: 1000, refits: 1, ..Overrides::default().settle(defaults).unwrap() };
+        let config =
+            Overrides::default().settle(defaults).unwrap().with(|it| (it.optimiser.steps, it.split.refits) = (1000, 1));
         let model = &trained(config.clone(), &layout, &data).models()[0];
         let truth = tilted(model, &config);
         let [ahead, behind, centre] = [1.0, -1.0, 0.0].map(|by| model.decoder.mean(truth.clone() * by));
@@ -75,7 +78,7 @@ fn the_default_chains_give_uniform_ranks() {
         let found = [&complete, &masked].map(|observed| misfit(model, &config, &truth, observed));
         println!("{likelihood:?}: {found:.3?}");
         assert!(found.iter().all(|&it| it < ALLOWED), "{likelihood:?}: {found:.3?}");
-        let overconfident = Config { cost_weight: 1.3, ..config };
+        let overconfident = config.with(|it| it.posterior.target.cost_weight = 1.3);
         assert!(misfit(model, &overconfident, &truth, &complete) > ALLOWED, "the test must be able to fail");
     }
 }

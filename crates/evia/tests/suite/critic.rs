@@ -1,11 +1,11 @@
 //! The critic and its penalty against finite differences and a known distance.
 
 use evia::config::Layout;
-use evia::divergence::{Critic, Divergence, GradientPenalty, Sides};
-use evia::method::CriticOptimiser;
-use evia::net::{Activation, Adam, AdamSettings, Engine, Network, perceptron};
 use evia::random::Key;
 use evia::tensor::{matrix, mean, values};
+use evia_latent::divergence::{Critic, Divergence, GradientPenalty, Sides};
+use evia_latent::method::CriticOptimiser;
+use evia_latent::net::{Activation, Adam, AdamSettings, Engine, Network, perceptron};
 
 use crate::support::*;
 
@@ -68,11 +68,17 @@ fn a_flat_critic_learns_the_distance_between_shifted_normals() {
 fn a_spectrally_normalised_critic_approaches_that_distance_from_below() {
     let config =
         config(&Layout::Image([1, 1, 2]), None, "latent=2 spectral_norm=true activation=leaky-relu critic_hidden=32");
-    let mut critic = evia::model::critic(&config, Key::new(0)).unwrap();
-    let (mut optimiser, batch) = (CriticOptimiser::new(Some(&critic.network), &config), &mut noise(0, 256));
+    let mut critic = config.model.critic.build(&config.model.network, Key::new(0)).unwrap();
+    let (mut optimiser, batch) =
+        (CriticOptimiser::new(Some(&critic.network), &config.model.critic), &mut noise(0, 256));
     let settings = AdamSettings { rate: 3e-3, betas: [0.5, 0.9], weight_decay: 0.0, clip: 0.0 };
     let loss = |critic: &Critic, noise: &mut evia::random::Noise| {
-        critic.loss(noise.normal(2), noise.normal(2) + matrix(vec![1.2, -1.6], 2), (&config).into(), noise)
+        critic.loss(
+            noise.normal(2),
+            noise.normal(2) + matrix(vec![1.2, -1.6], 2),
+            config.model.critic.gradient_penalty(),
+            noise,
+        )
     };
     for _ in 0..1000 {
         let gradient = loss(&critic, batch).gradient;

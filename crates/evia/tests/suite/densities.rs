@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use evia::density::{
-    Bernoulli, Columns, Decoder, Ellipsoid, Gaussian, HALF_LOG_TAU, Levels, Likelihood, Observed, Prior, Slot,
-};
-use evia::net::{Activation, Engine, Layer, Network, perceptron};
 use evia::random::Key;
-use evia::tensor::{matrix, mean, values};
+use evia::stats::HALF_LOG_TAU;
+use evia::tensor::{matrix, mean, to_points, values};
+use evia_latent::density::{Bernoulli, Columns, Decoder, Gaussian, Levels, Likelihood, Observed, Prior, Slot};
+use evia_latent::net::{Activation, Engine, Layer, Network, perceptron};
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -95,8 +94,9 @@ fn columns_integrate_to_one_and_have_the_stated_mean_and_draws() {
     let grid: Vec<f32> = (-800..800).map(|step| step as f32 * 0.01).collect();
     let number = (constant(Slot::Number, &[0.5, -0.5, -1.0, 2.0, -2.0, 0.0]), grid, 0.01);
     for (decoder, points, width) in [number, (constant(Slot::Levels(3), &[0.3, -1.0, 1.0]), vec![0.0, 1.0, 2.0], 1.0)] {
-        let chances = densities(&decoder, 0.0, &points);
-        let moment = |power: i32| chances.iter().zip(&points).map(|(it, x)| it * x.powi(power) * width).sum::<f32>();
+        let probabilities = densities(&decoder, 0.0, &points);
+        let moment =
+            |power: i32| probabilities.iter().zip(&points).map(|(it, x)| it * x.powi(power) * width).sum::<f32>();
         assert_close(&[moment(0), moment(1)], &[1.0, mean(decoder.mean(matrix(vec![0.0], 1)))], 1e-4);
         assert_close(&values(decoder.variance(matrix(vec![0.0], 1))), &[moment(2) - moment(1).powi(2)], 1e-3);
         let draws = decoder.draw(matrix(vec![0.0; 60_000], 1), &mut noise(0, 60_000));
@@ -109,16 +109,20 @@ fn levels_sum_to_one_and_have_the_stated_mean_and_draws() {
     let levels: Vec<f32> = (0..=255).map(|level| level as f32 / 255.0).collect();
     for (output, log_scale) in [(0.4, -2.0), (-0.3, -3.0), (1.1, -1.0), (0.7, -5.5)] {
         let decoder = Decoder { log_scales: vec![log_scale], ..one_cell(Levels { channels: 1 }) };
-        let chances = densities(&decoder, output, &levels);
-        let expected: f32 = chances.iter().zip(&levels).map(|(chance, level)| chance * level).sum();
-        assert_close(&[chances.iter().sum()], &[1.0], 1e-4);
+        let probabilities = densities(&decoder, output, &levels);
+        let expected: f32 = probabilities.iter().zip(&levels).map(|(chance, level)| chance * level).sum();
+        assert_close(&[probabilities.iter().sum()], &[1.0], 1e-4);
         assert_close(&values(decoder.mean(matrix(vec![output], 1))), &[expected], 2e-4);
         let variance: f32 =
-            chances.iter().zip(&levels).map(|(chance, level)| chance * (level - expected).powi(2)).sum();
+            probabilities.iter().zip(&levels).map(|(chance, level)| chance * (level - expected).powi(2)).sum();
         let found = mean(decoder.variance(matrix(vec![output], 1)));
         assert!((found - variance).abs() < 0.1 * variance + 1e-5, "{found}, not {variance}");
         let draws = decoder.draw(matrix(vec![output; 40_000], 1), &mut noise(0, 40_000));
-        assert_close(&[mean(draws.clone()), mean(draws.equal_scalar(0.0).float())], &[expected, chances[0]], 6e-3);
+        assert_close(
+            &[mean(draws.clone()), mean(draws.equal_scalar(0.0).float())],
+            &[expected, probabilities[0]],
+            6e-3,
+        );
     }
 }
 
@@ -160,9 +164,14 @@ fn priors_integrate_to_one_with_true_gradients_and_draws() {
 fn a_fitted_gaussian_has_the_density_and_the_draws_of_its_points() {
     // The deviations are 3, 1 and 0.5, along (0, 0.6, 0.8), (0, -0.8, 0.6) and (1, 0, 0).
     let stretch = matrix(vec![0.5, 0.0, 0.0, 0.0, 1.8, 2.4, 0.0, -0.8, 0.6], 3);
-    let fitted = Ellipsoid::fit(noise(0, 50_000).normal(3).matmul(stretch) + 7.0, 0.0);
-    assert_close(&values(fitted.sds.clone()), &[3.0, 1.0, 0.5], 0.02);
-    let (prior, point) = (Prior::Gaussian(Box::new(fitted)), [7.5, 8.8, 9.4]);
+    let fitted =
+        evia::stats::Gaussian::from_principal_axes(&to_points(noise(0, 50_000).normal(3).matmul(stretch) + 7.0), 1e-9);
+    assert_close(
+        &Vec::from_iter(fitted.covariance.root().0.column_iter().map(|axis| axis.norm() as f32)),
+        &[3.0, 1.0, 0.5],
+        0.02,
+    );
+    let (prior, point) = (Prior::Gaussian(fitted), [7.5, 8.8, 9.4]);
     let (log_density, slope) = prior.evaluate(matrix(point.to_vec(), 3));
     assert_close(&values(log_density), &[-1.0 - 1.5f32.ln() - 3.0 * HALF_LOG_TAU], 0.01);
     assert_close(&values(slope), &[-2.0, -0.2, -0.8 / 3.0], 0.03);

@@ -1,8 +1,8 @@
 //! Theorem 1 on three latent states and two observations, where both of its sides are finite sums.
 
-use evia::divergence::{Critic, Divergence, GradientPenalty, Sides};
-use evia::net::{Activation, Engine, Layer, Network};
 use evia::tensor::{Matrix, doubles, matrix};
+use evia_latent::divergence::{Critic, Divergence, GradientPenalty, Sides};
+use evia_latent::net::{Activation, Engine, Layer, Network};
 
 use crate::support::*;
 

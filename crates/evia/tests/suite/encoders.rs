@@ -2,14 +2,14 @@
 
 use evia::bound::iwae;
 use evia::config::Layout;
-use evia::density::Observed;
-use evia::encoder::{Family, Planar};
-use evia::method::{Estimator, Step, loss};
-use evia::model::Model;
-use evia::net::{Adam, AdamSettings};
 use evia::posterior::Importance;
 use evia::random::Key;
 use evia::tensor::{Matrix, doubles, matrix, mean, values};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::density::Observed;
+use evia_latent::encoder::{Family, Planar};
+use evia_latent::method::{Estimator, Step, loss};
+use evia_latent::net::{Adam, AdamSettings};
 
 use crate::support::*;
 
@@ -35,10 +35,10 @@ fn a_flows_determinant_matches_its_numerical_jacobian_at_any_weight() {
     }
 }
 
-fn shaken(settings: &str, by: f32) -> Model {
+fn shaken(settings: &str, by: f32) -> Autoencoder {
     let layout = Layout::Image([1, 1, 3]);
     let mut model =
-        Model::new(&config(&layout, None, &format!("latent=2 hidden=4 {settings}")), &layout, Key::new(1)).unwrap();
+        autoencoder(&config(&layout, None, &format!("latent=2 hidden=4 {settings}")), &layout, Key::new(1)).unwrap();
     model.encoder.network.update(|weights| weights.iter_mut().for_each(|weight| *weight *= by));
     model
 }
@@ -47,9 +47,9 @@ fn shaken(settings: &str, by: f32) -> Model {
 fn a_flows_density_integrates_to_one() {
     let (model, draws) = (shaken("method=vae encoder=flow", 1.5), 200_000);
     let encoded = model.encoder.encode(&Observed::complete(normal(0, 1, 3)));
-    let (drawn, inside) = (encoded.draw(draws, &mut noise(0, draws)), encoded.guess());
+    let (drawn, inside) = (encoded.draw(draws, &mut noise(0, draws)), encoded.mean_field());
     // Under q, any narrower density over q's has a mean of 1.
-    let inside = evia::encoder::Guess { log_sd: inside.log_sd - 1.0, ..inside };
+    let inside = evia_latent::encoder::MeanField { log_sd: inside.log_sd - 1.0, ..inside };
     assert_close(&[mean((inside.log_density(inside.offset(drawn.z)) - drawn.log_density).exp())], &[1.0], 0.02);
 }
 
@@ -77,8 +77,9 @@ fn adaptive_contrast_learns_an_implicit_density() {
     assert_near(f64::from(-mean(encoded.draw(20_000, &mut noise(9, 20_000)).log_density)), entropy.into(), 0.08);
 }
 
-fn encoder_gradient(model: &Model, step: &Step) -> Vec<f32> {
-    let (encoder, estimator) = (model.encoder.tracked(), &mut Estimator::new(step.config, step.rows.len()));
+fn encoder_gradient(model: &Autoencoder, step: &Step) -> Vec<f32> {
+    let (encoder, estimator) =
+        (model.encoder.tracked(), &mut Estimator::new(&step.config.method.bound, step.rows.len()));
     let found = loss(model, &encoder.encode(step.observed), estimator, 1.0, step);
     encoder.network.gradient(&mut found.encoder.sum().backward())
 }
@@ -89,7 +90,8 @@ fn the_iwae_gradient_is_that_of_the_rows_bounds() {
         let settings = format!("method=iwae encoder={encoder} flow_layers=2 doubly_reparameterised=false");
         let (model, observed) = (shaken(&settings, 1.0), &Observed::complete(normal(0, 3, 3) * 0.5));
         let config = &config(&Layout::Image([1, 1, 3]), None, &settings);
-        let step = Step { config, index: 0, warming: false, rows: &[0, 1, 2], observed, key: Key::new(0) };
+        let step =
+            Step { config: config.for_step(), index: 0, warming: false, rows: &[0, 1, 2], observed, key: Key::new(0) };
         let bound = |weights: Vec<f32>| {
             let mut encoder = model.encoder.clone();
             encoder.network.update(|own| own.copy_from_slice(&weights));
@@ -111,6 +113,9 @@ fn training_follows_clbo_and_not_iwae() {
     let squashed = (0.5 * 0.8f32.ln() + 1.0) / 8.0;
     model.encoder.network.update(|weights| weights.copy_from_slice(&[0.0, 0.0, 0.0, 8.0 * squashed.atanh()]));
     let observed = &Observed::complete(matrix(vec![1.0; rows.len()], 1));
-    let found = encoder_gradient(&model, &Step { config, index: 0, warming: false, rows, observed, key: Key::new(0) });
+    let found = encoder_gradient(
+        &model,
+        &Step { config: config.for_step(), index: 0, warming: false, rows, observed, key: Key::new(0) },
+    );
     assert_close(&[-found[2], -found[3] / (1.0 - squashed * squashed)], &[0.384615, -0.112426], 0.012);
 }

@@ -2,12 +2,12 @@
 
 use evia::bound::{chi_squared, clbo, elbo, log_mean_exp};
 use evia::config::{Config, Layout};
-use evia::density::Observed;
-use evia::encoder::Guess;
-use evia::model::Model;
 use evia::posterior::{Evidence, Importance, evidence};
 use evia::random::Key;
 use evia::tensor::{doubles, matrix, repeat_rows};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::density::Observed;
+use evia_latent::encoder::MeanField;
 
 use crate::support::*;
 
@@ -18,7 +18,7 @@ fn settings(extra: &str) -> Config {
     config(&Layout::Image([1, 1, 3]), None, &format!("latent=2 hidden=[] {extra}"))
 }
 
-fn pca() -> Model {
+fn pca() -> Autoencoder {
     linear_model(&settings(""), 3, &[1.0, -0.5, 0.25, 0.5, 1.0, 0.75, 0.1, -0.2, 0.3], 0.5)
 }
 
@@ -29,7 +29,7 @@ fn keys(rows: std::ops::Range<usize>) -> Vec<Key> {
 #[test]
 fn bounds_under_a_diagonal_proposal() {
     let (model, draws) = (pca(), 400_000);
-    let guess = Guess { mean: matrix(vec![0.5, 0.0], 2), log_sd: matrix(vec![0.5f32.ln(), 0.4f32.ln()], 2) };
+    let guess = MeanField { mean: matrix(vec![0.5, 0.0], 2), log_sd: matrix(vec![0.5f32.ln(), 0.4f32.ln()], 2) };
     let drawn = Importance::draw(&guess, &model.prior, draws, &mut noise(0, draws));
     let likelihood = model.decoder.given(&Observed::complete(matrix(X.to_vec(), 3)), draws);
     let w = doubles(likelihood.log_likelihood(drawn.z) + drawn.log_ratio);
@@ -42,7 +42,7 @@ fn evidence_is_exact_with_honest_errors_and_does_not_depend_on_the_batch() {
     let (model, rows) = (pca(), 210);
     let of = |first: usize, count: usize| {
         let observed = Observed::complete(repeat_rows(matrix(X.to_vec(), 3), count));
-        evidence(&model, &settings(""), &observed, &keys(first..first + count)).0
+        evidence(&model, &settings("").posterior, &observed, &keys(first..first + count)).0
     };
     let all = of(0, rows);
     let mean = |of: fn(&Evidence) -> f64| all.iter().map(of).sum::<f64>() / rows as f64;
@@ -56,7 +56,9 @@ fn evidence_is_exact_with_honest_errors_and_does_not_depend_on_the_batch() {
 
 #[test]
 fn a_gap_is_integrated_out() {
-    let found = evidence(&pca(), &settings(""), &Observed::with_gaps(vec![1.0, f32::NAN, f32::NAN], 3), &keys(0..1)).0;
+    let found =
+        evidence(&pca(), &settings("").posterior, &Observed::with_gaps(vec![1.0, f32::NAN, f32::NAN], 3), &keys(0..1))
+            .0;
     // The first cell alone is N(0.1, 1.5).
     assert_near(found[0].log_evidence, -0.5 * (0.81 / 1.5 + (1.5 * std::f64::consts::TAU).ln()), 0.06);
 }
@@ -75,7 +77,7 @@ fn annealing_finds_the_closed_form_in_many_dimensions() {
         -0.5 * (value * value / variance + (std::f64::consts::TAU * variance).ln())
     };
     let truth: f64 = doubles(x.clone()).into_iter().enumerate().map(term).sum();
-    let found = evidence(&model, &settings, &Observed::complete(x).repeated(rows), &keys(0..rows)).0;
+    let found = evidence(&model, &settings.posterior, &Observed::complete(x).repeated(rows), &keys(0..rows)).0;
     let annealed: Vec<f64> = found.iter().filter(|it| it.ess < 16.0).map(|it| it.log_evidence).collect();
     assert!(annealed.len() > rows / 2);
     assert_near(elbo(&annealed), truth, 0.12);
@@ -95,7 +97,7 @@ fn errors_on_a_ring(width: f32) -> [f64; 2] {
     let truth = log_mean_exp(&doubles(joint)) + 2.0 * 4.8f64.ln();
 
     [0, 256].map(|steps| {
-        let found = evidence(&model, &settings(steps), &observed.repeated(rows), &keys(0..rows)).0;
+        let found = evidence(&model, &settings(steps).posterior, &observed.repeated(rows), &keys(0..rows)).0;
         (found.iter().map(|it| (it.log_evidence - truth).powi(2)).sum::<f64>() / rows as f64).sqrt()
     })
 }

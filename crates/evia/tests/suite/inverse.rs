@@ -1,12 +1,13 @@
 //! Inverse problems against closed forms, quadrature and enumeration.
 
-use evia::config::{Config, Overrides};
-use evia::density::Observed;
-use evia::divergence::Divergence;
-use evia::inverse::{Affine, Anchor, Function, Inversion, LatentPrior, Mixture, Operator, Part, Setup};
+use evia::config::Overrides;
+use evia::inverse::{
+    Affine, Anchor, Function, InverseSettings, Inversion, LatentPrior, Mixture, Operator, Part, Setup,
+};
 use evia::random::{Key, Noise};
 use evia::task::{Problem, Solution};
 use evia::tensor::{Matrix, doubles, matrix, mean, values};
+use evia_latent::density::Observed;
 
 use crate::support::*;
 
@@ -177,7 +178,7 @@ fn an_operator_that_is_not_finite_is_an_error_and_a_misfit_is_flagged() {
 }
 
 /// The mean and variance of fresh chains for x = 1, after Algorithm 1 with A(z) = z, lambda = 4 and a normal prior.
-fn invert(observations: &[f32], anchor: Anchor, reference: Option<&Mixture>, config: Config) -> [f32; 2] {
+fn invert(observations: &[f32], anchor: Anchor, reference: Option<&Mixture>, config: InverseSettings) -> [f32; 2] {
     let config = &overrides(
         "cost_weight=4 particles=4 batch_size=64 critic_hidden=32 hidden=16 schedule=cosine learning_rate=0.01",
     )
@@ -185,7 +186,7 @@ fn invert(observations: &[f32], anchor: Anchor, reference: Option<&Mixture>, con
     .unwrap();
     let (operator, prior) = (&Affine::matrix(&[1.0], 1), &|_: &[usize], noise: &mut Noise| noise.normal(1));
     let mut inversion = Inversion::new(config, Setup { operator, observations, prior, reference, anchor }).unwrap();
-    (0..config.steps).for_each(|_| _ = inversion.step().unwrap());
+    (0..config.optimiser.steps).for_each(|_| _ = inversion.step().unwrap());
     let z = inversion.sample(&Observed::complete(matrix(vec![1.0; 2000], 1)), normal(5, 8000, 1), 20, Key::new(0));
     [mean(z.clone()), mean((z.clone() - mean(z)).square())]
 }
@@ -194,7 +195,7 @@ fn invert(observations: &[f32], anchor: Anchor, reference: Option<&Mixture>, con
 fn algorithm_1_learns_the_prior_from_simulated_observations_with_either_anchor() {
     let observations = values(normal(0, 2000, 1) + normal(1, 2000, 1) * 0.5);
     for anchor in [Anchor::RunningMean, Anchor::Encoder] {
-        let config = Config { steps: 600, tether: 0.1, ..Config::for_inversion(1) };
+        let config = overrides("steps=600 tether=0.1").apply(&InverseSettings::new(1)).unwrap();
         // Without the critic, the mean would be 1 and the variance 0.25.
         assert_close(&invert(&observations, anchor, None, config), &[0.8, 0.2], 0.03);
     }
@@ -204,6 +205,6 @@ fn algorithm_1_learns_the_prior_from_simulated_observations_with_either_anchor()
 fn algorithm_1_reaches_the_optimum_of_the_kl_branch() {
     // For one observation, q is the normalised root of prior * likelihood * kernel, with precision (1 + 4 + 2) / 2.
     let kernel = Mixture::new(&[Part { weight: 1.0, mean: vec![0.2], covariance: vec![0.5] }]).unwrap();
-    let config = Config { steps: 800, divergence: Divergence::Kl, penalty_weight: 0.0, ..Config::for_inversion(1) };
+    let config = overrides("steps=800 divergence=kl penalty_weight=0").apply(&InverseSettings::new(1)).unwrap();
     assert_close(&invert(&[1.0; 64], Anchor::RunningMean, Some(&kernel), config), &[0.628571, 0.285714], 0.025);
 }

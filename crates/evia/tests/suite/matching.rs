@@ -1,9 +1,9 @@
 //! MMD, Sinkhorn and spectral normalisation against direct sums, closed forms and finite differences.
 
-use evia::divergence::{Sinkhorn, Spectral, mmd};
-use evia::net::{Activation, Blueprint, Engine, Network};
 use evia::random::Key;
 use evia::tensor::{doubles, matrix, mean, values};
+use evia_latent::divergence::{Sinkhorn, Spectral, mmd};
+use evia_latent::net::{Activation, Architecture, Engine, Network};
 use nalgebra::DMatrix;
 
 use crate::support::*;
@@ -61,7 +61,8 @@ fn identical_and_single_points_stay_finite() {
 
 #[test]
 fn spectral_normalisation_fixes_each_norm_and_has_an_exact_gradient() {
-    let layers = Blueprint { grid: [6, 6], channels: &[3], hidden: &[4], activation: Activation::Silu }.encoder(2, 1);
+    let layers =
+        Architecture { grid: [6, 6], channels: &[3], hidden: &[4], activation: Activation::Silu }.encoder(2, 1);
     let free = Network::random(layers.clone(), 1.0, Key::new(0), Engine::Fused).update(|weights| weights.to_vec());
     let scaled = |free: Vec<f32>| {
         let mut network = Network::new(layers.clone(), free, Engine::Fused);

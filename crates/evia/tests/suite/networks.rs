@@ -1,7 +1,9 @@
 //! The kernels against plain Burn.
 
-use evia::net::{Activation, Adam, AdamSettings, Blueprint, Engine, Layer, Link, Network, Window, perceptron};
 use evia::tensor::values;
+use evia_latent::net::{
+    Activation, Adam, AdamSettings, Architecture, Engine, Layer, Link, Network, Window, perceptron,
+};
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -85,7 +87,7 @@ proptest! {
         height in 1..24usize, width in 1..24usize, depth in 1..4usize,
         channels in prop::collection::vec(1..12usize, 0..4), rows in 1..40usize,
     ) {
-        let plan = Blueprint { grid: [height, width], channels: &channels, hidden: &[9], activation: Activation::Silu };
+        let plan = Architecture { grid: [height, width], channels: &channels, hidden: &[9], activation: Activation::Silu };
         let (encoder, decoder) = (plan.encoder(depth, 3), plan.decoder(3, depth));
         prop_assert_eq!(encoder[0].input_width(), height * width * depth);
         prop_assert_eq!(decoder.last().unwrap().output_width(), height * width * depth);
@@ -95,7 +97,7 @@ proptest! {
 
 #[test]
 fn bytes_do_not_depend_on_threads_or_on_the_other_rows() {
-    let plan = Blueprint { grid: [16, 32], channels: &[40, 70], hidden: &[150], activation: Activation::Silu };
+    let plan = Architecture { grid: [16, 32], channels: &[40, 70], hidden: &[150], activation: Activation::Silu };
     let layers = plan.decoder(5, 3);
     let alone = on_threads(1, || passes(&layers, 70, Engine::Fused));
     assert_eq!(alone, on_threads(7, || passes(&layers, 70, Engine::Fused)));
@@ -105,7 +107,7 @@ fn bytes_do_not_depend_on_threads_or_on_the_other_rows() {
 }
 
 fn normalised(engine: Engine) -> Network {
-    let plan = Blueprint { grid: [9, 12], channels: &[5, 7], hidden: &[6], activation: Activation::Silu };
+    let plan = Architecture { grid: [9, 12], channels: &[5, 7], hidden: &[6], activation: Activation::Silu };
     let mut network = Network::random(plan.strided_decoder(4, 3), 1.0, evia::random::Key::new(0), engine).normalised(3);
     let nudges = values(normal(1, 1, network.weight_count()) * 0.2);
     network.update(|weights| weights.iter_mut().zip(nudges).for_each(|(weight, nudge)| *weight += nudge));

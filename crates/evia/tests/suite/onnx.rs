@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use evia::data::ProblemReader;
-use evia::inverse::Operator;
+use evia::inverse::{Operator, ProblemReader};
 use evia::tensor::{matrix, values};
 use proptest::prelude::*;
 

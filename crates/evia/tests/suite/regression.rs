@@ -1,17 +1,18 @@
 //! The Bayesian network against Bayesian linear regression and finite differences.
 
 use evia::bound::{Objective, iwae};
-use evia::config::{Config, Overrides};
+use evia::config::Overrides;
 use evia::random::Key;
-use evia::regression::{BayesianNetwork, Examples, InputModel, Learner, Predictive};
 use evia::tensor::{Matrix, matrix, values};
+use evia_latent::net::Room;
+use evia_latent::regression::{BayesianNetwork, Examples, Learner, Predictive, RegressionSettings};
 
 use crate::support::*;
 
-fn settings(settings: &str) -> Config {
+fn settings(settings: &str) -> RegressionSettings {
     let mut overrides = Overrides::default();
     settings.split_whitespace().for_each(|setting| overrides.assign(setting).unwrap());
-    overrides.settle(Config::for_regression(100)).unwrap()
+    overrides.for_regression(100).unwrap()
 }
 
 fn parameters(network: &mut BayesianNetwork) -> Vec<f32> {
@@ -27,7 +28,7 @@ fn without_hidden_units_it_finds_the_conjugate_posterior() {
     let (examples, config) =
         (Examples { inputs, targets }, settings("hidden=[] method=vae bound_draws=8 steps=4000 batch_size=20"));
     let mut learner = Learner::new(&examples, &config).unwrap();
-    (0..config.steps).for_each(|step| learner.learn(step).unwrap());
+    (0..config.optimiser.steps).for_each(|step| learner.learn(step).unwrap());
 
     // Centred inputs make the slope and the intercept independent.
     let sum =
@@ -44,7 +45,7 @@ fn the_gradient_is_that_of_the_bound() {
     let batch = Examples { inputs: values(normal(0, 37, 2)), targets: values(normal(1, 37, 1)) };
     let start = values(normal(2, 1, 27) * 0.2 + matrix([vec![0.3; 13], vec![-3.0; 13], vec![0.5]].concat(), 27));
     let evaluate = |mut point: &[f32]| {
-        let (mut network, mut bound) = (BayesianNetwork::new(2, &settings("hidden=3")).unwrap(), 0.0);
+        let (mut network, mut bound) = (BayesianNetwork::new(2, &settings("hidden=3"), Room::ANY).unwrap(), 0.0);
         network.visit(&mut |_, _, values| values.copy_from_slice(point.split_off(..values.len()).unwrap()));
         let gradient = network.gradient(&batch, 50, (4, Key::new(0)), |log_weights| {
             bound = iwae(log_weights, 4) as f32;
@@ -67,7 +68,11 @@ fn a_prediction_averages_densities_and_not_their_logs() {
 fn unknown_inputs_are_drawn_given_the_known() {
     let first = normal(0, 5000, 1);
     let inputs = Matrix::cat(vec![first.clone() * 0.8 + normal(1, 5000, 1) * 0.6, first, normal(2, 5000, 1)], 1);
-    let drawn = InputModel::fit(&values(inputs), 3).complete(&[f32::NAN, 2.0, f32::NAN], 20_000, Key::new(0));
+    let drawn = Examples { inputs: values(inputs), targets: vec![0.0; 5000] }.input_distribution().complete(
+        &[f32::NAN, 2.0, f32::NAN],
+        20_000,
+        &mut Key::new(0).generator(),
+    );
     let unknown = drawn.chunks(3).inspect(|row| assert_eq!(row[1], 2.0)).flat_map(|row| [row[0], row[2]]);
     assert_close(&moments(matrix(unknown.collect(), 2)), &[1.6, 0.0, 0.36, 0.0, 1.0], 0.04);
 }

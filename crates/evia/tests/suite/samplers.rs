@@ -1,7 +1,7 @@
 //! Samplers, adaptation and diagnostics on densities with known answers.
 
 use evia::sampler::{
-    Concrete, Hmc, Langevin, LogDensity, Mala, Mixing, Sampler, Stein, StepSizes, Sweep, Tally, Whitened,
+    Concrete, Hmc, Langevin, LogDensity, Mala, Mixing, MoveCounts, Sampler, Stein, StepSizes, Sweep, Whitened,
 };
 use evia::tensor::{Matrix, matrix, mean, repeat_rows, values};
 
@@ -30,7 +30,7 @@ fn each_row_adapts_its_own_step_size() {
     let noise = &mut noise(0, 2 * chains);
     let mut sizes = StepSizes { logs: matrix(vec![-3.0; 2], 1), chains };
     let mut state = target.at(noise.normal(5) / repeat_rows(precisions.sqrt(), chains));
-    let mut tally = Tally::default();
+    let mut tally = MoveCounts::default();
     for step in 0..200 {
         let transition;
         (state, transition) = Mala.step(state, &target, sizes.for_chains(), noise);
@@ -50,7 +50,7 @@ fn proposals_that_blow_up_are_counted_and_refused() {
     for sampler in [&Mala as &dyn Sampler, &Langevin] {
         let start = target.at(matrix(vec![1.0; 4000], 1));
         let (state, transition) = sampler.step(start, &target, matrix(vec![0.5], 1), &mut noise(0, 4000));
-        let mut tally = Tally::default();
+        let mut tally = MoveCounts::default();
         tally.record(&transition);
         // The proposal is N(1, 1), and the density is NaN below zero.
         assert_close(&[tally.divergences() as f32 / 4000.0], &[0.1587], 0.02);
@@ -74,7 +74,7 @@ fn whitening_lets_chains_cross_a_narrow_valley() {
             state = Mala.step(state, &whitened, matrix(vec![0.4; chains], 1), noise).0;
             path.push(state.clone());
         }
-        state = whitened.refit(path);
+        state = whitened.adapt_basis(path);
         assert_close(&values(state.gradient.clone()), &values(whitened.at(state.position.clone()).gradient), 2e-2);
     }
     assert_close(&moments(whitened.position(&state)), &[0.0, 0.0, 0.5, 0.5, 0.5], 0.05);

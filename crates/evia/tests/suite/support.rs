@@ -1,9 +1,10 @@
 use evia::config::{Config, Layout, LikelihoodName, Overrides, Profile};
-use evia::density::Observed;
-use evia::model::Model;
 use evia::random::{Key, Noise};
 use evia::tensor::{Matrix, matrix, values};
-use evia::train::{Rows, Trainer};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::density::Observed;
+use evia_latent::net::Room;
+use evia_latent::train::{Rows, Trainer};
 
 pub fn noise(seed: u64, rows: usize) -> Noise {
     Noise::new([Key::new(seed)], rows)
@@ -70,8 +71,8 @@ pub fn assert_near(found: f64, expected: f64, allowed: f64) {
 }
 
 /// A model of `cells` values whose decoder is one linear layer with these weights, and whose noise has this deviation.
-pub fn linear_model(config: &Config, cells: usize, weights: &[f32], noise: f32) -> Model {
-    let mut model = Model::new(config, &Layout::Image([1, 1, cells]), Key::new(0)).unwrap();
+pub fn linear_model(config: &Config, cells: usize, weights: &[f32], noise: f32) -> Autoencoder {
+    let mut model = autoencoder(config, &Layout::Image([1, 1, cells]), Key::new(0)).unwrap();
     model.decoder.network.update(|own| own.copy_from_slice(weights));
     model.decoder.log_scales.fill(noise.ln());
     model
@@ -99,9 +100,13 @@ impl Rows for InMemory {
 }
 
 pub fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Trainer<'a> {
-    let mut trainer = Trainer::new(config, layout, data).unwrap();
+    let mut trainer = Trainer::with_random_split(config, layout, data).unwrap();
     while !trainer.is_done() {
         trainer.advance().unwrap();
     }
     trainer
+}
+
+pub fn autoencoder(config: &Config, layout: &Layout, key: Key) -> evia::Result<Autoencoder> {
+    config.for_step().autoencoder(layout, key, Room::ANY)
 }

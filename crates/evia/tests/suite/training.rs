@@ -1,12 +1,12 @@
 //! Whole training runs on small data.
 
-use evia::config::{Config, Layout, MethodName, SamplerName};
-use evia::density::Observed;
-use evia::model::Model;
+use evia::config::{Layout, MethodName, SamplerName};
 use evia::posterior::{Importance, run_chains};
 use evia::random::Key;
 use evia::tensor::{Matrix, matrix, mean, values};
-use evia::train::Trainer;
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::density::Observed;
+use evia_latent::train::Trainer;
 
 use crate::support::*;
 
@@ -15,10 +15,10 @@ fn linear_gaussian(seed: u64, rows: usize) -> Matrix {
     normal(seed, rows, 1) * matrix(vec![1.0, -0.5, 0.8, 0.6], 4) + normal(seed + 1, rows, 4) * 0.3
 }
 
-fn evidence(model: &Model, data: Matrix) -> Matrix {
+fn evidence(model: &Autoencoder, data: Matrix) -> Matrix {
     let observed = Observed::complete(data);
     let draws =
-        Importance::draw(&model.encoder.guess(&observed), &model.prior, 64, &mut noise(9, observed.rows() * 64));
+        Importance::draw(&model.encoder.mean_field(&observed), &model.prior, 64, &mut noise(9, observed.rows() * 64));
     draws.weigh(model.decoder.given(&observed, 64).log_likelihood(draws.z.clone())).0
 }
 
@@ -62,12 +62,12 @@ fn each_baseline_matches_the_prior_and_fits_its_noise() {
     {
         let config = config(&layout, None, &format!("steps=1500 latent=1 hidden=32 method={method}"));
         let model = &trained(config.clone(), &layout, &data).models()[0];
-        let z = model.encoder.guess(&test).mean;
+        let z = model.encoder.mean_field(&test).mean;
         println!("{method}");
         assert_close(&[mean(z.clone()), mean(z.clone().square())], &[0.0, 1.0], 0.2);
         let errors = values((model.decoder.mean(z.clone()) - test.values()).square().mean_dim(0).sqrt());
         assert_close(&Vec::from_iter(model.decoder.log_scales.iter().map(|it| it.exp())), &errors, 0.03);
-        let (found, _) = evia::posterior::evidence(model, &config, &test, &keys);
+        let (found, _) = evia::posterior::evidence(model, &config.posterior, &test, &keys);
         assert_near(found.iter().map(|it| it.log_evidence).sum::<f64>() / 3000.0, truth, 0.5);
     }
 }
@@ -88,7 +88,7 @@ fn a_saturating_phi_narrows_the_spread_of_evidence_at_a_small_cost() {
 fn inference_matches_quadrature_on_a_nonlinear_decoder() {
     let layout = Layout::Image([1, 1, 4]);
     let config = config(&layout, None, "latent=2 hidden=8 chains=1000 kept_steps=40 critic_steps=0");
-    let mut model = Model::new(&config, &layout, Key::new(3)).unwrap();
+    let mut model = autoencoder(&config, &layout, Key::new(3)).unwrap();
     model.decoder.network.update(|weights| weights.iter_mut().for_each(|weight| *weight *= 1.5));
     let observed = Observed::masked(matrix(vec![0.4, -0.3, 9.0, 0.2], 4), matrix(vec![1.0, 1.0, 0.0, 1.0], 4));
 
@@ -100,13 +100,16 @@ fn inference_matches_quadrature_on_a_nonlinear_decoder() {
     let expected = values(grid.transpose().matmul(density.clone()) / (40_000.0 * mean(density)));
 
     for (sampler, acceptance) in [(SamplerName::Mala, 0.574), (SamplerName::Hmc, 0.7)] {
-        let (kept, health) = run_chains(&model, &Config { sampler, ..config.clone() }, &observed, &[Key::new(0)]);
+        let (kept, health) =
+            run_chains(&model, &config.posterior.with(|it| it.sampler.name = sampler), &observed, &[Key::new(0)]);
         assert_close(&moments(Matrix::cat(kept, 0))[..2], &expected, 0.03);
         assert_close(&[health.summary().acceptance], &[acceptance], 0.05);
     }
-    let config = Config { sampler: SamplerName::Svgd, chains: 200, burn_in: 400, ..config };
+    let config = config.with(|it| {
+        (it.posterior.sampler.name, it.posterior.chains, it.posterior.burn_in) = (SamplerName::Svgd, 200, 400)
+    });
     assert_close(
-        &moments(run_chains(&model, &config, &observed, &[Key::new(0)]).0.pop().unwrap())[..2],
+        &moments(run_chains(&model, &config.posterior, &observed, &[Key::new(0)]).0.pop().unwrap())[..2],
         &expected,
         0.05,
     );
@@ -117,7 +120,7 @@ fn the_paper_preset_has_the_published_networks_and_learns() {
     let layout = Layout::Image([28, 28, 1]);
     let published = config(&layout, Some("paper-mnist"), "");
     assert_eq!(published.warmup_steps(), 200);
-    let model = Model::new(&published, &layout, Key::new(0)).unwrap();
+    let model = autoencoder(&published, &layout, Key::new(0)).unwrap();
     // Counted in PyTorch from the layers of section B.1.
     let counts =
         [&model.encoder.network, &model.decoder.network, &model.critic.unwrap().network].map(|it| it.weight_count());
@@ -136,7 +139,7 @@ fn the_paper_preset_has_the_published_networks_and_learns() {
 #[test]
 fn the_faces_preset_has_the_layers_of_table_sm_1() {
     let layout = Layout::Image([64, 64, 3]);
-    let model = Model::new(&config(&layout, Some("paper-faces"), ""), &layout, Key::new(0)).unwrap();
+    let model = autoencoder(&config(&layout, Some("paper-faces"), ""), &layout, Key::new(0)).unwrap();
     let [encoder, decoder] = [&model.encoder.network, &model.decoder.network].map(|network| {
         assert!(network.is_normalised());
         network.layers().iter().map(|it| (it.window().kernel[0], it.grids().1[0], it.outputs)).collect::<Vec<_>>()
@@ -165,8 +168,18 @@ fn any_number_of_rows_trains_with_any_method() {
             let data = InMemory::new(linear_gaussian(0, rows));
             let config =
                 config(&layout, None, &format!("steps=60 batch_size=128 validation=0 hidden=16 method={method}"));
-            let before = Trainer::new(config.clone(), &layout, &data).unwrap().probe().loss;
+            let before = Trainer::with_random_split(config.clone(), &layout, &data).unwrap().probe().loss;
             assert!(trained(config, &layout, &data).probe().loss < before, "{rows} rows with {method}");
         }
     }
+}
+
+#[test]
+fn the_limit_on_weights_counts_every_network_of_every_member() {
+    let layout = Layout::Image([1, 1, 4]);
+    // Each of the three networks has a little over 1.2 million weights, and 64 members may have 3.1 million each.
+    let settings = "refits=64 hidden=1100,1100 critic_hidden=1100,1100";
+    let build = |more: &str| autoencoder(&config(&layout, None, &format!("{settings} {more}")), &layout, Key::new(0));
+    assert!(build("critic_steps=0").is_ok());
+    assert!(build("").unwrap_err().to_string().contains("The limits are"));
 }

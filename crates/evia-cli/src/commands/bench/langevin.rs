@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use evia::Result;
-use evia::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
-use evia::net::{Activation, Blueprint, Engine, Layer, Network, perceptron};
 use evia::random::{Key, Noise};
 use evia::stats::median;
 use evia::tensor::values;
+use evia_latent::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
+use evia_latent::net::{Activation, Architecture, Engine, Layer, Network, perceptron};
 use serde_json::{Map, json};
 
 use super::{Dump, rounded};
@@ -26,7 +26,7 @@ impl Workload {
     /// The decoder of section B.1 under the hybrid cost.
     fn image(name: &'static str, channels: usize, particles: usize, repeats: usize) -> Self {
         let activation = Activation::LeakyRelu(0.2);
-        let plan = Blueprint { grid: [28, 28], channels: &[channels, 2 * channels], hidden: &[128], activation };
+        let plan = Architecture { grid: [28, 28], channels: &[channels, 2 * channels], hidden: &[128], activation };
         Self {
             name,
             layers: plan.decoder(2, 1),

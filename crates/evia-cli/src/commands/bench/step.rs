@@ -3,16 +3,17 @@
 use std::path::Path;
 use std::time::Instant;
 
-use evia::config::{Config, Layout, Negatives, NetworkName, Overrides, SamplerName, Start};
-use evia::data::{self, Reading, Schema};
-use evia::density::{Prior, Slot};
-use evia::method::{Step, scheduled};
-use evia::paint::draw_masks;
+use evia::config::{Config, Layout, Overrides, SamplerName};
+use evia::data::{self, Reading};
 use evia::random::Noise;
 use evia::stats::median;
+use evia::task::Plan;
 use evia::tensor::{Matrix, matrix};
-use evia::train::Trainer;
 use evia::{Result, device};
+use evia_latent::density::{Prior, Slot};
+use evia_latent::inpainter::draw_masks;
+use evia_latent::method::{Negatives, Start, Step};
+use evia_latent::train::Trainer;
 use serde_json::json;
 
 use super::{Dump, rounded};
@@ -27,9 +28,9 @@ pub fn run(
 ) -> Result<()> {
     overrides.suggest("steps", 40)?;
     let data = data::read(path, reading, None)?;
-    let (schema, config) = Schema::plan(&data, reading, &overrides)?;
-    let (dataset, layout, steps) = (schema.dataset(&data)?, schema.layout(), config.steps);
-    let mut trainer = Trainer::new(Config { warmup: 0.0, ..config }, &layout, &dataset)?;
+    let plan = Plan::new(&data, reading, &overrides)?;
+    let (rows, layout, steps) = (plan.rows(&data)?, &plan.profile.layout, plan.config.optimiser.steps);
+    let mut trainer = Trainer::with_random_split(plan.config.with(|it| it.method.warmup = 0.0), layout, &*rows)?;
     let (mut times, mut read_backs) = (Vec::new(), 0);
     let mut time = |trainer: &mut Trainer, steps: usize| {
         let (start, before) = (Instant::now(), device::read_backs());
@@ -42,7 +43,7 @@ pub fn run(
         let burst = trainer.burst().min(steps - 1 - trainer.progress.step);
         time(&mut trainer, burst)?;
     }
-    dump.iter().try_for_each(|dump| describe(dump, &mut trainer, &layout))?;
+    dump.iter().try_for_each(|dump| describe(dump, &mut trainer, layout))?;
     time(&mut trainer, 1)?;
     dump.iter().try_for_each(|dump| dump.state("after", |visitor| trainer.visit(visitor)))?;
     // The first step also takes its memory from the system.
@@ -59,50 +60,55 @@ fn describe(dump: &Dump, trainer: &mut Trainer, layout: &Layout) -> Result<()> {
         }
         Layout::Image(_) => Vec::new(),
     };
-    let (config, rate) = (&trainer.config, scheduled(&trainer.config, trainer.progress.step).rate);
+    let (config, rate) = (&trainer.config.clone(), trainer.config.optimiser.at(trainer.progress.step).rate);
     let channels = layout.shape()[2];
-    dump.plan(json!({"config": config, "refits": config.refits, "rate": rate, "slots": slots, "channels": channels}))?;
+    dump.plan(
+        json!({"config": config, "refits": config.split.refits, "rate": rate, "slots": slots, "channels": channels}),
+    )?;
     dump.state("before", |visitor| trainer.visit(visitor))?;
     let (prior, mut arrays) = (trainer.models().pop().map(|model| model.prior), Vec::new());
-    trainer.preview(|refit, step| {
+    trainer.preview(|member, step| {
         let rows = matrix(step.rows.iter().map(|&row| row as f32).collect(), 1);
         let mut batch = vec![("rows", rows), ("values", step.observed.values()), ("known", step.observed.known())];
-        if step.config.network == NetworkName::Unet {
-            batch.push(("kept", draw_masks(step.config.masks, layout.shape(), &mut step.noise("masks", 1))));
+        if config.is_inpainter() {
+            batch.push(("kept", draw_masks(config.inpainter.masks, layout.shape(), &mut step.noise("masks", 1))));
         }
-        let noise = prior.as_ref().map_or_else(|| painter_noise(step, layout), |prior| noise(step, prior));
-        arrays.extend(batch.into_iter().map(|(name, array)| (format!("batch.{refit}.{name}"), array)));
-        arrays.extend(noise.into_iter().map(|(name, array)| (format!("noise.{refit}.{name}"), array)));
+        let noise = prior.as_ref().map_or_else(|| inpainter_noise(step, config, layout), |prior| noise(step, prior));
+        arrays.extend(batch.into_iter().map(|(name, array)| (format!("batch.{member}.{name}"), array)));
+        arrays.extend(noise.into_iter().map(|(name, array)| (format!("noise.{member}.{name}"), array)));
     });
     arrays.into_iter().try_for_each(|(name, array)| dump.matrix(&name, array))
 }
 
 /// What a step of `evia` or `vae` will draw. If the methods' order of draws changes, the twin's check fails.
 fn noise(step: &Step, prior: &Prior) -> Vec<(String, Matrix)> {
-    let (config, latent, is_exact) = (step.config, step.config.latent, step.config.sampler == SamplerName::Mala);
-    let sampler = &mut step.noise("sampler", config.particles);
-    let bound = step.noise("bound", config.draws_per_row()).normal(latent);
+    let (config, latent) = (step.config, step.config.model.network.latent);
+    let (is_exact, particles) =
+        (config.posterior.sampler.name == SamplerName::Mala, config.posterior.sampler.particles);
+    let sampler = &mut step.noise("sampler", particles);
+    let bound = step.noise("bound", config.method.bound.draws_per_row()).normal(latent);
     let mut draws = vec![("bound".into(), bound), ("start".into(), sampler.normal(latent))];
-    if is_exact && config.start == Start::Buffer {
+    if is_exact && config.method.start == Start::Buffer {
         draws.extend([("fresh".into(), sampler.normal(latent)), ("offer".into(), sampler.uniform(1))]);
     }
-    for index in 0..config.sampler_steps {
+    for index in 0..config.posterior.sampler.sampler_steps {
         draws.push((format!("kick{index}"), sampler.normal(latent)));
         draws.extend(is_exact.then(|| (format!("accept{index}"), sampler.uniform(1))));
     }
-    let critic = &mut step.noise("critic", if config.negatives == Negatives::Particles { config.particles } else { 1 });
-    for index in 0..config.critic_steps {
+    let critic = &mut step.noise("critic", if config.method.negatives == Negatives::Particles { particles } else { 1 });
+    for index in 0..config.model.critic.critic_steps {
         draws.extend([(format!("prior{index}"), prior.draw(critic)), (format!("between{index}"), critic.uniform(1))]);
     }
     draws
 }
 
-fn painter_noise(step: &Step, layout: &Layout) -> Vec<(String, Matrix)> {
-    let (config, [height, width, _]) = (step.config, layout.shape());
+fn inpainter_noise(step: &Step, config: &Config, layout: &Layout) -> Vec<(String, Matrix)> {
+    let ([height, width, _], latent, sampler) =
+        (layout.shape(), config.model.network.latent, &config.posterior.sampler);
     let noise =
-        &mut Noise::new((0..step.rows.len() * config.particles).map(|at| step.key.with("completion").at(at)), 1);
-    let mut draws = vec![("pixels".into(), noise.normal(height * width * config.noise_channels))];
-    draws.push(("start".into(), noise.normal(config.latent)));
-    draws.extend((0..config.sampler_steps).map(|index| (format!("kick{index}"), noise.normal(config.latent))));
+        &mut Noise::new((0..step.rows.len() * sampler.particles).map(|at| step.key.with("completion").at(at)), 1);
+    let mut draws = vec![("pixels".into(), noise.normal(height * width * config.inpainter.noise_channels))];
+    draws.push(("start".into(), noise.normal(latent)));
+    draws.extend((0..sampler.sampler_steps).map(|index| (format!("kick{index}"), noise.normal(latent))));
     draws
 }

@@ -1,0 +1,16 @@
+//! What all of evia's crates share: the error type, the processes of a distributed job, and named arrays.
+
+pub mod distributed;
+mod error;
+mod remedy;
+
+pub use error::{Error, Result};
+pub use remedy::{OPTIONS, reword};
+
+/// Is shown each named array of a model with its shape, and may overwrite it. One walk serves saving and loading.
+pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
+
+/// The number of values in an array of this shape, or `usize::MAX` if there are more.
+pub fn len_of(shape: &[usize]) -> usize {
+    shape.iter().copied().fold(1, usize::saturating_mul)
+}

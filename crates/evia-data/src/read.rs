@@ -1,0 +1,214 @@
+//! Finds out what kind of data a path holds, from its first bytes.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use evia_core::{Error, Result};
+use flate2::bufread::MultiGzDecoder;
+
+use super::images::{self, Images};
+use super::table::{self, DataFrame, Plain, Table};
+use super::{Array, Reading, Schema, idx, mapped, npy};
+
+/// What a file or a folder holds.
+#[derive(Debug)]
+pub enum Data {
+    /// An array of three or four axes, image files, or CIFAR's records.
+    Images(Images),
+    /// An array of two axes, text or a workbook.
+    Table(Table),
+}
+
+impl Data {
+    /// The number of images or rows.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Images(images) => images.array.rows(),
+            Self::Table(table) => table.rows(),
+        }
+    }
+
+    /// The table, unless it is images.
+    pub fn table(&self) -> Result<&Table> {
+        if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
+    }
+
+    /// The same, to keep.
+    pub fn into_table(self) -> Result<Table> {
+        if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
+    }
+
+    /// What the user should know of how it was read: what was resized, skipped or set aside.
+    pub fn notes(&self) -> &[String] {
+        match self {
+            Self::Images(images) => &images.notes,
+            Self::Table(table) => &table.notes,
+        }
+    }
+
+    /// A hash of its values.
+    pub fn fingerprint(&self) -> u64 {
+        match self {
+            Self::Images(images) => images.array.values.hash(self.count() as u64),
+            Self::Table(table) => table.fingerprint((0..table.columns.len()).map(Some)),
+        }
+    }
+
+    /// The data in an array. `model` is the schema of the model that it is meant for, if there is one.
+    pub fn from_array(array: Array, reading: &Reading, model: Option<&Schema>) -> Result<Self> {
+        Self::interpret(Content::Array(array), reading, model).map_err(Error::Data)
+    }
+
+    /// The same for a data frame.
+    pub fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Schema>) -> Result<Self> {
+        table::from_frame(frame, reading, model.and_then(Schema::fields)).map(Self::Table).map_err(Error::Data)
+    }
+
+    fn interpret(content: Content, reading: &Reading, model: Option<&Schema>) -> Problem<Self> {
+        let (pixels, fields) = (model.and_then(Schema::pixels), model.and_then(Schema::fields));
+        match content {
+            Content::Array(array) => match array.shape.len() {
+                _ if array.shape.contains(&0) => {
+                    Err(format!("the array has the shape {:?}. Give it some values", array.shape))
+                }
+                0 | 1 => Err(format!(
+                    "the array has the shape {:?}, like a list of labels. Give a table [N, D] or images [N, H, W]",
+                    array.shape
+                )),
+                2 => table::from_array(array, reading, fields).map(Self::Table),
+                _ => images::from_array(array, reading, pixels).map(Self::Images),
+            },
+            Content::Text(bytes, extension) => table::from_text(bytes, extension, reading, fields).map(Self::Table),
+            Content::Workbook(bytes) => table::from_workbook(bytes, reading, fields).map(Self::Table),
+        }
+    }
+}
+
+fn not_a_table() -> Error {
+    Error::Data("the data holds images. Give a table".into())
+}
+
+/// A result whose error says what is wrong with a file and what to do, without naming the file.
+pub type Problem<T> = std::result::Result<T, String>;
+
+enum Content {
+    Array(Array),
+    /// With its file's extension.
+    Text(Vec<u8>, String),
+    Workbook(Vec<u8>),
+}
+
+/// The most bytes of text in a table.
+const MOST_TEXT: u64 = 1 << 31;
+
+/// Reads any data. `model` is the schema of the model that it is meant for, if there is one.
+pub fn read(path: &Path, reading: &Reading, model: Option<&Schema>) -> Result<Data> {
+    let content = match images::locate(path)? {
+        Some(images::Found::Files { files, skipped }) => {
+            return images::from_files(files, skipped, reading, model.and_then(Schema::pixels)).map(Data::Images);
+        }
+        Some(images::Found::Cifar(array)) => Content::Array(array),
+        None => map(path)?.map_or_else(|| content(path), |array| Ok(Content::Array(array)))?,
+    };
+    Data::interpret(content, reading, model).map_err(|problem| Error::file(path, problem))
+}
+
+/// Reads IDX (gzipped or not), npy or npz. `FILE.npz:NAME` picks one of an archive's arrays.
+pub fn read_array(path: &Path) -> Result<Array> {
+    match content(path)? {
+        Content::Array(array) => Ok(array),
+        _ => Err(Error::file(path, "it is not an IDX, npy or npz file. Save the data with numpy.save")),
+    }
+}
+
+/// An array or a table as plain numbers.
+pub fn read_numbers(path: &Path, reading: &Reading) -> Result<Plain> {
+    let found = match content(path)? {
+        Content::Array(array) if array.shape.len() != 2 || reading.na.is_empty() && reading.kinds.is_empty() => {
+            Ok(array.into())
+        }
+        Content::Array(array) => Plain::of(|it| table::from_array(array.clone(), it, None), reading),
+        Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading),
+        Content::Workbook(bytes) => Plain::of(|it| table::from_workbook(bytes.clone(), it, None), reading),
+    };
+    found.map_err(|problem| Error::file(path, problem))
+}
+
+/// A large npy or IDX file, left where it is.
+fn map(path: &Path) -> Result<Option<Array>> {
+    if !path.metadata().is_ok_and(|it| it.len() >= mapped::LEAST_BYTES) {
+        return Ok(None);
+    }
+    let mut reader = BufReader::new(File::open(path).map_err(Error::io("read", path))?);
+    let found = match reader.fill_buf().map_err(Error::io("read", path))? {
+        [0x93, b'N', ..] => npy::map(&mut reader),
+        start if idx::is_idx(start) => idx::map(&mut reader),
+        _ => Ok(None),
+    };
+    found.map_err(|problem| Error::file(path, problem))
+}
+
+fn content(path: &Path) -> Result<Content> {
+    let (file, name) = split_name(path);
+    let mut reader = BufReader::new(File::open(file).map_err(Error::io("read", file))?);
+    let size = reader.get_ref().metadata().map_or(0, |it| it.len());
+    let content = match reader.fill_buf().map_err(Error::io("read", file))? {
+        [b'P', b'K', 3, 4, ..] if is_workbook(file) => {
+            Ok(Content::Workbook(std::fs::read(file).map_err(Error::io("read", file))?))
+        }
+        [b'P', b'K', 3, 4, ..] => npy::read_archive(reader, name).map(Content::Array),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("it is an old or encrypted workbook. Save it as xlsx or CSV".into()),
+        [0x1f, 0x8b, ..] => stream(BufReader::new(MultiGzDecoder::new(reader)), size, &file.with_extension("")),
+        _ => stream(reader, size, file),
+    };
+    content.map_err(|problem| Error::file(file, problem))
+}
+
+fn is_workbook(path: &Path) -> bool {
+    let archive = File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+    archive.is_some_and(|archive| archive.index_for_name("[Content_Types].xml").is_some())
+}
+
+/// The file that a path refers to, and the array that it names within it.
+pub(super) fn split_name(path: &Path) -> (&Path, Option<&str>) {
+    match path.to_str().and_then(|text| text.rsplit_once(':')) {
+        Some((file, name)) if !path.exists() && Path::new(file).is_file() => (Path::new(file), Some(name)),
+        _ => (path, None),
+    }
+}
+
+/// In lower case.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// `size` is a lower bound on the stream's length.
+fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> {
+    let mut start = Vec::new();
+    reader.by_ref().take(4).read_to_end(&mut start).map_err(damaged)?;
+    let reader = Cursor::new(&start).chain(reader);
+    let too_long = || "it is past the limit of 2 GB of text. Split it, or save it as npy".to_owned();
+    match &start[..] {
+        [] => Err("it is empty. Copy or save it again".into()),
+        [0x93, b'N', ..] => npy::read(reader).map(Content::Array),
+        start if idx::is_idx(start) => idx::read(reader).map(Content::Array),
+        _ if extension(path).starts_with("np") => Err("it is not a NumPy file. Save it with numpy.save".into()),
+        _ if extension(path) == "safetensors" => Err("it holds a model's weights. Give data in its place".into()),
+        _ if size >= MOST_TEXT => Err(too_long()),
+        _ => {
+            let mut bytes = Vec::with_capacity(size as usize);
+            match reader.take(MOST_TEXT).read_to_end(&mut bytes).map_err(damaged)? as u64 {
+                MOST_TEXT => Err(too_long()),
+                _ => Ok(Content::Text(bytes, extension(path))),
+            }
+        }
+    }
+}
+
+pub(super) fn damaged(error: io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => "it is truncated. Copy or download it again".into(),
+        _ => format!("it is truncated or damaged ({error}). Copy or download it again"),
+    }
+}

@@ -1,0 +1,53 @@
+//! What a model remembers of its data's form.
+
+use evia_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Data;
+use super::images::Pixels;
+use super::table::Fields;
+
+/// The map between a file's values and the model's units.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schema {
+    /// Images.
+    Images(Pixels),
+    /// A table.
+    Table(Fields),
+}
+
+impl Schema {
+    /// The schema of images, if it is one.
+    pub fn pixels(&self) -> Option<&Pixels> {
+        if let Self::Images(pixels) = self { Some(pixels) } else { None }
+    }
+
+    /// The schema of a table, if it is one.
+    pub fn fields(&self) -> Option<&Fields> {
+        if let Self::Table(fields) = self { Some(fields) } else { None }
+    }
+
+    /// Refuses a table for a model of images, and images for a model of a table.
+    pub fn require_kind(&self, data: &Data) -> Result<()> {
+        let problem = match (self, data) {
+            (Self::Images(_), Data::Table(_)) => {
+                "the data is a table, but the model was trained on images. Give it [N, H, W] or a folder"
+            }
+            (Self::Table(_), Data::Images(_)) => {
+                "the data holds images, but the model was trained on a table. Give it one"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Data(problem.into()))
+    }
+
+    /// The [`Data::fingerprint`] that `data` would have with its columns in the order of training.
+    pub fn fingerprint(&self, data: &Data) -> u64 {
+        let ordered = self
+            .fields()
+            .zip(data.table().ok())
+            .and_then(|(fields, table)| Some(table.fingerprint(fields.places(table).ok()?.into_iter())));
+        ordered.unwrap_or_else(|| data.fingerprint())
+    }
+}

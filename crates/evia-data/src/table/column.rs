@@ -1,0 +1,114 @@
+//! One column of a table, and the kinds that it may have.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::number::Notation;
+use crate::Entry;
+
+/// What a column holds. The first five kinds are modelled, and the others carried through.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Any number.
+    Real,
+    /// Numbers that are never negative.
+    Positive,
+    /// Whole numbers.
+    Integer,
+    /// One of two values.
+    Binary,
+    /// One of several values, in no order.
+    Category,
+    /// A name or a number that stands for the row or its group.
+    Identifier,
+    /// A date or a time of day.
+    Date,
+    /// Free text.
+    Text,
+    /// No values at all.
+    Empty,
+    /// Left out by the user, or unknown to the model.
+    Ignored,
+}
+
+impl Kind {
+    /// Whether a model learns it and fills it.
+    pub fn is_modelled(self) -> bool {
+        self.is_quantity() || matches!(self, Self::Binary | Self::Category)
+    }
+
+    /// Whether its values have a mean.
+    pub fn is_quantity(self) -> bool {
+        matches!(self, Self::Real | Self::Positive | Self::Integer)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let kinds = "real, positive, integer, binary, category, identifier, date or text";
+        serde_json::from_value(name.trim().to_lowercase().into()).map_err(|_| format!("the kind must be {kinds}"))
+    }
+}
+
+/// A column as it was read.
+#[derive(Debug)]
+pub struct Column {
+    /// Its name, which no other column has.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// Whether each cell is missing. A cell that is neither missing nor in `values` is kept as written.
+    pub gaps: Vec<bool>,
+    /// Each cell's number, or its place in `labels`, or NaN if it is unknown. Empty unless the column is modelled.
+    pub values: Store,
+    /// The categories of a column of text. Those that the model knows come first, in its order.
+    pub labels: Vec<String>,
+    /// Numbers that look like codes for missing, and are left out of `values`.
+    pub codes: Vec<f64>,
+    /// Whether the user gave the kind.
+    pub(super) declared: bool,
+    pub(super) notation: Notation,
+}
+
+impl Column {
+    pub(super) fn new(name: String, kind: Kind, gaps: Vec<bool>, values: Vec<f64>) -> Self {
+        let notation = Notation::default();
+        Self {
+            name,
+            kind,
+            gaps,
+            values: values.into(),
+            labels: Vec::new(),
+            codes: Vec::new(),
+            declared: false,
+            notation,
+        }
+    }
+
+    /// One of its values, for a table of results.
+    pub fn entry(&self, value: f64) -> Entry {
+        self.labels.get(value as usize).map_or(Entry::Number(value), |label| Entry::Text(label.clone()))
+    }
+
+    /// One of its values, written as its other cells are.
+    pub fn spell(&self, value: f64) -> String {
+        self.labels.get(value as usize).map_or_else(|| self.notation.format(value), String::clone)
+    }
+
+    /// The number of missing cells.
+    pub fn gap_count(&self) -> usize {
+        self.gaps.iter().filter(|&&gap| gap).count()
+    }
+}

@@ -1,0 +1,144 @@
+//! The schema of a table, and a table's rows as its model sees them.
+
+use std::collections::{HashMap, HashSet};
+
+use evia_core::{Error, Result};
+use evia_stats::{Fold, Scaler};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::words::{name_key, some_of};
+use super::{Column, Domain, Field, Origin, Table};
+use crate::Reading;
+use crate::read::Problem;
+
+/// The cells from which a scaler is fitted.
+const SCALER_SAMPLE: usize = 8192;
+
+/// What a model remembers of its table.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Fields {
+    /// Every column, in the file's order.
+    pub fields: Vec<Field>,
+    /// Whether the file named them.
+    pub named: bool,
+    /// The user's spellings of a missing value, which hold for new rows too.
+    pub na: Vec<String>,
+}
+
+impl Fields {
+    /// The fields of a table, with no scalers yet.
+    pub fn of(table: &Table, reading: &Reading) -> Result<Self> {
+        let fields = table.columns.par_iter().map(|column| Field::of(column, true)).collect();
+        let fields = Self { fields, named: table.named, na: reading.na.clone() };
+        if fields.width() == 0 {
+            return Err(Error::Data(format!(
+                "the table ({}) has no column of numbers or categories. See how it is read with ⟨info⟩, and \
+                 correct that with ⟨separator⟩, ⟨header⟩ or ⟨kind⟩",
+                table.form()
+            )));
+        }
+        Ok(fields)
+    }
+
+    /// Fits each refit's scalers to its own training rows.
+    pub fn fit_scalers(&mut self, table: &Table, folds: &[Fold]) {
+        self.fields.par_iter_mut().zip(&table.columns).for_each(|(field, column)| {
+            let Domain::Scaled(scalers) = &mut field.domain else { return };
+            scalers.extend(folds.iter().map(|fold| {
+                let known = fold.training.iter().map(|&row| column.values[row]).filter(|value| !value.is_nan());
+                let sample: Vec<f64> = known.take(SCALER_SAMPLE).collect();
+                Scaler::fit(if sample.is_empty() { field.bounds.to_vec() } else { sample })
+            }));
+        });
+    }
+
+    /// The fields that the model sees, in its order.
+    pub fn modelled(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| field.is_modelled())
+    }
+
+    /// The number of those fields.
+    pub fn width(&self) -> usize {
+        self.modelled().count()
+    }
+
+    /// Whether they suit an ensemble of this size, as those of a damaged file may not.
+    pub fn are_sound(&self, members: usize) -> bool {
+        let is_sound = |field: &Field| match &field.domain {
+            Domain::Scaled(scalers) => scalers.len() == members && field.bounds[0] <= field.bounds[1],
+            Domain::Labels(_) if field.kind.is_quantity() => false,
+            _ => field.levels() != Some(0) && field.bounds[0] <= field.bounds[1],
+        };
+        self.width() > 0 && self.fields.iter().all(is_sound)
+    }
+
+    /// Each field's place among a file's columns: by name, or by position if either side has no names.
+    pub(super) fn locate(&self, names: &[String], named: bool) -> Problem<Vec<Option<usize>>> {
+        if !named || !self.named {
+            let mut places = 0..;
+            return match names.len() {
+                count if count == self.fields.len() => Ok((0..count).map(Some).collect()),
+                count if count == self.width() => {
+                    Ok(self.fields.iter().map(|field| field.is_modelled().then(|| places.next())?).collect())
+                }
+                count => Err(format!(
+                    "it has {count} columns, and the model was trained on {}. Without names on both sides they are \
+                     matched by position: give the same columns",
+                    self.fields.len()
+                )),
+            };
+        }
+        let mut places = vec![None; self.fields.len()];
+        let mut taken = vec![false; names.len()];
+        for key in [str::to_owned, name_key] {
+            let free = names.iter().enumerate().rev().filter(|&(place, _)| !taken[place]);
+            let mut free: HashMap<String, usize> = free.map(|(place, name)| (key(name), place)).collect();
+            for (field, place) in self.fields.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
+                *place = free.remove(&key(&field.name));
+                place.iter().for_each(|&place| taken[place] = true);
+            }
+        }
+        if !self.fields.iter().zip(&places).any(|(field, place)| field.kind.is_modelled() && place.is_some()) {
+            let wanted = some_of(self.modelled().map(|field| &field.name));
+            return Err(format!("it has none of the model's columns, which are {wanted}. Check its header"));
+        }
+        Ok(places)
+    }
+
+    /// The columns that may be absent fields under other names: they stand beside the field's neighbour, or one name holds the
+    /// other. `places` are those that [`Self::locate`] found.
+    pub(super) fn aliases(&self, names: &[String], places: &[Option<usize>]) -> Vec<(usize, &Field)> {
+        let absent =
+            self.fields.iter().enumerate().filter(|&(at, field)| field.kind.is_modelled() && places[at].is_none());
+        let absent = Vec::from_iter(absent.map(|(at, field)| (at, field, name_key(&field.name))));
+        let alias = |place: usize| {
+            let own = name_key(&names[place]);
+            let is_beside = |at: usize| {
+                let is_placed =
+                    |at: Option<usize>, place| at.and_then(|at| *places.get(at)?).is_some_and(|it| Some(it) == place);
+                is_placed(at.checked_sub(1), place.checked_sub(1)) || is_placed(Some(at + 1), Some(place + 1))
+            };
+            let is_like = |key: &str| key.len().min(own.len()) > 2 && (own.contains(key) || key.contains(&own));
+            absent.iter().find(|(at, _, key)| is_like(key) || is_beside(*at)).map(|it| (place, it.1))
+        };
+        let taken: HashSet<usize> = places.iter().flatten().copied().collect();
+        (0..names.len()).filter(|place| !taken.contains(place)).filter_map(alias).collect()
+    }
+
+    /// Each field's place among the columns of a table, if it is there.
+    pub fn places(&self, table: &Table) -> Result<Vec<Option<usize>>> {
+        let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
+        self.locate(&names, table.named).map_err(Error::Data)
+    }
+
+    /// A new table with these values of the modelled fields.
+    pub fn table(&self, values: Vec<Vec<f64>>) -> Table {
+        let column = |(field, values): (&Field, Vec<f64>)| Column {
+            labels: if let Domain::Labels(labels) = &field.domain { labels.clone() } else { Vec::new() },
+            ..Column::new(field.name.clone(), field.kind, vec![false; values.len()], values)
+        };
+        let columns = self.modelled().zip(values).map(column).collect();
+        Table { columns, named: self.named, notes: Vec::new(), origin: Origin::Nothing }
+    }
+}

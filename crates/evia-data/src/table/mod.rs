@@ -1,0 +1,202 @@
+//! Tables as people save them.
+//!
+//! Text becomes a grid of cells (`dialect`, `grid`), in which the header and the rows of data are found (`outline`).
+//! Each column is then parsed (`cells`, `number`, `words`) and given a kind (`survey`, `infer`, `codes`). [`Fields`]
+//! is what a model remembers of the columns. Results are spliced into the original text, so observed cells come back
+//! as written.
+
+mod cells;
+mod codes;
+mod column;
+
+mod dialect;
+mod field;
+mod fields;
+mod frame;
+mod grid;
+mod header;
+mod infer;
+mod number;
+mod outline;
+mod plain;
+
+mod spill;
+mod splice;
+mod survey;
+mod words;
+mod workbook;
+mod write;
+
+pub use column::{Column, Kind};
+pub use field::{Domain, Field};
+pub use fields::Fields;
+pub use frame::{DataFrame, Series};
+pub(super) use grid::commonest;
+pub use plain::Plain;
+pub use spill::Store;
+pub use survey::find_column;
+pub use words::{as_plain_text, some_of};
+pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
+pub use write::{FORMATS, Fills};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use self::dialect::Dialect;
+use self::grid::Grid;
+use self::outline::Outline;
+use self::survey::Survey;
+use self::workbook::Workbook;
+use super::read::Problem;
+use super::{Array, Reading, Values};
+
+/// The most columns in a table.
+pub(crate) const MOST_COLUMNS: usize = 10_000;
+/// The most categories in a column.
+pub(crate) const MOST_CATEGORIES: usize = 256;
+
+/// Columns of equal length, with what they were read from.
+#[derive(Debug)]
+pub struct Table {
+    /// Every column, in the file's order.
+    pub columns: Vec<Column>,
+    /// Whether the names are the file's own, and not `column 1` and so on.
+    pub named: bool,
+    /// What the user should know of how it was read.
+    pub notes: Vec<String>,
+    origin: Origin,
+}
+
+#[derive(Debug)]
+enum Origin {
+    Text(Sheet, Dialect),
+    Workbook(Sheet, Workbook),
+    Array(Array),
+    Frame(DataFrame),
+    /// Drawn from a model.
+    Nothing,
+}
+
+/// Cells of text, and where the table lies among them.
+#[derive(Debug)]
+struct Sheet {
+    grid: Grid,
+    outline: Outline,
+}
+
+impl Table {
+    /// The number of rows of data.
+    pub fn rows(&self) -> usize {
+        self.columns[0].gaps.len()
+    }
+
+    /// A few words on the file's form.
+    pub fn form(&self) -> String {
+        let header = |sheet: &Sheet| match sheet.outline.header {
+            Some(record) => format!("names on line {}", sheet.grid.line(record)),
+            None => "no header".into(),
+        };
+        match &self.origin {
+            Origin::Text(sheet, dialect) => {
+                let separator = dialect::separator_name(sheet.grid.separator);
+                format!("{} text separated by {separator}, {}", dialect.encoding.name(), header(sheet))
+            }
+            Origin::Workbook(sheet, workbook) => format!("the sheet `{}`, {}", workbook.sheet, header(sheet)),
+            Origin::Array(array) => format!("an array of {}", array.values.dtype().name()),
+            Origin::Frame(_) => "a data frame".into(),
+            Origin::Nothing => "drawn from a model".into(),
+        }
+    }
+
+    /// The number of cells that a model would fill.
+    pub fn gap_count(&self) -> usize {
+        self.columns.iter().filter(|column| column.kind.is_modelled()).map(Column::gap_count).sum()
+    }
+
+    /// The columns that are carried through and have gaps, which therefore stay.
+    pub fn unfilled(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.kind.is_modelled() && column.gap_count() > 0)
+    }
+
+    /// All cells that a fill leaves without a value, in words, if there are any.
+    pub fn describe_unfilled(&self) -> Option<String> {
+        let carried = self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind));
+        let set_aside = self.columns.iter().filter(|it| it.kind.is_modelled()).filter_map(|it| {
+            let count = it.values.iter().filter(|value| value.is_nan()).count().saturating_sub(it.gap_count());
+            (count > 0).then(|| format!("{count} in {:?}", it.name))
+        });
+        let mut each = Vec::from_iter(set_aside);
+        each.last_mut().into_iter().for_each(|last| *last += " (codes or words, which ⟨na⟩ would fill)");
+        each.extend(carried);
+        (!each.is_empty()).then(|| each.join(", "))
+    }
+
+    /// A hash of the columns at these places. One that is absent counts as one that is carried through.
+    pub(super) fn fingerprint(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
+        let values = places.map(|place| place.map_or(&[][..], |place| &self.columns[place].values));
+        values.fold(self.rows() as u64, |seed, values| xxh3_64_with_seed(bytemuck::cast_slice(values), seed))
+    }
+
+    /// One of a column's values. A mapped array gives it from its own row, which is in one place on the disk.
+    pub fn modelled_value(&self, row: usize, place: usize) -> f64 {
+        let column = &self.columns[place];
+        let Origin::Array(Array { values: file @ Values::Mapped(_), .. }) = &self.origin else {
+            return column.values[row];
+        };
+        let value = file.get(row * self.columns.len() + place);
+        if column.gaps[row] || column.codes.contains(&value) { f64::NAN } else { value }
+    }
+
+    fn sheet(&self) -> Option<&Sheet> {
+        if let Origin::Text(sheet, _) | Origin::Workbook(sheet, _) = &self.origin { Some(sheet) } else { None }
+    }
+}
+
+pub(super) fn from_array(array: Array, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    check_width(array.width())?;
+    let names = (0..array.width()).map(header::numbered).collect();
+    let table = Survey::new(names, false, reading, model)?.of_array(&array)?;
+    Ok(Table { origin: Origin::Array(array), ..table })
+}
+
+pub(super) fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    check_width(frame.columns.len())?;
+    frame.check()?;
+    let names = header::distinct((0..frame.columns.len()).map(|at| Some(frame.names.as_ref()?[at].trim().to_owned())));
+    let table = Survey::new(names, frame.names.is_some(), reading, model)?.of_frame(&frame)?;
+    Ok(Table { origin: Origin::Frame(frame), ..table })
+}
+
+pub(super) fn from_text(
+    bytes: Vec<u8>,
+    extension: String,
+    reading: &Reading,
+    model: Option<&Fields>,
+) -> Problem<Table> {
+    let (text, dialect) = Dialect::decode(bytes, extension)?;
+    let separator = reading.separator.map_or_else(|| dialect::find_separator(&text), |chosen| chosen as u8);
+    let (sheet, table) = from_grid(Grid::new(text, separator)?, reading, model)?;
+    Ok(Table { origin: Origin::Text(sheet, dialect), ..table })
+}
+
+pub(super) fn from_workbook(bytes: Vec<u8>, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    let (workbook, text, note) = Workbook::open(bytes, reading.sheet.as_deref(), reading.decimal)?;
+    let reading = Reading { decimal: Some(workbook.decimal), ..reading.clone() };
+    let (sheet, mut table) = from_grid(Grid::new(text, b',')?, &reading, model)?;
+    table.notes.extend(note);
+    Ok(Table { origin: Origin::Workbook(sheet, workbook), ..table })
+}
+
+fn from_grid(grid: Grid, reading: &Reading, model: Option<&Fields>) -> Problem<(Sheet, Table)> {
+    let (outline, mut notes) = Outline::find(&grid, reading.header, model)?;
+    let survey = Survey::new(outline.names.clone(), outline.header.is_some(), reading, model)?;
+    let sheet = Sheet { grid, outline };
+    let mut table = survey.of_sheet(&sheet)?;
+    notes.append(&mut table.notes);
+    Ok((sheet, Table { notes, ..table }))
+}
+
+fn check_width(columns: usize) -> Problem<()> {
+    match columns {
+        ..=MOST_COLUMNS => Ok(()),
+        _ => Err(format!("it has more than {MOST_COLUMNS} columns, which is the limit. Drop some")),
+    }
+}

@@ -1,0 +1,160 @@
+//! Which records are rows of data, among titles, units, empty rows, notes and totals.
+
+use super::Fields;
+use super::grid::{BLANKS, Grid, commonest};
+use super::header::{self, Top};
+use super::number::is_number;
+use super::words::{is_missing_number, names_statistic, names_total};
+use crate::read::Problem;
+
+const MOST_UNWRITTEN: usize = 20_000_000;
+
+#[derive(Debug)]
+pub(super) struct Outline {
+    /// The record with the names.
+    pub header: Option<usize>,
+    pub names: Vec<String>,
+    /// The record of each row of data.
+    pub rows: Vec<usize>,
+}
+
+impl Outline {
+    /// `header_line` is the user's word on the header. Also returns notes on what is not taken for data.
+    pub fn find(grid: &Grid, header_line: Option<usize>, model: Option<&Fields>) -> Problem<(Self, Vec<String>)> {
+        let widths = (0..grid.len()).take(1000).map(|record| grid.width(record));
+        let usual = commonest(widths.clone().filter(|&width| width > 1)).filter(|&(_, n)| n > 1 || grid.len() < 3);
+        let usual = usual.map_or(1, |(width, _)| width);
+        let top = Top::new(grid, usual);
+        let header = match header_line {
+            None => top.header(model),
+            Some(0) => None,
+            Some(line) => Some(
+                (0..grid.len().min(line).min(1000))
+                    .find(|&record| grid.line(record) == line)
+                    .ok_or_else(|| format!("no row starts on line {line}. Give ⟨header⟩ the line with the names"))?,
+            ),
+        };
+        let named = header.map(|record| grid.width(record) - header::first_name(grid, record));
+        let width = usual.max(named.unwrap_or(0));
+        let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
+
+        // Each cell that is written takes a byte, so only rows that end early can make so many.
+        if rows.len() * width > MOST_UNWRITTEN + grid.text.len() {
+            return Err(format!("most of its lines end long before its {width} columns do. Check the export"));
+        }
+        let others = set_aside(grid, &top, header, width, &mut rows);
+        if let Some(&first) = others.first() {
+            let (count, line) = (others.len(), grid.line(first));
+            notes.push(format!("lines kept as titles, units, notes or totals: {count}, the first on line {line}"));
+        }
+        let empty = drop_empty(grid, width, &mut rows);
+        if let Some(&first) = empty.first() {
+            notes.push(format!(
+                "empty rows, which stay empty: {}, the first on line {}",
+                empty.len(),
+                grid.line(first)
+            ));
+        }
+        if rows.is_empty() {
+            return Err("it has no rows of data. Check the export, or add ⟨header 0⟩ if its only line is data".into());
+        }
+        notes.extend(check_widths(grid, &rows, width)?);
+
+        let last_used = rows.iter().filter(|&&record| !grid.cell(record, width - 1).is_empty()).count();
+        let shifted = 2 * last_used > rows.len() && named == Some(width - 1);
+        if grid.separator == BLANKS && named.is_some_and(|named| named + 1 < width) {
+            return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
+        }
+        Ok((Self { header, names: header::names(grid, header, width, shifted), rows }, notes))
+    }
+}
+
+/// Takes the records that are not data out of `rows`, and returns them.
+fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
+    let is_remark = |record: usize| {
+        let first = grid.cell(record, 0);
+        !is_missing_number(&first) && !is_number(&first) && width > 1 && grid.filled(record) == 1
+    };
+    let is_comment = |record: usize| {
+        let first = grid.cell(record, 0);
+        first.starts_with('#') && (grid.width(record) != width || first == "#" || first.starts_with("# "))
+    };
+    let repeats_header = |record: usize| header.is_some_and(|header| grid.cells(header).eq(grid.cells(record)));
+    let mut others: Vec<usize> = rows
+        .extract_if(.., |&mut it| grid.width(it) == 1 && is_remark(it) || is_comment(it) || repeats_header(it))
+        .collect();
+
+    let heads = |&(place, &record): &(usize, &usize)| match header {
+        Some(header) => record == header + 1 + place && (top.is_wordy(record) || place > 0 && is_remark(record)),
+        None => width > 2 && is_remark(record) || top.is_wordy(record),
+    };
+    let leading = rows.iter().enumerate().take(4).take_while(heads).count();
+    others.extend(rows.drain(..leading));
+
+    // A record's first cell, unless the same comes again in its column and so is just a value.
+    let label = |record: usize, rows: &[usize]| {
+        let (column, label) = grid.cells(record).enumerate().find(|(_, cell)| !cell.is_empty())?;
+        rows.iter().all(|&other| other == record || grid.cell(other, column) != label).then_some(label)
+    };
+    let is_marked = |record: usize| grid.cell(record, 0).starts_with('*') || grid.cell(record, 0).contains(": ");
+    let is_footnote = |record: usize| {
+        is_marked(record) && !is_marked(rows[0])
+            || is_remark(record) && grid.follows_break(record) && grid.cell(record, 0).contains(' ')
+    };
+    let mut foot: Vec<usize> = rows.iter().rev().copied().filter(|&it| grid.filled(it) > 0).take(20).collect();
+    let is_summary = |record: usize| label(record, rows).is_some_and(|it| names_total(&it) || names_statistic(&it));
+    foot.truncate(foot.iter().take_while(|&&record| is_footnote(record) || is_summary(record)).count());
+    // Alone, a last row called Max is a person.
+    let is_total = |record: usize| label(record, rows).is_some_and(|label| names_total(&label));
+    if !foot.iter().any(|&record| is_total(record)) {
+        foot.truncate(foot.iter().take_while(|&&record| is_footnote(record)).count());
+    }
+    foot.extend(rows.first().filter(|&&first| rows.len() > 2 && is_total(first)));
+    others.extend(rows.extract_if(.., |record| foot.contains(record)));
+    others.sort_unstable();
+    others
+}
+
+/// Takes the rows of bare separators out of `rows` and returns them, unless gaps are so common that whole rows of them
+/// are to be expected.
+fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
+    let is_empty = |record: usize| grid.cells(record).all(|cell| cell.is_empty());
+    let sample: Vec<usize> = rows.iter().copied().filter(|&record| !is_empty(record)).take(5000).collect();
+    let blank_share = |column: usize| {
+        sample.iter().filter(|&&record| grid.cell(record, column).is_empty()).count() as f64 / sample.len() as f64
+    };
+    let by_chance = width == 1 || (0..width).map(blank_share).product::<f64>() * rows.len() as f64 >= 0.02;
+    let trailing = rows.iter().rev().take_while(|&&record| is_empty(record)).count();
+    let kept = if by_chance { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
+    rows.extract_if(kept.., |&mut record| is_empty(record)).collect()
+}
+
+/// Refuses a row whose cells cannot be matched to the columns. One that ends early has gaps at its end.
+fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<String>> {
+    let is_short = |&&record: &&usize| grid.width(record) < width;
+    let is_unclear = |record: &&usize| match grid.separator {
+        BLANKS => grid.width(**record) != width,
+        _ => grid.cells(**record).skip(width).any(|cell| !cell.is_empty()),
+    };
+    if let Some(&record) = rows.iter().filter(|&&record| grid.width(record) != width).find(is_unclear) {
+        return Err(format!(
+            "line {} has {} cells, and the table has {width} columns. Quote any cell that holds the separator, write \
+             NA in an empty one, or name the separator with ⟨separator⟩",
+            grid.line(record),
+            grid.width(record)
+        ));
+    }
+    // Where no other row ends early and no line break follows, the last value may be cut as well.
+    if let Some(&record) =
+        rows.iter().find(is_short).filter(|&&it| rows.len() > 2 && grid.extent(it).end == grid.text.len())
+    {
+        return Err(format!(
+            "it ends in the middle of line {}, so it looks truncated. Copy it again, or add that line's last separators",
+            grid.line(record)
+        ));
+    }
+    Ok(rows.iter().find(is_short).map(|&first| {
+        let (count, line) = (rows.iter().filter(is_short).count(), grid.line(first));
+        format!("rows that end early, whose last cells count as gaps: {count}, the first on line {line}")
+    }))
+}

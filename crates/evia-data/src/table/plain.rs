@@ -1,0 +1,98 @@
+//! A table as a plain matrix of numbers.
+
+use super::header::numbered;
+use super::number::is_number;
+use super::words::{may_name_identifier, name_key, names_identifier, some_of};
+use super::{Kind, Table};
+use crate::read::Problem;
+use crate::{Array, Reading};
+
+/// Numbers, with NaN in their gaps.
+pub struct Plain {
+    /// The values.
+    pub array: Array,
+    /// The columns' names in a standard spelling, if they have any.
+    pub names: Vec<String>,
+    /// How it was read, and what was left out.
+    pub notes: Vec<String>,
+}
+
+impl From<Array> for Plain {
+    fn from(array: Array) -> Self {
+        Self { array, names: Vec::new(), notes: Vec::new() }
+    }
+}
+
+impl Plain {
+    /// The numbers of the table that `read` gives.
+    ///
+    /// A first reading finds the columns that only label the rows. A second takes all the others as real numbers, since
+    /// in a matrix a column that counts is no identifier, and -999 is no code.
+    pub fn of(read: impl Fn(&Reading) -> Problem<Table>, reading: &Reading) -> Problem<Self> {
+        let mut first = read(reading)?;
+        let mut reading = reading.clone();
+        if reading.header.is_none() && has_data_as_names(&first)? {
+            reading.header = Some(0);
+            first = read(&reading)?;
+        }
+        // A separator at the end of each line leaves a last column with no name and no values.
+        let is_spare = |&at: &usize| {
+            first.sheet().is_some() && first.columns[at].kind == Kind::Empty && first.columns[at].name == numbered(at)
+        };
+        let width = first.columns.len() - (0..first.columns.len()).rev().take_while(is_spare).count();
+        let (labels, kept): (Vec<usize>, Vec<usize>) = (0..width).partition(|&at| is_label(&first, at));
+        if kept.is_empty() {
+            return Err("it has no column of numbers. Check it with ⟨info⟩".into());
+        }
+        let filled = kept.iter().map(|&at| &first.columns[at]).filter(|it| it.kind != Kind::Empty);
+        let table = read(&Reading { kinds: filled.map(|it| (it.name.clone(), Kind::Real)).collect(), ..reading })?;
+        let columns: Vec<_> = kept.iter().map(|&at| &table.columns[at]).collect();
+        let mut values = Vec::with_capacity(table.rows() * columns.len());
+        for (row, column) in (0..table.rows()).flat_map(|row| columns.iter().map(move |column| (row, column))) {
+            let value = column.values.get(row).copied().unwrap_or(f64::NAN);
+            if value.is_nan() && !column.gaps[row] {
+                return Err(format!(
+                    "`{}` is not a number in row {}. Correct it, or name it with ⟨na⟩",
+                    column.name,
+                    row + 1
+                ));
+            }
+            values.push(value);
+        }
+        let labels = Vec::from_iter(labels.into_iter().map(|at| &first.columns[at].name));
+        let left_out = (!labels.is_empty()).then(|| format!("these columns are left out: {}", some_of(labels)));
+        let form = table.named.then(|| format!("it is read as {}", table.form()));
+        Ok(Self {
+            array: Array { shape: vec![table.rows(), columns.len()], values: values.into() },
+            names: columns.iter().filter(|_| table.named).map(|it| name_key(&it.name)).collect(),
+            notes: form.into_iter().chain(table.notes.iter().cloned()).chain(left_out).collect(),
+        })
+    }
+}
+
+/// Whether numbers that were taken for names are a row of data, as a decay curve or the first row of a blur is.
+fn has_data_as_names(table: &Table) -> Problem<bool> {
+    let names = || table.columns.iter().filter(|it| it.kind != Kind::Empty).map(|it| it.name.as_str());
+    // pandas numbers its columns from 0.
+    if !table.named || !names().all(is_number) || names().zip(0..).all(|(name, at)| name == at.to_string()) {
+        return Ok(false);
+    }
+    match names().all(|name| name.parse::<i64>().is_ok()) {
+        true => Err("its first row could be names or data. Add ⟨header 0⟩ if it is data, or else ⟨header 1⟩".into()),
+        false => Ok(true),
+    }
+}
+
+/// Whether a column holds words, or numbers under a blank name or one such as `id`.
+fn is_label(table: &Table, at: usize) -> bool {
+    let column = &table.columns[at];
+    let has_words = table.sheet().is_some_and(|it| !is_number(&it.grid.cell(it.outline.rows[0], at)));
+    let name = &column.name;
+    let is_key = at == 0 && *name == numbered(0) || names_identifier(name);
+    match column.kind {
+        _ if table.named && is_key && column.values.iter().all(|value| value.fract() == 0.0) => true,
+        Kind::Identifier => has_words || may_name_identifier(name),
+        Kind::Date | Kind::Text | Kind::Ignored => true,
+        _ => !column.labels.is_empty(),
+    }
+}

@@ -1,0 +1,129 @@
+//! A table as text: the original with fills spliced in, or lines made afresh.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use super::dialect::Dialect;
+use super::grid::BLANKS;
+use super::words::as_plain_text;
+use super::write::Cell;
+use super::{Fills, Origin, Sheet, Table};
+
+/// Writes a table in one dialect.
+pub(super) struct TextWriter<'a> {
+    table: &'a Table,
+    separator: u8,
+    dialect: Dialect,
+    /// The table's own text, if it is in that dialect.
+    source: Option<&'a Sheet>,
+}
+
+impl<'a> TextWriter<'a> {
+    /// The table keeps its separator, unless a change of `extension` asks for another.
+    pub fn new(table: &'a Table, extension: &str) -> Self {
+        let usual = if extension == "tsv" { b'\t' } else { b',' };
+        let Origin::Text(sheet, dialect) = &table.origin else {
+            return Self { table, separator: usual, dialect: Dialect::default(), source: None };
+        };
+        let own = sheet.grid.separator;
+        let separator = match extension {
+            _ if extension == dialect.extension => own,
+            "tsv" => usual,
+            "csv" if [BLANKS, b'\t'].contains(&own) => usual,
+            _ => own,
+        };
+        Self { table, separator, dialect: dialect.clone(), source: (separator == own).then_some(sheet) }
+    }
+
+    fn quote<'b>(&self, text: Cow<'b, str>, always: bool) -> Cow<'b, str> {
+        let is_lost = self.separator == BLANKS && (text.is_empty() || text.contains('\t'));
+        match always || is_lost || text.contains([self.separator as char, '"', '\n', '\r']) {
+            true => format!("\"{}\"", text.replace('"', "\"\"")).into(),
+            false => text,
+        }
+    }
+
+    fn spell(&self, cell: Cell<'a>, column: usize) -> Cow<'a, str> {
+        match (cell, &self.table.origin) {
+            (Cell::Number(value), Origin::Array(array)) if array.values.dtype() == crate::Dtype::F32 => {
+                (value as f32).to_string().into()
+            }
+            (Cell::Number(value), _) => self.table.columns[column].notation.format(value).into(),
+            (Cell::Written(text), Origin::Text(..)) => text,
+            (Cell::Written(text), _) => as_plain_text(&text).into_owned().into(),
+            (Cell::Label(text), _) => as_plain_text(text),
+        }
+    }
+
+    fn join<'b>(&self, cells: impl Iterator<Item = Cow<'b, str>>) -> String {
+        cells.map(|cell| self.quote(cell, false)).collect::<Vec<_>>().join(&char::from(self.separator).to_string())
+    }
+
+    /// One row, without its line end.
+    fn row(&self, row: usize, fills: &Fills) -> String {
+        let columns = 0..self.table.columns.len();
+        let Some(Sheet { grid, outline }) = self.source else {
+            return self.join(columns.map(|column| self.spell(self.table.cell(row, column, fills), column)));
+        };
+        let record = outline.rows[row];
+        let (extent, mut line, mut width) = (grid.extent(record), String::new(), grid.width(record));
+        let mut copied = extent.start;
+        for column in columns {
+            let Some(fill) = self.table.fill(row, column, fills) else { continue };
+            let span = grid.span(record, column).unwrap_or(extent.end..extent.end);
+            line += &grid.text[copied..span.start];
+            line.extend(std::iter::repeat_n(char::from(self.separator), (column + 1).saturating_sub(width)));
+            line += &self.quote(self.spell(fill, column), grid.text[span.clone()].starts_with('"'));
+            (copied, width) = (span.end, width.max(column + 1));
+        }
+        line + &grid.text[copied..extent.end]
+    }
+
+    fn line(&self, line: String, out: &mut dyn Write) -> io::Result<()> {
+        self.dialect.write(&(line + self.dialect.line_end), out)
+    }
+
+    fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        self.table.columns.iter().map(|column| as_plain_text(&column.name))
+    }
+
+    /// The whole table, with its titles and whatever else the file held.
+    pub fn whole(&self, fills: &Fills, out: &mut dyn Write) -> io::Result<()> {
+        self.dialect.begin(out)?;
+        if let Some(Sheet { grid, outline }) = self.source {
+            let mut copied = 0;
+            for (row, &record) in outline.rows.iter().enumerate() {
+                self.dialect.write(&grid.text[copied..grid.extent(record).start], out)?;
+                self.dialect.write(&self.row(row, fills), out)?;
+                copied = grid.extent(record).end;
+            }
+            return self.dialect.write(&grid.text[copied..], out);
+        }
+        let Some(Sheet { grid, outline }) = self.table.sheet() else {
+            if self.table.named {
+                self.line(self.join(self.names()), out)?;
+            }
+            return (0..self.table.rows()).try_for_each(|row| self.line(self.row(row, fills), out));
+        };
+        (0..grid.len()).try_for_each(|record| {
+            let written = (0..grid.width(record)).map(|it| self.spell(Cell::Written(grid.written(record, it)), it));
+            self.line(
+                outline.rows.binary_search(&record).map_or_else(|_| self.join(written), |row| self.row(row, fills)),
+                out,
+            )
+        })
+    }
+
+    /// The rows of each version in turn, behind its number and theirs.
+    pub fn stacked(&self, versions: impl Iterator<Item = Fills>, out: &mut dyn Write) -> io::Result<()> {
+        self.dialect.begin(out)?;
+        self.line(self.join([".imp".into(), ".id".into()].into_iter().chain(self.names())), out)?;
+        let separator = char::from(self.separator);
+        for (number, fills) in (1..).zip(versions) {
+            for row in 0..self.table.rows() {
+                self.line(format!("{number}{separator}{}{separator}{}", row + 1, self.row(row, &fills)), out)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! What a piece of text is likely to mean: a gap, a date, or a name for a kind of column.
+
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Whether a cell is one of the usual spellings of a gap, or a spreadsheet's error.
+pub(super) fn is_missing(text: &str) -> bool {
+    const SPELLINGS: [&str; 27] = [
+        "", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n", "missing", "?", ".",
+        "..", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    ];
+    SPELLINGS.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+}
+
+/// The same among numbers, where `None` cannot be a category.
+pub(super) fn is_missing_number(text: &str) -> bool {
+    is_missing(text) || ["none", "nil", "unknown", ":"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+}
+
+/// What two spellings of one category share. Pairs of letters keep their case, since `Aa` and `aa` are genotypes.
+pub(super) fn label_key(text: &str) -> String {
+    let plain = text
+        .trim_start_matches('\'')
+        .trim_end_matches('.')
+        .nfkc()
+        .collect::<String>()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    if plain.len() == 2 && !plain.eq_ignore_ascii_case("no") { plain } else { plain.to_lowercase() }
+}
+
+/// What two spellings of one column's name share: its letters and digits.
+pub(super) fn name_key(name: &str) -> String {
+    name.nfkc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The words of a column's name, in lower case: `PassengerId` has two.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+fn ends_in(name: &str, endings: &[&str]) -> bool {
+    words(name).last().is_some_and(|last| endings.contains(&last.as_str()))
+}
+
+pub(super) fn names_identifier(name: &str) -> bool {
+    let starts = words(name).first().is_some_and(|first| first == "id");
+    starts || ends_in(name, &["id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn"])
+}
+
+/// Names such as `Sample Number`, which a count could have too.
+pub(super) fn may_name_identifier(name: &str) -> bool {
+    ends_in(name, &["no", "nr", "number", "code", "key", "index", "row", "serial", "phone"])
+}
+
+pub(super) fn names_date(name: &str) -> bool {
+    ends_in(name, &["date", "datetime", "timestamp", "dob"]) && !name_key(name).ends_with("todate")
+        || words(name).first().is_some_and(|it| it == "date")
+}
+
+pub(super) fn names_remarks(name: &str) -> bool {
+    ends_in(name, &["comment", "comments", "note", "notes", "remark", "remarks"])
+}
+
+pub(super) fn names_total(text: &str) -> bool {
+    let key = name_key(text);
+    ["grandtotal", "sum", "mean", "average", "summe", "gesamt"].contains(&key.as_str())
+        || words(text).first().is_some_and(|first| first == "total" || first == "totals")
+}
+
+/// The other lines of a summary below a table.
+pub(super) fn names_statistic(text: &str) -> bool {
+    ["sd", "std", "stdev", "se", "sem", "median", "min", "max", "count", "n"].contains(&name_key(text).as_str())
+}
+
+/// What a laboratory writes in place of a number.
+pub(super) fn is_non_result(text: &str) -> bool {
+    text.starts_with(['<', '>', '≤', '≥', '~']) || ["nd", "n.d.", "bdl"].iter().any(|it| it.eq_ignore_ascii_case(text))
+}
+
+/// Whether a cell is a date or a time of day, in any usual spelling.
+pub(super) fn is_date(text: &str) -> bool {
+    const MONTHS: &str = " january february march april may june july august september october november december";
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let numbers: Vec<&str> = text.split(|letter| !is_digit(letter)).filter(|run| !run.is_empty()).collect();
+    let is_month = |word: &str| word.len() >= 3 && MONTHS.contains(&format!(" {}", word.to_lowercase()));
+    let has_month = text.split(|letter: char| !letter.is_alphabetic()).any(is_month);
+    let is_short = |runs: &[&str]| runs.iter().all(|run| [1, 2, 4].contains(&run.len()));
+    let marks = text.trim_start_matches(is_digit);
+    match numbers[..] {
+        [] => false,
+        _ if has_month => text.len() <= 32 && numbers.iter().any(|run| run.len() > 1),
+        _ if !text.starts_with(is_digit) => false,
+        [_, minutes, ..] if marks.starts_with(':') => minutes.len() == 2,
+        [a, b] => marks.starts_with(['-', '/']) && [[4, 2], [2, 4]].contains(&[a.len(), b.len()]),
+        [a, b, c, ..] => marks.starts_with(['-', '/', '.', '年']) && is_short(&[a, b, c]),
+        _ => false,
+    }
+}
+
+/// Text for a cell of a CSV file, behind an apostrophe if a spreadsheet would run it as a formula.
+pub fn as_plain_text(text: &str) -> Cow<'_, str> {
+    let start = text.trim_start();
+    let is_formula = start.len() > 1
+        && (start.starts_with(['=', '@'])
+            || start.starts_with(['+', '-']) && start[1..].contains(['(', '|', '!', '+']));
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// The first few of some items, for a message.
+pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut items = items.into_iter();
+    let quoted = |item: &str| format!("`{}`", item.chars().take(60).collect::<String>().replace(char::is_control, " "));
+    let shown = items.by_ref().take(4).map(|item| quoted(item.as_ref())).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

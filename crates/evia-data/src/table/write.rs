@@ -1,0 +1,147 @@
+//! A table with its fills, in the format that the output's extension asks for.
+
+use std::borrow::Cow;
+
+use evia_core::{Error, Result};
+
+use super::splice::TextWriter;
+use super::words::some_of;
+use super::{Column, Origin, Table, workbook};
+use crate::{Array, Dtype, Entry, Output, Values, replace};
+
+/// New values for some cells: for each column either nothing, or a value for each row with NaN where the cell stays.
+#[derive(Clone, Debug, Default)]
+pub struct Fills(pub Vec<Vec<f64>>);
+
+pub enum Cell<'a> {
+    Number(f64),
+    /// A category that was filled in or drawn.
+    Label(&'a str),
+    /// As the file had it.
+    Written(Cow<'a, str>),
+}
+
+/// The extensions under which any table can be written.
+pub const FORMATS: &[&str] = &["csv", "tsv", "txt", "xlsx", "npy", "npz"];
+/// The most values in an array of results.
+const MOST_VALUES: usize = 1 << 30;
+
+impl Table {
+    /// The extensions under which it can be written: the usual ones and its file's own.
+    pub fn formats(&self) -> Vec<&str> {
+        let mut formats = FORMATS.to_vec();
+        if let Origin::Text(_, dialect) = &self.origin
+            && !formats.contains(&dialect.extension.as_str())
+        {
+            formats.push(&dialect.extension);
+        }
+        formats
+    }
+
+    /// Refuses an output that cannot hold the table, or a stack of `versions` of it, before any work is done.
+    pub fn check_output(&self, output: &Output, versions: Option<usize>) -> Result<()> {
+        let (rows, width) = (self.rows() * versions.unwrap_or(1), self.columns.len() + 2);
+        let has_text = |&(index, column): &(usize, &Column)| {
+            let is_unread = |&row: &usize| !column.gaps[row] && column.values.get(row).is_none_or(|it| it.is_nan());
+            let is_text = |row: usize| self.number(row, index, &Fills::default()).is_none();
+            output.format().starts_with("np")
+                && (!column.labels.is_empty() || (0..self.rows()).filter(is_unread).any(is_text))
+        };
+        let texts = some_of(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
+        let problem = match output.format() {
+            "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
+            "npy" | "npz" if rows.saturating_mul(width) > MOST_VALUES => "the array would be past 2^30 values".into(),
+            _ => return output.require_room(rows),
+        };
+        Err(Error::file(output.path(), format!("{problem}. Write CSV instead")))
+    }
+
+    /// Writes the table with these fills. Every other cell stays as it was.
+    pub fn write(&self, output: &Output, fills: &Fills) -> Result<()> {
+        self.check_output(output, None)?;
+        match (output.format(), &self.origin) {
+            ("npy" | "npz", Origin::Array(array)) if array.values.dtype().is_float() || self.fills_are_whole(fills) => {
+                let mut array = array.clone();
+                for (column, values) in fills.0.iter().enumerate() {
+                    for (row, &value) in values.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+                        array.values.set(row * self.columns.len() + column, value);
+                    }
+                }
+                output.write_array(&array)
+            }
+            ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once(fills.clone()), false)),
+            ("xlsx", _) => replace(output.path(), |out| workbook::write_whole(self, fills, out)),
+            (extension, _) => replace(output.path(), |out| TextWriter::new(self, extension).whole(fills, out)),
+        }
+    }
+
+    /// Writes the rows once for each version, behind the columns `.imp` and `.id`.
+    pub fn write_stacked(&self, output: &Output, versions: impl ExactSizeIterator<Item = Fills>) -> Result<()> {
+        self.check_output(output, Some(versions.len()))?;
+        match output.format() {
+            "npy" | "npz" => output.write_array(&self.numbers(versions, true)),
+            "xlsx" => replace(output.path(), |out| workbook::write_stacked(self, versions, out)),
+            extension => replace(output.path(), |out| TextWriter::new(self, extension).stacked(versions, out)),
+        }
+    }
+
+    /// A cell as the file had it, for a table of results.
+    pub fn entry(&self, row: usize, column: usize) -> Entry {
+        match self.cell(row, column, &Fills::default()) {
+            Cell::Number(value) => Entry::Number(value),
+            Cell::Label(text) => Entry::Text(text.into()),
+            Cell::Written(text) => Entry::Text(text.into()),
+        }
+    }
+
+    fn fills_are_whole(&self, fills: &Fills) -> bool {
+        fills.0.iter().flatten().all(|value| value.is_nan() || value.fract() == 0.0)
+    }
+
+    fn numbers(&self, versions: impl Iterator<Item = Fills>, stacked: bool) -> Array {
+        let width = self.columns.len() + 2 * usize::from(stacked);
+        let mut array = Array { shape: vec![0, width], values: Values::empty(Dtype::F64) };
+        for (number, fills) in (1..).zip(versions) {
+            for row in 0..self.rows() {
+                array.values.extend([f64::from(number), (row + 1) as f64].into_iter().filter(|_| stacked));
+                array.values.extend((0..self.columns.len()).map(|it| self.number(row, it, &fills).unwrap_or(f64::NAN)));
+            }
+            array.shape[0] += self.rows();
+        }
+        array
+    }
+
+    /// A cell as a number, if it is one and not a gap that stays.
+    pub(super) fn number(&self, row: usize, column: usize, fills: &Fills) -> Option<f64> {
+        match self.cell(row, column, fills) {
+            Cell::Number(value) => Some(value),
+            Cell::Written(text) => self.columns[column].notation.parse(text.trim()),
+            Cell::Label(_) => None,
+        }
+    }
+
+    fn value_cell(&self, column: usize, value: f64) -> Cell<'_> {
+        self.columns[column].labels.get(value as usize).map_or(Cell::Number(value), |label| Cell::Label(label))
+    }
+
+    pub(super) fn fill(&self, row: usize, column: usize, fills: &Fills) -> Option<Cell<'_>> {
+        fills.0.get(column)?.get(row).filter(|value| !value.is_nan()).map(|&value| self.value_cell(column, value))
+    }
+
+    pub(super) fn cell(&self, row: usize, column: usize, fills: &Fills) -> Cell<'_> {
+        self.fill(row, column, fills).unwrap_or_else(|| match &self.origin {
+            Origin::Text(sheet, _) | Origin::Workbook(sheet, _) => {
+                Cell::Written(sheet.grid.written(sheet.outline.rows[row], column))
+            }
+            Origin::Array(array) => match array.values.get(row * self.columns.len() + column) {
+                gap if gap.is_nan() => Cell::Written("NaN".into()),
+                value => Cell::Number(value),
+            },
+            Origin::Frame(frame) => match &frame.columns[column] {
+                series if series.texts.is_some() || series.values[row].is_nan() => Cell::Written(series.text(row)),
+                series => Cell::Number(series.values[row]),
+            },
+            Origin::Nothing => self.value_cell(column, self.columns[column].values[row]),
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! One inverse problem, ready for any number of observations.
+//!
+//! Inside, the latents are standardised by their prior and the values are in units of their noise, so that no
+//! default depends on the user's units.
+
+use evia_core::{Error, Result};
+use evia_stats::mixture::Conjugate;
+use nalgebra::{DMatrix, DVector};
+
+use super::examples::{self, Learned};
+use super::operator::{Misfit, Rescaled};
+use super::temper::{Origin, Path, not_finite};
+use super::{Affine, InverseSettings, Mixture, Operator};
+use crate::density::Observed;
+use crate::divergence::Critic;
+use crate::random::{Key, Noise};
+use crate::sampler::{LogDensity, SamplerKind};
+use crate::tensor::{Matrix, doubles, mean, singles};
+
+/// The fewest examples of a prior.
+const FEWEST_EXAMPLES: usize = 10;
+/// The most particles that are tempered together. More draws take several runs, in the same memory.
+const MOST_PARTICLES: usize = 8192;
+/// The most noises between an observation and the prior's centre. Further out, its square would overflow.
+const FARTHEST: f64 = 1e15;
+
+/// What is known of the latents before the observation.
+#[derive(Clone, Debug)]
+pub enum LatentPrior {
+    /// Each is standard normal.
+    Normal,
+    /// Each is 1 with this chance, and otherwise 0.
+    Binary(f64),
+    /// A density.
+    Mixture(Mixture),
+    /// Draws from the prior, one after another.
+    Examples(Vec<f64>),
+}
+
+/// The posterior for one observation.
+#[derive(Debug)]
+pub struct Answer {
+    /// The draws, one after another.
+    pub draws: Vec<f64>,
+    /// Whether they came from a closed form.
+    pub is_exact: bool,
+    /// The nats by which two independent populations disagreed on the evidence. More than 1 or 2 means trouble.
+    pub doubt: f64,
+    /// Whether the draws miss the observation by far more than its noise allows.
+    pub is_unexplained: bool,
+}
+
+enum Base {
+    Bits(f32),
+    /// With its closed form for a complete observation, if the operator is affine.
+    Mixture(Mixture, Option<Conjugate>),
+}
+
+/// An operator, its noise and a prior. The answer for one observation depends on no other.
+pub struct Solver<'a> {
+    /// How the prior was learned, if it was given by examples.
+    pub learned: Option<Learned>,
+    config: &'a InverseSettings,
+    operator: Box<dyn Operator + 'a>,
+    base: Base,
+    critic: Option<Critic>,
+    centre: DVector<f64>,
+    scale: DVector<f64>,
+    /// What is taken from an observation before it is divided by its noise.
+    offset: DVector<f64>,
+    noise: DVector<f64>,
+}
+
+impl<'a> Solver<'a> {
+    /// The most Gaussians that a prior may have. Under a matrix, each keeps a matrix of that size.
+    pub fn most_components(operator: &dyn Operator) -> usize {
+        operator.affine().map_or(usize::MAX, |it| ((1 << 26) / it.matrix.len()).max(1))
+    }
+
+    /// Sets the problem up. `noise` is one standard deviation, or one for each value.
+    ///
+    /// While a prior is learned from examples, `carry_on` hears of the steps taken, and may end them.
+    pub fn new(
+        operator: &'a dyn Operator,
+        noise: &[f64],
+        prior: &LatentPrior,
+        config: &'a InverseSettings,
+        carry_on: &mut dyn FnMut(usize) -> bool,
+    ) -> Result<Self> {
+        let [cells, latents] = operator.shape();
+        check(operator, noise, prior, config)?;
+        let noise = DVector::from_iterator(cells, noise.iter().copied().cycle().take(cells));
+        let all = if let LatentPrior::Examples(all) = prior { &all[..] } else { &[] };
+        let examples = DMatrix::from_row_slice(all.len() / latents, latents, all);
+        let [centre, scale] = match prior {
+            LatentPrior::Normal | LatentPrior::Binary(_) => [0.0, 1.0].map(|it| DVector::repeat(latents, it)),
+            LatentPrior::Mixture(mixture) => mixture.moments(),
+            LatentPrior::Examples(_) => {
+                let (centre, variance) = (examples.row_mean_tr(), examples.row_variance_tr());
+                let scale = variance.zip_map(&centre, |it, centre| it.sqrt().max(1e-12 * centre.abs()).max(1e-30));
+                [centre, scale]
+            }
+        };
+        let (operator, offset): (Box<dyn Operator>, _) = match operator.affine() {
+            Some(Affine { matrix, offset, .. }) => {
+                let rescaled = matrix.map_with_location(|row, column, it| it * scale[column] / noise[row]);
+                if !rescaled.iter().all(|it| it.abs() < FARTHEST) {
+                    return Err(not_finite());
+                }
+                (Box::new(Affine::new(rescaled, DVector::zeros(cells))), matrix * &centre + offset)
+            }
+            None => {
+                let [centre, scale, noise] = [&centre, &scale, &noise].map(|it| singles(it.iter().copied(), it.len()));
+                (Box::new(Rescaled { operator, centre, scale, noise }), DVector::zeros(cells))
+            }
+        };
+        let base = |mixture: Mixture| {
+            let conjugate = operator.affine().map(|it| Conjugate::new(&mixture, it.matrix.clone()));
+            Base::Mixture(mixture, conjugate)
+        };
+        let (base, critic, learned) = match prior {
+            LatentPrior::Binary(chance) => (Base::Bits(*chance as f32), None, None),
+            LatentPrior::Normal => (base(Mixture::round(latents, 1.0)), None, None),
+            LatentPrior::Mixture(mixture) => (base(mixture.standardised(&centre, &scale)), None, None),
+            LatentPrior::Examples(_) => {
+                let standardised = examples.map_with_location(|_, at, it| (it - centre[at]) / scale[at]);
+                let (mixture, critic, learned) = examples::learn(&standardised, &*operator, config, carry_on)?;
+                (base(mixture), critic, Some(learned))
+            }
+        };
+        Ok(Self { learned, config, operator, base, critic, centre, scale, offset, noise })
+    }
+
+    /// `count` draws from the posterior of one observation, in which NaN marks an unknown value.
+    pub fn draw(&self, observation: &[f64], count: usize, key: Key) -> Result<Answer> {
+        let [cells, latents] = self.operator.shape();
+        if observation.len() != cells || count == 0 {
+            return Err(Error::Data(format!("give an observation of {cells} values, and ask for a draw or more")));
+        }
+        let values = (DVector::from_column_slice(observation) - &self.offset).component_div(&self.noise);
+        if values.iter().any(|it| it.abs() > FARTHEST) {
+            return Err(Error::Data("it is past the limit of 1e15 times the noise. Check the units of both".into()));
+        }
+        let observed = Observed::with_gaps(values.iter().map(|&it| it as f32).collect(), cells);
+        let misfit = &Misfit { operator: &*self.operator, observed };
+        let witness = self.critic.as_ref().map(|critic| |z| critic.evaluate(z));
+        let tempered = |origin: Origin, rest: &dyn LogDensity| {
+            let (path, mut draws, mut doubt) = (Path { origin: &origin, rest, heat: 0.0 }, Vec::new(), 0f64);
+            let runs = count.div_ceil(MOST_PARTICLES);
+            for run in 0..runs {
+                let (own, own_doubt) = path.draw(self.config, (count + run) / runs, key.at(run))?;
+                draws.extend(doubles(own));
+                doubt = doubt.max(own_doubt);
+            }
+            Ok((draws, Some(doubt)))
+        };
+        let (mut draws, doubt) = match (&self.base, &witness) {
+            (Base::Bits(chance), _) => tempered(Origin::Bits(latents, *chance), misfit),
+            (Base::Mixture(prior, None), None) => tempered(Origin::Mixture(prior), misfit),
+            (Base::Mixture(prior, None), Some(witness)) => tempered(Origin::Mixture(prior), &|z: Matrix| {
+                let state = misfit.at(z.clone()).times(witness.at(z), 1.0);
+                (state.log_density, state.gradient)
+            }),
+            (Base::Mixture(prior, Some(complete)), _) => {
+                let posterior = self.closed_form(prior, complete, &values);
+                match &witness {
+                    Some(witness) => tempered(Origin::Mixture(&posterior), witness),
+                    None => Ok((posterior.draws(Noise::new([key], count).generators()), None)),
+                }
+            }
+        }?;
+
+        // Under the model, a draw's squared residuals sum to a chi-squared variable. Rounding adds a little.
+        let known = values.iter().filter(|it| !it.is_nan());
+        let expected = known.map(|it| 1.0 + (1e-6 * it).powi(2)).sum::<f64>();
+        let squares = -2.0 * mean(misfit.at(singles(draws.iter().copied().take(32 * latents), latents)).log_density);
+        let is_unexplained = f64::from(squares) > expected + 6.0 * (2.0 * expected).sqrt() + 10.0;
+        let units = self.centre.iter().zip(&self.scale).cycle();
+        draws.iter_mut().zip(units).for_each(|(draw, (centre, scale))| *draw = centre + scale * *draw);
+        Ok(Answer { draws, is_exact: doubt.is_none(), doubt: doubt.unwrap_or(0.0), is_unexplained })
+    }
+
+    fn closed_form(&self, prior: &Mixture, complete: &Conjugate, values: &DVector<f64>) -> Mixture {
+        let known = Vec::from_iter((0..values.len()).filter(|&cell| !values[cell].is_nan()));
+        match self.operator.affine().filter(|_| known.len() < values.len()) {
+            None => complete.posterior(values),
+            Some(_) if known.is_empty() => prior.clone(),
+            Some(it) => Conjugate::new(prior, it.matrix.select_rows(&known)).posterior(&values.select_rows(&known)),
+        }
+    }
+}
+
+fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &InverseSettings) -> Result<()> {
+    let [cells, latents] = operator.shape();
+    if ![1, cells].contains(&noise.len()) || !noise.iter().all(|sd| (1e-30..1e30).contains(sd)) {
+        return Err(Error::Setting(format!(
+            "the noise must be one positive standard deviation, or one for each of the {cells} values"
+        )));
+    }
+    config.sampler.check_for(matches!(prior, LatentPrior::Binary(_)))?;
+    if !matches!(config.sampler.name.recipe().kind, SamplerKind::Exact | SamplerKind::Binary) {
+        return Err(Error::Setting(
+            "that `sampler` is not exact, so it cannot be tempered. Set it to hmc or mala".into(),
+        ));
+    }
+    let components = match prior {
+        LatentPrior::Mixture(mixture) => mixture.components.len(),
+        LatentPrior::Examples(_) => config.prior_components,
+        _ => 1,
+    };
+    let most = Solver::most_components(operator);
+    let problem = match prior {
+        _ if components > most => {
+            format!("under so large a matrix, the limit is {most} Gaussians in the prior. Use fewer")
+        }
+        LatentPrior::Binary(chance) if !(1e-6..=1.0 - 1e-6).contains(chance) => {
+            return Err(Error::Setting("a bit's chance must lie between 0 and 1, as in binary:0.1".into()));
+        }
+        LatentPrior::Mixture(it) if it.dimensions() != latents => {
+            format!("the mixture is for {} latents, and the operator takes {latents}. Make them agree", it.dimensions())
+        }
+        LatentPrior::Examples(all) if all.len() < FEWEST_EXAMPLES * latents || !all.len().is_multiple_of(latents) => {
+            format!("a prior needs at least {FEWEST_EXAMPLES} examples of {latents} latents. Give more, or a mixture")
+        }
+        LatentPrior::Examples(all) if !all.iter().all(|it| it.abs() < 1e100) => {
+            "some examples have gaps or endless values. Drop them, or fill them with ⟨impute⟩".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Data(problem))
+}

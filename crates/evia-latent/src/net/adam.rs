@@ -1,0 +1,70 @@
+//! AdamW, with state that can be saved by name.
+
+use evia_core::Visitor;
+use evia_kernels::{AdamStep, LANES};
+
+/// The settings of one update.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamSettings {
+    /// The learning rate.
+    pub rate: f32,
+    /// The decay of the first and second moments.
+    pub betas: [f32; 2],
+    /// The decoupled weight decay.
+    pub weight_decay: f32,
+    /// The largest gradient norm, as a multiple of the recent norms. Zero turns clipping off.
+    pub clip: f32,
+}
+
+/// The optimiser of one set of weights.
+#[derive(Clone, Debug)]
+pub struct Adam {
+    first: Vec<f32>,
+    second: Vec<f32>,
+    /// Each beta to the power of the steps taken.
+    decayed: [f32; 2],
+    usual_norm: f32,
+}
+
+impl Adam {
+    /// An optimiser for `len` weights.
+    pub fn new(len: usize) -> Self {
+        Self { first: vec![0.0; len], second: vec![0.0; len], decayed: [1.0; 2], usual_norm: 0.0 }
+    }
+
+    /// Moves `weights` against `gradient`. Returns false, and changes nothing, if the gradient is not finite.
+    #[must_use]
+    pub fn step(&mut self, weights: &mut [f32], gradient: &[f32], settings: AdamSettings) -> bool {
+        let norm = norm(gradient);
+        if !norm.is_finite() {
+            return false;
+        }
+        let limit = settings.clip * self.usual_norm;
+        let gradient_scale = if limit > 0.0 && norm > limit { limit / norm } else { 1.0 };
+        let memory = if self.usual_norm > 0.0 { 0.95 } else { 0.0 };
+        self.usual_norm = memory * self.usual_norm + (1.0 - memory) * norm * gradient_scale;
+        self.decayed = [0, 1].map(|moment| self.decayed[moment] * settings.betas[moment]);
+        let AdamSettings { rate, betas, weight_decay, .. } = settings;
+        let step = AdamStep { rate, betas, corrections: self.decayed.map(|it| 1.0 - it), weight_decay, gradient_scale };
+        step.apply(weights, gradient, &mut self.first, &mut self.second);
+        true
+    }
+
+    /// Walks the state.
+    pub fn visit(&mut self, name: &str, visitor: &mut Visitor) {
+        visitor(&format!("{name}.first"), &[self.first.len()], &mut self.first);
+        visitor(&format!("{name}.second"), &[self.second.len()], &mut self.second);
+        visitor(&format!("{name}.decayed"), &[2], &mut self.decayed);
+        visitor(&format!("{name}.usual_norm"), &[1], std::slice::from_mut(&mut self.usual_norm));
+    }
+}
+
+fn norm(values: &[f32]) -> f32 {
+    // Separate sums let the loop vectorise.
+    let mut sums = [0.0; LANES];
+    let (blocks, rest) = values.as_chunks::<LANES>();
+    for block in blocks {
+        sums.iter_mut().zip(block).for_each(|(sum, value)| *sum += value * value);
+    }
+    (sums.iter().sum::<f32>() + rest.iter().map(|value| value * value).sum::<f32>()).sqrt()
+}

@@ -1,0 +1,51 @@
+//! What the posterior predicts for one row.
+
+use std::f64::consts::SQRT_2;
+
+use evia_stats::{HALF_LOG_TAU, average};
+
+use crate::bound::log_mean_exp;
+
+/// An equal mixture of Gaussians of one width.
+#[derive(Clone, Debug)]
+pub struct Predictive {
+    /// The output of each draw of the network.
+    pub centres: Vec<f64>,
+    /// The standard deviation of the noise.
+    pub noise: f64,
+}
+
+impl Predictive {
+    fn average(&self, of: impl Fn(f64) -> f64) -> f64 {
+        average(self.centres.iter().copied().map(of))
+    }
+
+    /// Its mean.
+    pub fn mean(&self) -> f64 {
+        self.average(|centre| centre)
+    }
+
+    /// Its standard deviation, from the weights and the noise together.
+    pub fn sd(&self) -> f64 {
+        let mean = self.mean();
+        self.average(|centre| (centre - mean).powi(2)).sqrt().hypot(self.noise)
+    }
+
+    /// The value with this `share` below it, which must be from 0.01 to 0.99.
+    pub fn quantile(&self, share: f64) -> f64 {
+        // By Cantelli's inequality, it lies within ten deviations of the mean.
+        let (mut value, mut step) = (self.mean(), 5.0 * self.sd());
+        for _ in 0..20 {
+            let below = self.average(|centre| 0.5 * libm::erfc((centre - value) / (self.noise * SQRT_2)));
+            (value, step) = (value + step.copysign(share - below), step / 2.0);
+        }
+        value
+    }
+
+    /// The log of the mean of the densities, which is not the mean of their logs.
+    pub fn log_density(&self, value: f64) -> f64 {
+        let terms: Vec<f64> =
+            self.centres.iter().map(|centre| -0.5 * ((value - centre) / self.noise).powi(2)).collect();
+        log_mean_exp(&terms) - self.noise.ln() - f64::from(HALF_LOG_TAU)
+    }
+}

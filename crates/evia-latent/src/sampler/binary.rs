@@ -1,0 +1,77 @@
+//! Remark 3's two samplers for latents that are 0 or 1. Both are exact, and ignore the target between the corners but
+//! as a guide.
+
+use burn::tensor::activation::{log_sigmoid, sigmoid};
+
+use super::{Hmc, LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept};
+use crate::random::Noise;
+use crate::tensor::{Matrix, matrix};
+
+pub(super) const SWEEP: Recipe = Recipe { build: |_, _| Box::new(Sweep), kind: SamplerKind::Binary };
+pub(super) const CONCRETE: Recipe = Recipe {
+    build: |it, _| {
+        Box::new(Concrete { temperature: it.relaxation as f32, flight: Hmc { leapfrog_steps: it.leapfrog_steps } })
+    },
+    kind: SamplerKind::Binary,
+};
+
+/// Discrete Gibbs sampling: a step redraws each bit in turn, given the others.
+#[derive(Debug)]
+pub struct Sweep;
+
+impl Sampler for Sweep {
+    /// The acceptance is the mean chance of a flip.
+    fn step(&self, mut state: State, target: &dyn LogDensity, _: Matrix, noise: &mut Noise) -> (State, Transition) {
+        let bits = state.position.dims()[1];
+        let mut flips = state.log_density.zeros_like();
+        for bit in 0..bits {
+            let chosen = matrix((0..bits).map(|at| f32::from(at == bit)).collect(), bits);
+            let flipped = target.at((state.position.clone() - chosen).abs());
+            let chance = sigmoid(flipped.log_density.clone() - state.log_density.clone());
+            let chance = chance.clone().mask_fill(chance.is_nan(), 0.0);
+            state = state.replace(noise.uniform(1).lower(chance.clone()), flipped);
+            flips = flips + chance;
+        }
+        (state, Transition { diverged: flips.zeros_like(), acceptance: flips / bits as f32 })
+    }
+
+    fn ideal_acceptance(&self) -> Option<f32> {
+        None
+    }
+}
+
+/// Gradient steps on the Concrete relaxation, in which a bit is sigmoid(y / temperature) for a logistic y.
+///
+/// Thresholding alone would be biased, so the thresholded codes face an accept rule. Many bits can flip in one move.
+#[derive(Debug)]
+pub struct Concrete {
+    /// The relaxation's temperature.
+    pub temperature: f32,
+    /// The steps in the relaxed space.
+    pub flight: Hmc,
+}
+
+impl Sampler for Concrete {
+    fn step(&self, state: State, target: &dyn LogDensity, step_size: Matrix, noise: &mut Noise) -> (State, Transition) {
+        // Only the logistic's own density is kept. The target steers the path, and is judged at its thresholded ends.
+        let relaxed = |y: Matrix| {
+            let soft = sigmoid(y.clone() / self.temperature);
+            let force = target.at(soft.clone()).gradient * soft.clone() * (1.0 - soft) / self.temperature;
+            ((log_sigmoid(y.clone()) * 2.0 - y.clone()).sum_dim(1), force - (y * 0.5).tanh())
+        };
+        let uniform = noise.uniform(state.position.dims()[1]);
+        let magnitude = uniform.clone().log1p() - (-uniform).log1p();
+        let start = relaxed.at(magnitude * (state.position.clone() * 2.0 - 1.0));
+        let (end, correction) = self.flight.leapfrog(start.clone(), &relaxed, step_size, noise);
+        let proposal = target.at(end.position.greater_scalar(0.0).float());
+        accept(state, proposal, correction + end.log_density - start.log_density, noise)
+    }
+
+    fn ideal_acceptance(&self) -> Option<f32> {
+        Some(0.4)
+    }
+
+    fn is_whitened(&self) -> bool {
+        false
+    }
+}

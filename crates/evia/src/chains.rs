@@ -1,0 +1,139 @@
+//! What the tasks on tables and on images share: chains on chunks of rows, and latents to decode.
+
+use evia_core::{Error, Result, distributed};
+use evia_data::Array;
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::config::Config;
+use evia_latent::density::Observed;
+use evia_latent::posterior::{Health, HealthSummary, run_chains};
+use evia_latent::random::{Key, Noise};
+use evia_latent::tensor::{Matrix, matrix, sum_copies, values};
+use evia_latent::train::Rows;
+
+use crate::Watcher;
+use crate::chunks::{check_size, chunk_rows};
+
+/// The most kept steps that are decoded for a mean. Neighbouring steps add little.
+const DECODED_STEPS: usize = 8;
+
+/// What a row's noise is a function of.
+#[derive(Clone, Copy)]
+pub enum Keyed {
+    /// Its values, so that its mean does not depend on where it stands.
+    ByContent(Key),
+    /// Its number, so that equal rows get independent draws.
+    ByNumber(Key),
+}
+
+impl Keyed {
+    pub fn keys(self, rows: &[usize], observed: &Observed) -> Vec<Key> {
+        match self {
+            Self::ByNumber(key) => rows.iter().map(|&row| key.at(row)).collect(),
+            Self::ByContent(key) => {
+                let cells = values(observed.values());
+                cells.chunks(cells.len() / rows.len()).map(|row| key.with(bytemuck::cast_slice::<_, u8>(row))).collect()
+            }
+        }
+    }
+}
+
+pub fn posterior_key(seed: u64) -> Key {
+    Key::new(seed).with("posterior")
+}
+
+/// Chains on each chunk of some rows in turn.
+pub struct Chunks<'a> {
+    /// The number of values in a row.
+    pub cells: usize,
+    pub config: &'a Config,
+    pub data: &'a dyn Rows,
+    pub rows: &'a [usize],
+    pub keyed: Keyed,
+}
+
+impl Chunks<'_> {
+    /// The rows in a chunk.
+    pub fn size(&self) -> usize {
+        let (chains, latent) = (&self.config.posterior, self.config.model.network.latent);
+        chunk_rows(chains.chains * (self.cells + (chains.kept_steps + chains.candidates) * latent))
+    }
+
+    /// Hands `consume` each chunk's kept steps.
+    pub fn run(self, model: &Autoencoder, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> Health {
+        let (size, Self { config, data, rows, keyed, .. }) = (self.size(), self);
+        let mut health = Health::default();
+        for (index, chunk) in rows.chunks(size).enumerate() {
+            watcher.progress((index * size) as f64 / rows.len() as f64, "sampling posteriors");
+            let observed = data.batch(0, chunk);
+            let (kept, own) = run_chains(model, &config.posterior, &observed, &keyed.keys(chunk, &observed));
+            health.merge(own);
+            consume(kept);
+        }
+        health
+    }
+}
+
+/// The health of all of a team's rows, given that of this member's.
+pub fn pooled(own: Health) -> HealthSummary {
+    let mut all = Health::default();
+    distributed::gather(vec![own]).into_iter().for_each(|part| all.merge(part));
+    all.summary()
+}
+
+/// The mean over steps and over each row's chains.
+pub fn average(steps: impl Iterator<Item = Matrix>, chains: usize) -> Vec<f32> {
+    let (sum, count) = steps.map(|step| (step, 1)).reduce(|a, b| (a.0 + b.0, a.1 + b.1)).expect("a kept step");
+    values(sum_copies(sum, chains) / (count * chains) as f32)
+}
+
+/// A few of the kept steps, the last among them.
+pub fn thinned(kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
+    let stride = kept.len().div_ceil(DECODED_STEPS);
+    kept.into_iter().rev().step_by(stride)
+}
+
+/// The images at those steps.
+pub fn decoded(model: &Autoencoder, kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
+    thinned(kept).map(|z| model.decoder.mean(z))
+}
+
+/// The noise of these rows of a sample from the prior.
+pub fn sample_noise(seed: u64, rows: &[usize]) -> Noise {
+    Noise::new(rows.iter().map(|&row| Key::new(seed).with("sample").at(row)), 1)
+}
+
+/// `count` points that lie evenly on the line from one of two `ends` to the other.
+pub fn between(ends: Matrix, count: usize) -> Matrix {
+    let shares = (0..count).map(|step| step as f32 / (count - 1).max(1) as f32);
+    matrix(shares.flat_map(|share| [1.0 - share, share]).collect(), 2).matmul(ends)
+}
+
+/// Checked latents that a user gave, in chunks, for a decoder of this many `cells`.
+pub fn latent_chunks(latents: &Array, width: usize, cells: usize) -> Result<impl Iterator<Item = Matrix>> {
+    let rows = latents.rows();
+    if latents.shape != [rows, width] || rows == 0 {
+        return Err(Error::Data(format!("the latents have the shape {:?}. Give [N, {width}]", latents.shape)));
+    }
+    if let Some((row, _)) = latents.find(|value| value.is_nan() || value.abs() > 1e6) {
+        return Err(Error::Data(format!("row {} of the latents is NaN or beyond 1e6. Correct it", row + 1)));
+    }
+    check_size(&[rows, cells], "Decode fewer")?;
+    let size = chunk_rows(cells);
+    Ok((0..rows).step_by(size).map(move |first| {
+        let own = first * width..(first + size).min(rows) * width;
+        matrix(own.map(|at| latents.values.get(at) as f32).collect(), width)
+    }))
+}
+
+/// Tells the `watcher` how some chains fared, and returns that.
+pub fn report_health(health: HealthSummary, config: &Config, watcher: &mut dyn Watcher) -> HealthSummary {
+    watcher.note(&format!("sampler: {health}"));
+    // Short chains have had no time to agree.
+    if health.is_unmixed() && config.posterior.kept_steps >= HealthSummary::TELLING_STEPS {
+        let percent = 100.0 * health.unmixed_share.unwrap_or(1.0);
+        watcher.note(&format!(
+            "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with ⟨set⟩"
+        ));
+    }
+    health
+}

@@ -1,0 +1,91 @@
+//! A trained regression, and its file.
+
+use std::path::Path;
+
+use evia_core::{Result, Visitor};
+use evia_latent::config::Overrides;
+use evia_latent::regression::{BayesianNetwork, RegressionSettings};
+use evia_latent::settings::{Settings, require};
+use evia_stats::Gaussian;
+use serde::{Deserialize, Serialize};
+
+use super::Design;
+use crate::run::format::{self, SavedSettings, Stored};
+use crate::run::{RunFile, RunFolder};
+
+/// The content of a regression's `model.safetensors`. It holds none of the training rows.
+#[derive(Clone, Debug)]
+pub struct Regressor {
+    /// The settings that it was trained with.
+    pub config: RegressionSettings,
+    /// The form of its table.
+    pub design: Design,
+    /// The posterior over networks.
+    pub network: BayesianNetwork,
+    /// What stands in for unknown inputs.
+    pub inputs: Gaussian,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Header {
+    config: SavedSettings,
+    design: Design,
+}
+
+impl Regressor {
+    /// The kind that its file declares.
+    pub(crate) const KIND: &str = "regression";
+
+    /// Opens a run folder, or a model file on its own.
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::decode(&Stored::model_at(path)?)
+    }
+
+    /// Opens the bytes of a model file.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::decode(&Stored::in_memory(bytes)?)
+    }
+
+    pub(crate) fn decode(stored: &Stored) -> Result<Self> {
+        let Header { config, design } = stored.header(Self::KIND)?;
+        if !design.is_sound() {
+            return Err(stored.damaged("its columns do not agree"));
+        }
+        let (config, width) = (stored.settings(config)?, design.width());
+        let network = BayesianNetwork::new(width, &config, stored.room()).map_err(|error| stored.damaged(error))?;
+        let mut regressor = Self { inputs: Gaussian::isotropic(vec![0.0; width], 1.0), config, design, network };
+        stored.fill(|visitor| regressor.visit(visitor)).map(|()| regressor)
+    }
+
+    /// Refuses `overrides` or a `target` that training has already settled otherwise.
+    pub fn check_request(&self, overrides: &Overrides, target: Option<&str>) -> Result<()> {
+        overrides.require_among("seed", |key| format!("`{key}` was fixed by training. These can change"))?;
+        let is_own = target.is_none_or(|target| self.design.predicts(target));
+        require(is_own, format_args!("this model predicts `{}`. Leave out ⟨target⟩", self.design.target().name))
+    }
+
+    /// Writes the model and its settings in place of whatever run the folder held.
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        format::write(&folder.file(RunFile::Model), self.to_bytes())?;
+        folder.clear_but(RunFile::Model)?;
+        folder.write_text(RunFile::Config, &self.settings().to_string())
+    }
+
+    /// The bytes of its model file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let header = Header { config: SavedSettings::of(&self.config), design: self.design.clone() };
+        format::encode(Self::KIND, header, None, |visitor| self.clone().visit(visitor))
+    }
+
+    /// The values of the settings that users may change.
+    pub fn settings(&self) -> toml::Table {
+        let mut settings = self.config.to_table();
+        settings.retain(|key, _| RegressionSettings::KEYS.split(' ').any(|known| known == key));
+        settings
+    }
+
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.network.visit(visitor);
+        self.inputs.visit("inputs", visitor);
+    }
+}

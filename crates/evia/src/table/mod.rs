@@ -1,0 +1,124 @@
+//! What is particular to a model of a table.
+
+pub mod impute;
+mod kernel_density;
+mod masking;
+mod predictive;
+pub mod sample;
+pub mod selfcheck;
+pub mod summary;
+mod worst_cell;
+
+use evia_core::Result;
+use evia_data::table::{Field, Fields, Table};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::config::Config;
+use evia_latent::density::{Observed, Slot};
+use evia_latent::random::Key;
+use evia_latent::train::Rows;
+pub use kernel_density::KernelDensity;
+
+use crate::dataset::{Dataset, Effort};
+use crate::score::{RowEvidence, Scorer, WorstCell};
+
+/// What the model sees of each of its columns.
+pub fn slots(fields: &Fields) -> Vec<Slot> {
+    fields.modelled().map(|field| field.levels().map_or(Slot::Number, Slot::Levels)).collect()
+}
+
+/// A table seen through a model's fields.
+pub struct TableRows<'a> {
+    /// The table.
+    pub table: &'a Table,
+    /// For each of the model's cells, its field and the place of its column, if the table has it.
+    pub cells: Vec<(&'a Field, Option<usize>)>,
+}
+
+impl<'a> TableRows<'a> {
+    /// Matches a table's columns to a model's `fields`.
+    pub fn new(fields: &'a Fields, table: &'a Table) -> Result<Self> {
+        let cells = fields.fields.iter().zip(fields.places(table)?).filter(|(field, _)| field.is_modelled());
+        let cells = cells.map(|(field, place)| (field, place.filter(|&it| table.columns[it].kind.is_modelled())));
+        Ok(Self { table, cells: cells.collect() })
+    }
+
+    /// A cell's value in the file's units, or NaN if it is unknown.
+    pub fn value(&self, row: usize, cell: usize) -> f64 {
+        self.cells[cell].1.map_or(f64::NAN, |place| self.table.modelled_value(row, place))
+    }
+
+    /// Whether a cell is there to be filled.
+    pub fn is_gap(&self, row: usize, cell: usize) -> bool {
+        self.cells[cell].1.is_some_and(|place| self.table.columns[place].gaps[row])
+    }
+
+    /// Some rows in the units of a refit, one after another, with NaN for what is unknown.
+    pub fn encode(&self, member: usize, rows: &[usize]) -> Vec<f32> {
+        let cells =
+            |row: usize| self.cells.iter().zip(0..).map(move |(it, cell)| it.0.encode(member, self.value(row, cell)));
+        rows.iter().copied().flat_map(cells).collect()
+    }
+
+    /// The same by [`Field::measure`], with each row's sum of what its cells add to the log density.
+    pub fn measure(&self, member: usize, rows: &[usize]) -> (Vec<f32>, Vec<f64>) {
+        let (mut cells, mut shifts) = (Vec::new(), vec![0.0; rows.len()]);
+        for (&row, sum) in rows.iter().zip(&mut shifts) {
+            for (cell, (field, _)) in self.cells.iter().enumerate() {
+                let (value, shift) = field.measure(member, self.value(row, cell));
+                cells.push(value);
+                *sum += shift;
+            }
+        }
+        (cells, shifts)
+    }
+}
+
+impl Rows for TableRows<'_> {
+    fn count(&self) -> usize {
+        self.table.rows()
+    }
+
+    fn batch(&self, member: usize, rows: &[usize]) -> Observed {
+        Observed::with_gaps(self.encode(member, rows), self.cells.len())
+    }
+}
+
+impl Dataset for TableRows<'_> {
+    fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    fn values(&self, row: usize) -> Vec<f64> {
+        (0..self.cells.len()).map(|cell| self.value(row, cell)).collect()
+    }
+
+    fn known_cells(&self, row: usize) -> usize {
+        (0..self.cells.len()).filter(|&cell| !self.value(row, cell).is_nan()).count()
+    }
+
+    fn unclipped(&self, _: &Config, member: usize, rows: &[usize]) -> (Observed, Vec<f64>) {
+        let (cells, log_jacobians) = self.measure(member, rows);
+        (Observed::with_gaps(cells, self.cells.len()), log_jacobians)
+    }
+
+    fn log_jacobian(&self, _: &Config, member: usize, cell: usize, value: f32) -> f64 {
+        self.cells[cell].0.log_jacobian(member, value)
+    }
+
+    fn worst_cells(&self, scorer: &Scorer, rows: &[usize], evidence: &[RowEvidence]) -> Vec<Option<WorstCell>> {
+        worst_cell::find(scorer, self, rows, evidence)
+    }
+
+    fn kernel_density(&self, model: &Autoencoder, member: usize, key: Key) -> Option<KernelDensity<'_>> {
+        Some(KernelDensity::new(model, member, self, key))
+    }
+
+    fn effort(&self, _: usize) -> Effort {
+        Effort {
+            calibration_rows: 100_000 / self.cells.len(),
+            reference_rows: 512,
+            reference_draws: 8,
+            chunk_factor: 4,
+        }
+    }
+}

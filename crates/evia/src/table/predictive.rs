@@ -1,0 +1,110 @@
+//! What one refit expects of a table's cells, and what the refits expect together.
+
+use evia_data::table::{Domain, Field};
+use evia_latent::autoencoder::Autoencoder;
+use evia_latent::config::Config;
+use evia_latent::density::{Columns, Observed};
+use evia_latent::posterior::{Health, run_chains};
+use evia_latent::random::{Generator, Key};
+use evia_latent::tensor::{Matrix, values};
+
+use crate::chains::thinned;
+use crate::chunks::chunk_rows;
+use crate::model::Ensemble;
+
+/// One refit's decoder outputs at the particles of some rows.
+pub struct CellPredictive<'a> {
+    member: usize,
+    columns: &'a Columns,
+    chains: usize,
+    /// For each kept step.
+    outputs: Vec<Vec<f32>>,
+    pub health: Health,
+}
+
+pub fn columns(model: &Autoencoder) -> &Columns {
+    model.encoder.columns.as_ref().expect("a model of a table")
+}
+
+impl<'a> CellPredictive<'a> {
+    pub fn new(ensemble: Ensemble<'a>, member: usize, config: &Config, observed: &Observed, keys: &[Key]) -> Self {
+        let (kept, health) = run_chains(&ensemble.members[member], &config.posterior, observed, keys);
+        Self { health, ..Self::at(ensemble, member, config.posterior.chains, kept) }
+    }
+
+    /// At the `kept` steps of this many chains for each row.
+    pub fn at(ensemble: Ensemble<'a>, member: usize, chains: usize, kept: Vec<Matrix>) -> Self {
+        let model = &ensemble.members[member];
+        let outputs = thinned(kept).map(|z| values(model.decoder.network.forward(z))).collect();
+        Self { member, columns: columns(model), chains, outputs, health: Health::default() }
+    }
+
+    fn particles(&self, row: usize) -> impl Iterator<Item = &[f32]> {
+        let width = self.columns.outputs();
+        self.outputs.iter().flat_map(move |step| step[row * self.chains * width..].chunks(width).take(self.chains))
+    }
+
+    /// Adds each particle's expectation of a cell. Taking the noise's mean exactly leaves only the particles' error.
+    pub fn add_to(&self, belief: &mut CellPosterior, row: usize, cell: usize, field: &Field) {
+        let noise = f32::from(!belief.is_noiseless);
+        for output in self.particles(row) {
+            for (part, chance) in self.columns.probabilities(output, cell).enumerate() {
+                if let Domain::Scaled(_) = field.domain {
+                    let [mean, sd] = self.columns.component(output, cell, part);
+                    belief.sum += f64::from(chance) * field.expect(self.member, mean, noise * sd);
+                    belief.weight += f64::from(chance);
+                } else {
+                    belief.levels.resize(belief.levels.len().max(part + 1), 0.0);
+                    belief.levels[part] += f64::from(chance);
+                }
+            }
+        }
+    }
+
+    /// What this refit alone decodes a cell to, without its noise.
+    pub fn fill(&self, row: usize, cell: usize, field: &Field) -> f64 {
+        let mut belief = CellPosterior::new(true);
+        self.add_to(&mut belief, row, cell, field);
+        belief.fill(field)
+    }
+
+    /// A valid value of a cell from each particle.
+    pub fn draws(&self, row: usize, cell: usize, field: &Field, generator: &mut Generator) -> Vec<f64> {
+        self.particles(row).map(|it| field.decode(self.member, self.columns.draw_cell(it, cell, generator))).collect()
+    }
+}
+
+/// Sums towards a cell's posterior.
+#[derive(Clone, Default)]
+pub struct CellPosterior {
+    sum: f64,
+    weight: f64,
+    /// The weight on each level, for a cell that has levels.
+    levels: Vec<f64>,
+    is_noiseless: bool,
+}
+
+impl CellPosterior {
+    /// A reconstruction `is_noiseless`. In a skewed column, the wide noise around an odd value has a huge mean.
+    pub fn new(is_noiseless: bool) -> Self {
+        Self { is_noiseless, ..Self::default() }
+    }
+
+    /// The posterior mean as a valid value, or the mode of a category.
+    pub fn fill(&self, field: &Field) -> f64 {
+        let levels = self.levels.iter().enumerate().map(|(level, &weight)| (field.decode(0, level as f32), weight));
+        if !field.kind.is_quantity() {
+            return levels.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(f64::NAN, |(value, _)| value);
+        }
+        let (sum, weight) = levels.fold((self.sum, self.weight), |all, it| (all.0 + it.0 * it.1, all.1 + it.1));
+        field.round(sum / weight)
+    }
+}
+
+/// How many rows to forecast at once.
+pub fn chunk_size(ensemble: Ensemble, config: &Config) -> usize {
+    chunk_rows(
+        config.posterior.chains
+            * (columns(&ensemble.members[0]).outputs() + config.posterior.candidates * config.model.network.latent),
+    )
+}

@@ -1,0 +1,52 @@
+//! The latents of some data.
+
+use evia_core::{Result, distributed};
+use evia_data::{Array, Data};
+use evia_latent::posterior::HealthSummary;
+use evia_latent::tensor::{Matrix, values};
+
+use crate::Watcher;
+use crate::chains::{Chunks, Keyed, average, pooled, posterior_key, report_health};
+use crate::chunks::check_size;
+use crate::dataset::Prepared;
+use crate::model::Fitted;
+
+/// Each row's posterior mean as `[N, d]`, or `draws` of its latents, each from a chain of its own, as `[N, K, d]`.
+///
+/// Each refit has a latent space of its own. This is the first one's.
+pub fn encode(
+    fitted: &Fitted,
+    data: &Data,
+    draws: Option<usize>,
+    seed: u64,
+    watcher: &mut dyn Watcher,
+) -> Result<(Array, HealthSummary)> {
+    let (model, schema) = (&fitted.ensemble()?.members[0], fitted.schema());
+    let data = &*Prepared::new(&schema, data)?;
+    let rows = &Vec::from_iter(0..data.count());
+    let shape: Vec<usize> = [Some(rows.len()), draws, Some(model.encoder.latent)].into_iter().flatten().collect();
+    check_size(&shape, "Ask for fewer draws or rows")?;
+    // Chains adapt together, so a few draws still get the usual number of them.
+    let chains = fitted.config.posterior.chains.max(draws.unwrap_or(0));
+    let config = &fitted.config.with(|config| config.posterior.chains = chains);
+    let keyed = if draws.is_some() { Keyed::ByNumber } else { Keyed::ByContent }(posterior_key(seed));
+    let mut latents = Vec::new();
+    let digest = |mut kept: Vec<Matrix>| match draws {
+        None => average(kept.into_iter(), chains),
+        Some(draws) => {
+            let last = values(kept.pop().expect("a kept step"));
+            last.chunks(chains * model.encoder.latent)
+                .flat_map(|row| &row[..draws * model.encoder.latent])
+                .copied()
+                .collect()
+        }
+    };
+    let chunks = Chunks { cells: data.width(), config, data, rows, keyed };
+    let health = distributed::share(
+        rows,
+        chunks.size(),
+        |rows, emit| Chunks { rows, ..chunks }.run(model, watcher, |kept| emit(digest(kept))),
+        |own| latents.extend(own),
+    );
+    Ok((Array { shape, values: latents.into() }, report_health(pooled(health), config, watcher)))
+}

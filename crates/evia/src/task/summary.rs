@@ -1,0 +1,91 @@
+//! Works out what the report draws.
+
+use evia_core::Result;
+use evia_data::Data;
+use evia_latent::posterior::HealthSummary;
+use evia_latent::random::Key;
+use evia_latent::tensor::Matrix;
+use evia_stats::Split;
+
+use super::latent_view;
+use crate::chains::{Chunks, Keyed, posterior_key};
+use crate::dataset::{Dataset, Prepared};
+use crate::model::{Ensemble, Fitted, Model};
+use crate::run::Summary;
+use crate::{Watcher, images, table};
+
+/// The most rows whose posteriors are sampled.
+const MOST_SAMPLED: usize = 256;
+
+/// Some data before a model.
+pub(super) struct Subject<'a> {
+    pub name: &'a str,
+    pub data: &'a Prepared<'a>,
+    /// Which of its rows each refit learned from.
+    pub split: &'a Split,
+}
+
+/// The summary of a saved model on some data with its name, or of what the model alone can show.
+///
+/// Data that is not known to have trained the model is taken to be new to it.
+pub fn summarise(fitted: &Fitted, data: Option<(&str, &Data)>, watcher: &mut dyn Watcher) -> Result<Summary> {
+    let Some((name, data)) = data else { return of(fitted, None, watcher) };
+    let split = &match fitted.was_trained_on(data) {
+        true => fitted.split(data.count()).into_owned(),
+        false => Split::unseen(data.count(), fitted.config.split.refits, Key::new(fitted.config.seed).with("shown")),
+    };
+    of(fitted, Some(Subject { name, data: &Prepared::new(&fitted.schema(), data)?, split }), watcher)
+}
+
+pub(super) fn of(fitted: &Fitted, subject: Option<Subject>, watcher: &mut dyn Watcher) -> Result<Summary> {
+    let data = subject.as_ref().map(|it| (it.name.to_owned(), it.data.count()));
+    let mut summary = Summary { step: fitted.step, data, ..Summary::default() };
+    // The rows that the first member never saw are shown first.
+    let mut shown = Vec::new();
+    if let Some(Subject { split, .. }) = subject {
+        let (fold, mut is_new) = (split.folds().swap_remove(0), vec![true; split.rows]);
+        shown.extend(fold.validation.iter().chain(&fold.training).filter(|&&row| std::mem::take(&mut is_new[row])));
+    }
+
+    let mut kept = Vec::new();
+    if let Ok(ensemble) = fitted.ensemble() {
+        let data = subject.as_ref().map(|it| &**it.data);
+        (kept, summary.health) =
+            data.map(|data| sample(ensemble, fitted.step, data, &shown, watcher)).unwrap_or_default();
+        summary.moves = kept.iter().map(|step| step.dims()[0]).sum();
+        summary.latents = Some(latent_view::of(ensemble, data.map(|data| (data, &shown[..])), kept.last().cloned()));
+    }
+    match (&fitted.model, subject) {
+        (_, Some(Subject { data: Prepared::Table(rows), split, .. })) => {
+            summary.table = Some(table::summary::view(fitted, Some((rows, &shown, &kept)))?);
+            summary.self_check = table::selfcheck::run(fitted.ensemble()?, rows, split, watcher);
+        }
+        (_, Some(Subject { data: Prepared::Images(rows), .. })) => {
+            images::summary::draw(fitted, Some((rows, &shown)), &mut summary)?
+        }
+        (Model::Table(..), None) => summary.table = Some(table::summary::view(fitted, None)?),
+        (_, None) => images::summary::draw(fitted, None, &mut summary)?,
+    }
+    Ok(summary)
+}
+
+/// The kept steps of fresh chains on the first of some `rows`, run for long enough to tell whether they agree.
+fn sample(
+    ensemble: Ensemble,
+    step: usize,
+    data: &dyn Dataset,
+    rows: &[usize],
+    watcher: &mut dyn Watcher,
+) -> (Vec<Matrix>, Option<HealthSummary>) {
+    let kept_steps = ensemble.config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS);
+    let (config, cells) = (&ensemble.config.with(|config| config.posterior.kept_steps = kept_steps), data.width());
+    // A row's chains cost about as much as training on twenty rows, so this keeps them to a fiftieth of the run.
+    let affordable = (step * config.optimiser.batch_size / 1000).max(25_000 / cells);
+    let rows = &rows[..affordable.clamp(2, MOST_SAMPLED).min(rows.len())];
+    let (mut steps, keyed) = (vec![Vec::new(); kept_steps], Keyed::ByContent(posterior_key(config.seed)));
+    let gather = |kept: Vec<Matrix>| steps.iter_mut().zip(kept).for_each(|(step, chunk)| step.push(chunk));
+    let health = Chunks { cells, config, data, rows, keyed }.run(&ensemble.members[0], watcher, gather).summary();
+    // JSON has no infinity, which is the R-hat of chains that never moved.
+    let health = HealthSummary { r_hat: health.r_hat.map(|it| it.min(99.0)), ..health };
+    (steps.into_iter().map(|chunks| Matrix::cat(chunks, 0)).collect(), Some(health))
+}
