@@ -148,6 +148,16 @@ impl Values {
         self
     }
 
+    /// One value with all its digits, if it is a 64-bit integer. [`Self::get`] would round it.
+    pub fn integer(&self, index: usize) -> Option<i128> {
+        match self {
+            Self::I64(own) => Some(own[index].into()),
+            Self::U64(own) => Some(own[index].into()),
+            Self::Mapped(file) => file.load(index..index + 1).integer(0),
+            _ => None,
+        }
+    }
+
     /// A hash of [`Self::bytes`], which never holds all of a file at once.
     pub(super) fn hash(&self, seed: u64) -> u64 {
         let mut hasher = Xxh3::with_seed(seed);

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::number::{Clues, Notation, unit_of};
 use super::words::{is_date, is_missing, is_missing_number, label_key};
-use super::{MOST_CATEGORIES, Series, Sheet};
+use super::{MOST_CATEGORIES, Series, Sheet, Value};
 
 /// The user's spellings of a gap.
 #[derive(Debug)]
@@ -108,6 +108,12 @@ impl<'a> Cells<'a> {
         if let Source::Series(Series { values, texts: None, .. }) = self.source { Some(values) } else { None }
     }
 
+    /// A cell that a worksheet holds as a number.
+    fn stored_number(&self, row: usize) -> Option<f64> {
+        let Source::Sheet(Sheet { grid, outline }) = self.source else { return None };
+        if let Value::Number(number) = grid.typed(outline.rows[row], self.column)? { Some(*number) } else { None }
+    }
+
     /// Whether the texts were declared to be categories, so that none is a number, a gap or another's spelling.
     pub fn is_literal(&self) -> bool {
         matches!(self.source, Source::Series(series) if series.is_literal())
@@ -139,8 +145,10 @@ impl<'a> Cells<'a> {
         }
         let rows = self.rows();
         let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], strays: Vec::new() };
-        for (row, cell) in self.all().enumerate() {
-            match notation.parse(&cell) {
+        for row in 0..rows {
+            let stored = self.stored_number(row).filter(|_| notation.takes_plain());
+            let cell = if stored.is_some() { Cow::from("") } else { self.at(row) };
+            match stored.or_else(|| notation.parse(&cell)) {
                 value if self.extra.has(&cell, value) => found.gaps[row] = true,
                 Some(value) => found.values[row] = value,
                 None if is_missing_number(&cell) => found.gaps[row] = true,

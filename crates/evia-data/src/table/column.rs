@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::number::Notation;
+use super::{Store, Value};
 use crate::Entry;
 
 /// What a column holds. The first five kinds are modelled, and the others carried through.
@@ -100,6 +100,11 @@ impl Column {
     /// One of its values, for a table of results.
     pub fn entry(&self, value: f64) -> Entry {
         self.labels.get(value as usize).map_or(Entry::Number(value), |label| Entry::Text(label.clone()))
+    }
+
+    /// One of its values, as a number or a category's label.
+    pub(super) fn typed(&self, value: f64) -> Value<'_> {
+        self.labels.get(value as usize).map_or(Value::Number(value), |label| Value::Text(label.into()))
     }
 
     /// One of its values, written as its other cells are.

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::grid::{BLANKS, Grid, commonest};
+use super::delimited::{BLANKS, Delimited};
+use super::grid::{Grid, commonest};
 use super::number::is_number;
 use super::words::is_missing_number;
 use crate::read::Problem;
@@ -104,8 +105,8 @@ pub(super) fn find_separator(text: &str) -> u8 {
         return b';';
     }
     let score = |separator: u8| {
-        let grid = match Grid::new(head.clone(), separator) {
-            Ok(grid) => grid,
+        let grid = match Delimited::new(head.clone(), separator) {
+            Ok(text) => Grid::Text(text),
             // If it is the right one, reading with it will name the fault.
             Err(_) => return (separator != BLANKS && head.contains(separator as char)).then_some((1, true, 0)),
         };

@@ -1,117 +1,68 @@
-//! Text cut into records and cells. Each cell stays where it was in the text, so that it can be copied as written.
+//! The cells of a text file or a worksheet, among which the header and the rows of data are yet to be found.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use csv_core::{ReadFieldResult, ReaderBuilder};
-
-use super::{MOST_COLUMNS, check_width};
-use crate::read::Problem;
-
-/// The separator that stands for any run of spaces and tabs.
-pub(super) const BLANKS: u8 = b' ';
+use super::Value;
+use super::delimited::Delimited;
 
 #[derive(Debug)]
-pub(super) struct Grid {
-    pub text: String,
-    pub separator: u8,
-    /// For each record, where it starts and then where each of its cells ends.
-    bounds: Vec<u32>,
-    /// Where each record's bounds start, and where the last one's end.
-    records: Vec<u32>,
+pub(super) enum Grid {
+    Text(Delimited),
+    /// A worksheet's `rows`, each with the cells that hold something, by column. Its numbers are shown with the
+    /// `decimal` mark of those that it holds as text.
+    Typed {
+        rows: Vec<Vec<(usize, Value<'static>)>>,
+        width: usize,
+        decimal: char,
+    },
 }
 
 impl Grid {
-    /// Lines with nothing but blanks are not records.
-    pub fn new(text: String, separator: u8) -> Problem<Self> {
-        let bytes: Cow<[u8]> = match separator {
-            BLANKS if text.contains('\t') => text.replace('\t', " ").into_bytes().into(),
-            _ => text.as_bytes().into(),
-        };
-        if u32::try_from(2 * bytes.len()).is_err() {
-            return Err("it is past the limit of 2 GB of text. Split it".into());
-        }
-        let skip = |at: usize, set: &[u8]| at + bytes[at..].iter().take_while(|byte| set.contains(byte)).count();
-        let (mut reader, mut unused) = (ReaderBuilder::new().delimiter(separator).build(), [0; 4096]);
-        // At the start of its input, the parser would drop a second byte-order mark.
-        reader.read_field(b"\n", &mut unused);
-        let (mut bounds, mut records, mut at) = (Vec::new(), vec![0], 0);
-        while skip(at, b" \r\n") < bytes.len() {
-            let indent = bytes[at..skip(at, b" \r\n")].iter().rev().take_while(|&&byte| byte == b' ').count();
-            at = skip(at, b" \r\n") - indent;
-            let (first, mut ended) = (bounds.len(), false);
-            bounds.push(at as u32);
-            while !ended {
-                // The parser would not see a quote behind a space.
-                let start = skip(at, b" ");
-                at = start;
-                let end = loop {
-                    let (result, taken, _) = reader.read_field(&bytes[at..], &mut unused);
-                    at += taken;
-                    match result {
-                        ReadFieldResult::Field { record_end } => ended = record_end,
-                        ReadFieldResult::End => ended = true,
-                        _ => continue,
-                    }
-                    break at - taken.min(1);
-                };
-                let cell = bytes[start..end].trim_ascii_end();
-                if cell.starts_with(b"\"") && cell.contains(&b'\n') && !cell[1..].ends_with(b"\"") {
-                    return Err(format!(
-                        "the quote on line {} is not closed. Close or remove it",
-                        line_at(&text, start)
-                    ));
-                }
-                if separator != BLANKS || start < end {
-                    bounds.push(end as u32);
-                }
-                if bounds.len() - first > MOST_COLUMNS + 1 {
-                    check_width(MOST_COLUMNS + 1)?;
-                }
-            }
-            records.push(bounds.len() as u32);
-        }
-        drop(bytes);
-        Ok(Self { text, separator, bounds, records })
+    /// The text that it was cut from, unless it is a worksheet.
+    pub fn text(&self) -> Option<&Delimited> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// What separates its cells. A worksheet counts as separated by commas.
+    pub fn separator(&self) -> u8 {
+        self.text().map_or(b',', |text| text.separator)
     }
 
     /// The number of records.
     pub fn len(&self) -> usize {
-        self.records.len() - 1
-    }
-
-    fn bounds(&self, record: usize) -> &[u32] {
-        &self.bounds[self.records[record] as usize..self.records[record + 1] as usize]
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Typed { rows, .. } => rows.len(),
+        }
     }
 
     /// The number of cells in a record.
     pub fn width(&self, record: usize) -> usize {
-        self.bounds(record).len() - 1
-    }
-
-    /// Where a record lies in the text, without its line end.
-    pub fn extent(&self, record: usize) -> Range<usize> {
-        self.bounds(record)[0] as usize..self.bounds(record)[self.width(record)] as usize
-    }
-
-    /// Where a cell lies in the text, with its quotes but without blanks around it, if the record has that cell.
-    pub fn span(&self, record: usize, column: usize) -> Option<Range<usize>> {
-        let &[before, end] = self.bounds(record).get(column..)?.first_chunk()?;
-        let rest = self.text[before as usize + column.min(1)..end as usize].trim_start();
-        let start = end as usize - rest.len();
-        Some(start..start + rest.trim_end().len())
-    }
-
-    /// A cell's content.
-    pub fn written(&self, record: usize, column: usize) -> Cow<'_, str> {
-        let raw = self.span(record, column).map_or("", |span| &self.text[span]);
-        match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(inner) if inner.contains('"') => inner.replace("\"\"", "\"").into(),
-            inner => inner.unwrap_or(raw).into(),
+        match self {
+            Self::Text(text) => text.width(record),
+            Self::Typed { width, .. } => *width,
         }
     }
 
-    /// The same, without blanks around it.
+    /// A worksheet's cell. The cells of a text file have no type of their own.
+    pub fn typed(&self, record: usize, column: usize) -> Option<&Value<'static>> {
+        let Self::Typed { rows, .. } = self else { return None };
+        Some(rows[record].binary_search_by_key(&column, |cell| cell.0).map_or(&Value::Empty, |at| &rows[record][at].1))
+    }
+
+    /// A cell as a reader of the file sees it.
+    pub fn written(&self, record: usize, column: usize) -> Cow<'_, str> {
+        match (self, self.typed(record, column)) {
+            (Self::Text(text), _) => text.written(record, column),
+            (_, Some(Value::Text(text))) => Cow::Borrowed(text),
+            (Self::Typed { decimal: ',', .. }, Some(Value::Number(number))) => {
+                number.to_string().replace('.', ",").into()
+            }
+            (_, value) => value.map(Value::to_string).unwrap_or_default().into(),
+        }
+    }
+
+    /// [`Self::written`] without blanks around it.
     pub fn cell(&self, record: usize, column: usize) -> Cow<'_, str> {
         let padding = |letter: char| letter.is_whitespace() || letter == '\0';
         match self.written(record, column) {
@@ -129,23 +80,15 @@ impl Grid {
         self.cells(record).filter(|cell| !cell.is_empty()).count()
     }
 
-    /// The line on which a record starts, from 1. It takes a pass over the text.
+    /// The line on which a record starts, from 1. In a text file it takes a pass over the text.
     pub fn line(&self, record: usize) -> usize {
-        line_at(&self.text, self.extent(record).start)
+        self.text().map_or(record + 1, |text| text.line(record))
     }
 
     /// Whether the line above a record is empty.
     pub fn follows_break(&self, record: usize) -> bool {
-        record > 0 && {
-            let between = &self.text[self.extent(record - 1).end..self.extent(record).start];
-            self.filled(record - 1) == 0 || line_at(between, between.len()) > 2
-        }
+        record > 0 && (self.filled(record - 1) == 0 || self.text().is_some_and(|text| text.follows_blank_line(record)))
     }
-}
-
-fn line_at(text: &str, offset: usize) -> usize {
-    let count = |end: u8| text.as_bytes()[..offset].iter().filter(|&&byte| byte == end).count();
-    1 + count(b'\n').max(count(b'\r'))
 }
 
 /// The value that comes most often, and the greatest of those if several do.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::Fields;
-use super::grid::{BLANKS, Grid};
+use super::delimited::BLANKS;
+use super::grid::Grid;
 use super::number::{Notation, is_number};
 use super::words::{is_date, is_missing_number, is_non_result, name_key};
 
@@ -34,7 +35,7 @@ fn is_word(cell: &str) -> bool {
 
 /// A comment's cells start after a `#` that stands alone.
 pub(super) fn first_name(grid: &Grid, record: usize) -> usize {
-    usize::from(grid.separator == BLANKS && grid.cell(record, 0) == "#")
+    usize::from(grid.separator() == BLANKS && grid.cell(record, 0) == "#")
 }
 
 impl<'a> Top<'a> {

@@ -1,6 +1,6 @@
 //! Tables as people save them.
 //!
-//! Text becomes a grid of cells (`dialect`, `grid`), in which the header and the rows of data are found (`outline`).
+//! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the header and the rows of data are found (`outline`).
 //! Each column is then parsed (`cells`, `number`, `words`) and given a kind (`survey`, `infer`, `codes`). [`Fields`]
 //! is what a model remembers of the columns. Results are spliced into the original text, so observed cells come back
 //! as written.
@@ -9,6 +9,7 @@ mod cells;
 mod codes;
 mod column;
 
+mod delimited;
 mod dialect;
 mod field;
 mod fields;
@@ -23,6 +24,7 @@ mod plain;
 mod spill;
 mod splice;
 mod survey;
+mod value;
 mod words;
 mod workbook;
 mod write;
@@ -35,11 +37,13 @@ pub(super) use grid::commonest;
 pub use plain::Plain;
 pub use spill::Store;
 pub use survey::find_column;
+pub use value::Value;
 pub use words::{as_plain_text, some_of};
 pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use self::delimited::Delimited;
 use self::dialect::Dialect;
 use self::grid::Grid;
 use self::outline::Outline;
@@ -96,7 +100,7 @@ impl Table {
         };
         match &self.origin {
             Origin::Text(sheet, dialect) => {
-                let separator = dialect::separator_name(sheet.grid.separator);
+                let separator = dialect::separator_name(sheet.grid.separator());
                 format!("{} text separated by {separator}, {}", dialect.encoding.name(), header(sheet))
             }
             Origin::Workbook(sheet, workbook) => format!("the sheet `{}`, {}", workbook.sheet, header(sheet)),
@@ -133,6 +137,31 @@ impl Table {
     pub(super) fn fingerprint(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
         let values = places.map(|place| place.map_or(&[][..], |place| &self.columns[place].values));
         values.fold(self.rows() as u64, |seed, values| xxh3_64_with_seed(bytemuck::cast_slice(values), seed))
+    }
+
+    /// A cell with its type, whether or not its column is modelled.
+    pub fn value(&self, row: usize, place: usize) -> Value<'_> {
+        let (column, index) = (&self.columns[place], row * self.columns.len() + place);
+        let number = |number: f64| if number.is_nan() { Value::Empty } else { Value::Number(number) };
+        let (Sheet { grid, outline }, is_date) = match &self.origin {
+            Origin::Text(sheet, _) | Origin::Workbook(sheet, _) => (sheet, column.kind == Kind::Date),
+            Origin::Array(Array { values, .. }) => {
+                return values.integer(index).map_or_else(|| number(values.get(index)), Value::Integer);
+            }
+            Origin::Frame(frame) if frame.columns[place].texts.is_some() => {
+                return Value::Text(frame.columns[place].text(row));
+            }
+            Origin::Frame(frame) => return number(frame.columns[place].values[row]),
+            Origin::Nothing => return column.typed(column.values[row]),
+        };
+        let record = outline.rows[row];
+        match grid.typed(record, place).map_or_else(|| Value::parse(grid.written(record, place), is_date), Value::clone)
+        {
+            value @ (Value::Text(_) | Value::Number(_)) if column.kind.is_modelled() && column.labels.is_empty() => {
+                column.notation.parse(&grid.cell(record, place)).map_or(value, Value::Number)
+            }
+            value => value,
+        }
     }
 
     /// One of a column's values. A mapped array gives it from its own row, which is in one place on the disk.
@@ -173,14 +202,14 @@ pub(super) fn from_text(
 ) -> Problem<Table> {
     let (text, dialect) = Dialect::decode(bytes, extension)?;
     let separator = reading.separator.map_or_else(|| dialect::find_separator(&text), |chosen| chosen as u8);
-    let (sheet, table) = from_grid(Grid::new(text, separator)?, reading, model)?;
+    let (sheet, table) = from_grid(Grid::Text(Delimited::new(text, separator)?), reading, model)?;
     Ok(Table { origin: Origin::Text(sheet, dialect), ..table })
 }
 
 pub(super) fn from_workbook(bytes: Vec<u8>, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
-    let (workbook, text, note) = Workbook::open(bytes, reading.sheet.as_deref(), reading.decimal)?;
+    let (workbook, grid, note) = Workbook::open(bytes, reading.sheet.as_deref(), reading.decimal)?;
     let reading = Reading { decimal: Some(workbook.decimal), ..reading.clone() };
-    let (sheet, mut table) = from_grid(Grid::new(text, b',')?, &reading, model)?;
+    let (sheet, mut table) = from_grid(grid, &reading, model)?;
     table.notes.extend(note);
     Ok(Table { origin: Origin::Workbook(sheet, workbook), ..table })
 }

@@ -167,12 +167,16 @@ impl Notation {
         parts.value(self.comma).or_else(|| parts.value(!self.comma))
     }
 
+    /// Whether a bare number is in the column's units. Among percentages it might be a fraction.
+    pub fn takes_plain(&self) -> bool {
+        !self.suffix.contains('%')
+    }
+
     /// A cell's value. One in another currency, or a share among percentages, has none.
     pub fn parse(&self, text: &str) -> Option<f64> {
         let parts = Parts::of(without_unit(text, &self.unit));
         let symbols = [parts.prefix.trim(), parts.suffix.trim()];
-        let fits =
-            symbols == [self.prefix.trim(), self.suffix.trim()] || (symbols == ["", ""] && !self.suffix.contains('%'));
+        let fits = symbols == [self.prefix.trim(), self.suffix.trim()] || symbols == ["", ""] && self.takes_plain();
         fits.then(|| self.parse_any(&parts))?
     }
 

@@ -1,7 +1,8 @@
 //! Which records are rows of data, among titles, units, empty rows, notes and totals.
 
 use super::Fields;
-use super::grid::{BLANKS, Grid, commonest};
+use super::delimited::BLANKS;
+use super::grid::{Grid, commonest};
 use super::header::{self, Top};
 use super::number::is_number;
 use super::words::{is_missing_number, names_statistic, names_total};
@@ -39,7 +40,7 @@ impl Outline {
         let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
 
         // Each cell that is written takes a byte, so only rows that end early can make so many.
-        if rows.len() * width > MOST_UNWRITTEN + grid.text.len() {
+        if grid.text().is_some_and(|it| rows.len() * width > MOST_UNWRITTEN + it.text.len()) {
             return Err(format!("most of its lines end long before its {width} columns do. Check the export"));
         }
         let others = set_aside(grid, &top, header, width, &mut rows);
@@ -62,7 +63,7 @@ impl Outline {
 
         let last_used = rows.iter().filter(|&&record| !grid.cell(record, width - 1).is_empty()).count();
         let shifted = 2 * last_used > rows.len() && named == Some(width - 1);
-        if grid.separator == BLANKS && named.is_some_and(|named| named + 1 < width) {
+        if grid.separator() == BLANKS && named.is_some_and(|named| named + 1 < width) {
             return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
         }
         Ok((Self { header, names: header::names(grid, header, width, shifted), rows }, notes))
@@ -132,7 +133,7 @@ fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
 /// Refuses a row whose cells cannot be matched to the columns. One that ends early has gaps at its end.
 fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<String>> {
     let is_short = |&&record: &&usize| grid.width(record) < width;
-    let is_unclear = |record: &&usize| match grid.separator {
+    let is_unclear = |record: &&usize| match grid.separator() {
         BLANKS => grid.width(**record) != width,
         _ => grid.cells(**record).skip(width).any(|cell| !cell.is_empty()),
     };
@@ -145,9 +146,8 @@ fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<Str
         ));
     }
     // Where no other row ends early and no line break follows, the last value may be cut as well.
-    if let Some(&record) =
-        rows.iter().find(is_short).filter(|&&it| rows.len() > 2 && grid.extent(it).end == grid.text.len())
-    {
+    let is_last = |record: usize| grid.text().is_some_and(|it| it.extent(record).end == it.text.len());
+    if let Some(&record) = rows.iter().find(is_short).filter(|&&it| rows.len() > 2 && is_last(it)) {
         return Err(format!(
             "it ends in the middle of line {}, so it looks truncated. Copy it again, or add that line's last separators",
             grid.line(record)

@@ -3,19 +3,20 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use super::delimited::{BLANKS, Delimited};
 use super::dialect::Dialect;
-use super::grid::BLANKS;
+use super::grid::Grid;
 use super::words::as_plain_text;
-use super::write::Cell;
-use super::{Fills, Origin, Sheet, Table};
+use super::{Fills, Origin, Sheet, Table, Value};
+use crate::Dtype;
 
 /// Writes a table in one dialect.
 pub(super) struct TextWriter<'a> {
     table: &'a Table,
     separator: u8,
     dialect: Dialect,
-    /// The table's own text, if it is in that dialect.
-    source: Option<&'a Sheet>,
+    /// The table's own text with each row's record, if it is in that dialect.
+    source: Option<(&'a Delimited, &'a [usize])>,
 }
 
 impl<'a> TextWriter<'a> {
@@ -25,14 +26,15 @@ impl<'a> TextWriter<'a> {
         let Origin::Text(sheet, dialect) = &table.origin else {
             return Self { table, separator: usual, dialect: Dialect::default(), source: None };
         };
-        let own = sheet.grid.separator;
+        let own = sheet.grid.separator();
         let separator = match extension {
             _ if extension == dialect.extension => own,
             "tsv" => usual,
             "csv" if [BLANKS, b'\t'].contains(&own) => usual,
             _ => own,
         };
-        Self { table, separator, dialect: dialect.clone(), source: (separator == own).then_some(sheet) }
+        let source = sheet.grid.text().filter(|_| separator == own).map(|text| (text, &sheet.outline.rows[..]));
+        Self { table, separator, dialect: dialect.clone(), source }
     }
 
     fn quote<'b>(&self, text: Cow<'b, str>, always: bool) -> Cow<'b, str> {
@@ -43,16 +45,21 @@ impl<'a> TextWriter<'a> {
         }
     }
 
-    fn spell(&self, cell: Cell<'a>, column: usize) -> Cow<'a, str> {
-        match (cell, &self.table.origin) {
-            (Cell::Number(value), Origin::Array(array)) if array.values.dtype() == crate::Dtype::F32 => {
+    fn spell(&self, value: Value<'a>, column: usize) -> Cow<'a, str> {
+        match (value, &self.table.origin) {
+            (Value::Number(value), Origin::Array(array)) if array.values.dtype() == Dtype::F32 => {
                 (value as f32).to_string().into()
             }
-            (Cell::Number(value), _) => self.table.columns[column].notation.format(value).into(),
-            (Cell::Written(text), Origin::Text(..)) => text,
-            (Cell::Written(text), _) => as_plain_text(&text).into_owned().into(),
-            (Cell::Label(text), _) => as_plain_text(text),
+            (Value::Number(value), _) => self.table.columns[column].notation.format(value).into(),
+            (Value::Empty, Origin::Array(_)) => "NaN".into(),
+            (other, _) => as_plain_text(&other.to_string()).into_owned().into(),
         }
+    }
+
+    /// A cell of the input. A worksheet's text must not become a formula.
+    fn copy(grid: &'a Grid, record: usize, column: usize) -> Cow<'a, str> {
+        let text = grid.written(record, column);
+        if grid.text().is_some() { text } else { as_plain_text(&text).into_owned().into() }
     }
 
     fn join<'b>(&self, cells: impl Iterator<Item = Cow<'b, str>>) -> String {
@@ -62,10 +69,13 @@ impl<'a> TextWriter<'a> {
     /// One row, without its line end.
     fn row(&self, row: usize, fills: &Fills) -> String {
         let columns = 0..self.table.columns.len();
-        let Some(Sheet { grid, outline }) = self.source else {
-            return self.join(columns.map(|column| self.spell(self.table.cell(row, column, fills), column)));
+        let Some((grid, records)) = self.source else {
+            return self.join(columns.map(|column| match (self.table.fill(row, column, fills), self.table.sheet()) {
+                (None, Some(Sheet { grid, outline })) => Self::copy(grid, outline.rows[row], column),
+                (fill, _) => self.spell(fill.unwrap_or_else(|| self.table.value(row, column)), column),
+            }));
         };
-        let record = outline.rows[row];
+        let record = records[row];
         let (extent, mut line, mut width) = (grid.extent(record), String::new(), grid.width(record));
         let mut copied = extent.start;
         for column in columns {
@@ -90,9 +100,9 @@ impl<'a> TextWriter<'a> {
     /// The whole table, with its titles and whatever else the file held.
     pub fn whole(&self, fills: &Fills, out: &mut dyn Write) -> io::Result<()> {
         self.dialect.begin(out)?;
-        if let Some(Sheet { grid, outline }) = self.source {
+        if let Some((grid, records)) = self.source {
             let mut copied = 0;
-            for (row, &record) in outline.rows.iter().enumerate() {
+            for (row, &record) in records.iter().enumerate() {
                 self.dialect.write(&grid.text[copied..grid.extent(record).start], out)?;
                 self.dialect.write(&self.row(row, fills), out)?;
                 copied = grid.extent(record).end;
@@ -106,7 +116,7 @@ impl<'a> TextWriter<'a> {
             return (0..self.table.rows()).try_for_each(|row| self.line(self.row(row, fills), out));
         };
         (0..grid.len()).try_for_each(|record| {
-            let written = (0..grid.width(record)).map(|it| self.spell(Cell::Written(grid.written(record, it)), it));
+            let written = (0..grid.width(record)).map(|it| Self::copy(grid, record, it));
             self.line(
                 outline.rows.binary_search(&record).map_or_else(|_| self.join(written), |row| self.row(row, fills)),
                 out,

@@ -6,7 +6,7 @@ use evia_stats::tally;
 use rayon::prelude::*;
 
 use super::cells::{Cells, Extra, Numbers, Source};
-use super::grid::BLANKS;
+use super::delimited::BLANKS;
 use super::number::{Clues, Notation};
 use super::spill::Spill;
 use super::words::{name_key, some_of};
@@ -135,7 +135,7 @@ impl<'a> Survey<'a> {
     pub fn of_sheet(&self, sheet: &Sheet) -> Problem<Table> {
         self.of_cells(
             |_| Source::Sheet(sheet),
-            sheet.grid.separator,
+            sheet.grid.separator(),
             |column| {
                 let has_na =
                     |&record: &usize| sheet.grid.cells(record).enumerate().any(|it| it.0 != column && it.1 == "NA");
@@ -152,7 +152,8 @@ impl<'a> Survey<'a> {
         na_elsewhere: impl Fn(usize) -> bool + Sync,
     ) -> Problem<Table> {
         let cells = |column: usize| Cells { source: source(column), column, extra: &self.extra };
-        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(|it| cells(it).clues()).collect();
+        let clues_of = |column| if self.decimal.is_some() { Clues::default() } else { cells(column).clues() };
+        let clues: Vec<Clues> = (0..self.roles.len()).into_par_iter().map(clues_of).collect();
         let votes = [0, 1].map(|mark| clues.iter().filter(|it| it.sure[mark] > it.sure[1 - mark]).count());
         self.gather(|column, role, notes| {
             let comma = self.decimal_comma(&clues[column], votes, separator);

@@ -1,25 +1,15 @@
 //! A table with its fills, in the format that the output's extension asks for.
 
-use std::borrow::Cow;
-
 use evia_core::{Error, Result};
 
 use super::splice::TextWriter;
 use super::words::some_of;
-use super::{Column, Origin, Table, workbook};
+use super::{Column, Origin, Sheet, Table, Value, workbook};
 use crate::{Array, Dtype, Entry, Output, Values, replace};
 
 /// New values for some cells: for each column either nothing, or a value for each row with NaN where the cell stays.
 #[derive(Clone, Debug, Default)]
 pub struct Fills(pub Vec<Vec<f64>>);
-
-pub enum Cell<'a> {
-    Number(f64),
-    /// A category that was filled in or drawn.
-    Label(&'a str),
-    /// As the file had it.
-    Written(Cow<'a, str>),
-}
 
 /// The extensions under which any table can be written.
 pub const FORMATS: &[&str] = &["csv", "tsv", "txt", "xlsx", "npy", "npz"];
@@ -87,10 +77,10 @@ impl Table {
 
     /// A cell as the file had it, for a table of results.
     pub fn entry(&self, row: usize, column: usize) -> Entry {
-        match self.cell(row, column, &Fills::default()) {
-            Cell::Number(value) => Entry::Number(value),
-            Cell::Label(text) => Entry::Text(text.into()),
-            Cell::Written(text) => Entry::Text(text.into()),
+        match (self.sheet(), self.value(row, column)) {
+            (Some(Sheet { grid, outline }), _) => Entry::Text(grid.written(outline.rows[row], column).into()),
+            (_, Value::Number(number)) => Entry::Number(number),
+            (_, other) => Entry::Text(other.to_string()),
         }
     }
 
@@ -112,36 +102,17 @@ impl Table {
     }
 
     /// A cell as a number, if it is one and not a gap that stays.
-    pub(super) fn number(&self, row: usize, column: usize, fills: &Fills) -> Option<f64> {
-        match self.cell(row, column, fills) {
-            Cell::Number(value) => Some(value),
-            Cell::Written(text) => self.columns[column].notation.parse(text.trim()),
-            Cell::Label(_) => None,
+    fn number(&self, row: usize, column: usize, fills: &Fills) -> Option<f64> {
+        match self.fill(row, column, fills).unwrap_or_else(|| self.value(row, column)) {
+            Value::Number(number) => Some(number),
+            Value::Integer(number) => Some(number as f64),
+            Value::Text(text) => self.columns[column].notation.parse(text.trim()),
+            _ => None,
         }
     }
 
-    fn value_cell(&self, column: usize, value: f64) -> Cell<'_> {
-        self.columns[column].labels.get(value as usize).map_or(Cell::Number(value), |label| Cell::Label(label))
-    }
-
-    pub(super) fn fill(&self, row: usize, column: usize, fills: &Fills) -> Option<Cell<'_>> {
-        fills.0.get(column)?.get(row).filter(|value| !value.is_nan()).map(|&value| self.value_cell(column, value))
-    }
-
-    pub(super) fn cell(&self, row: usize, column: usize, fills: &Fills) -> Cell<'_> {
-        self.fill(row, column, fills).unwrap_or_else(|| match &self.origin {
-            Origin::Text(sheet, _) | Origin::Workbook(sheet, _) => {
-                Cell::Written(sheet.grid.written(sheet.outline.rows[row], column))
-            }
-            Origin::Array(array) => match array.values.get(row * self.columns.len() + column) {
-                gap if gap.is_nan() => Cell::Written("NaN".into()),
-                value => Cell::Number(value),
-            },
-            Origin::Frame(frame) => match &frame.columns[column] {
-                series if series.texts.is_some() || series.values[row].is_nan() => Cell::Written(series.text(row)),
-                series => Cell::Number(series.values[row]),
-            },
-            Origin::Nothing => self.value_cell(column, self.columns[column].values[row]),
-        })
+    /// The value that a cell is filled with, if it is.
+    pub(super) fn fill(&self, row: usize, column: usize, fills: &Fills) -> Option<Value<'_>> {
+        fills.0.get(column)?.get(row).filter(|value| !value.is_nan()).map(|&value| self.columns[column].typed(value))
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
 
-use evia_data::table::Fills;
+use evia_data::table::{Fills, Table, Value};
+use evia_data::{Array, Data, Output, Reading};
 
 use crate::tables::{CLEAN, content, filled, fills, kinds, read, written};
 
@@ -97,4 +98,36 @@ fn fills_change_nothing_else_in_a_workbook() {
             && own.contains("D1:E1")
             && own.contains("fullCalcOnLoad")
     );
+}
+
+#[test]
+fn dates_and_long_identifiers_keep_their_types_in_stacked_workbooks() {
+    let text =
+        "id,code,day,x\n9007199254740993,007,2024-02-29,1.5\n12,010,2024-03-01 08:30:00.25,\n13,011,1850-01-01,2.5\n";
+    let stacked = |table: &Table| {
+        let folder = tempfile::tempdir().unwrap();
+        let output = Output::new(&folder.path().join("out.xlsx"), &["xlsx"], &[], false).unwrap();
+        table.write_stacked(&output, std::iter::once(Fills::default())).unwrap();
+        read(std::fs::read(output.path()).unwrap())
+    };
+    let (date, label) = (|it: &str| Value::Date(it.parse().unwrap()), |it: &'static str| Value::Text(it.into()));
+    let table = read(text);
+    assert_eq!([table.value(0, 0), table.value(0, 2)], [Value::Integer(9_007_199_254_740_993), date("2024-02-29")]);
+
+    // The second workbook is written from the typed cells of the first.
+    let once = stacked(&table);
+    for (table, first) in [(&once, 2), (&stacked(&once), 4)] {
+        let cells = [(0, 0), (1, 0), (0, 1), (0, 2), (1, 2), (2, 2), (0, 3), (1, 3)]
+            .map(|(row, at)| table.value(row, first + at));
+        let (long, late) = (label("9007199254740993"), date("2024-03-01T08:30:00.25"));
+        let (twelve, x) = (Value::Number(12.0), Value::Number(1.5));
+        assert_eq!(cells, [long, twelve, label("007"), date("2024-02-29"), late, label("1850-01-01"), x, Value::Empty]);
+    }
+}
+
+#[test]
+fn integers_of_64_bits_are_written_with_all_their_digits() {
+    let array = Array { shape: vec![2, 2], values: vec![i64::MAX, 1, -9_007_199_254_740_993, 2].into() };
+    let table = Data::from_array(array, &Reading::default(), None).unwrap().into_table().unwrap();
+    assert_eq!(written(&table, "out.csv", &Fills::default()), b"9223372036854775807,1\n-9007199254740993,2\n");
 }

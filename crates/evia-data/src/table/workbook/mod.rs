@@ -1,4 +1,4 @@
-//! xlsx workbooks. A sheet is read as CSV with a record for each of its rows, so that it is surveyed as text is.
+//! xlsx workbooks. A sheet becomes a grid of typed cells, with a record for each of its rows.
 
 mod package;
 mod splice;
@@ -8,12 +8,14 @@ use std::collections::HashMap;
 use std::io::Cursor;
 
 use calamine::{Data, DataType, Reader, SheetType, SheetVisible, Xlsx};
+use jiff::civil::{Date, Time};
 pub(crate) use write::save;
 pub(super) use write::{write_stacked, write_whole};
 
-use super::check_width;
+use super::grid::Grid;
 use super::number::Clues;
 use super::words::some_of;
+use super::{Value, check_width};
 use crate::read::Problem;
 
 /// The most rows in a sheet.
@@ -26,7 +28,7 @@ pub(super) struct Workbook {
     bytes: Vec<u8>,
     /// The name of the table's sheet.
     pub sheet: String,
-    /// The decimal mark of the numbers that it holds as text. Its true numbers are spelled to match.
+    /// The decimal mark of the numbers that it holds as text.
     pub decimal: char,
 }
 
@@ -77,27 +79,28 @@ fn entries(book: &mut Book, sheet: &str) -> Problem<Vec<Entry>> {
     Ok(entries)
 }
 
-fn text_of(value: &Data) -> String {
-    match value {
-        Data::Bool(flag) => flag.to_string().to_uppercase(),
-        Data::DateTime(stamp) if stamp.is_datetime() => match stamp.to_ymd_hms_milli() {
-            (_, _, _, hour, minute, second, _) if stamp.as_f64() < 1.0 => format!("{hour:02}:{minute:02}:{second:02}"),
-            (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
-            (year, month, day, hour, minute, second, _) => {
-                format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
-            }
-        },
-        other => other.to_string(),
-    }
+/// A cell's content, unless it is blank. A formula that was saved without its result is no gap to fill.
+fn typed(Entry { value, formula, .. }: Entry) -> Option<Value<'static>> {
+    Some(match value {
+        Data::Empty => Value::Text(format!("={}", formula?).into()),
+        Data::Float(number) => Value::Number(number),
+        Data::Int(number) => Value::Integer(number.into()),
+        Data::Bool(flag) => Value::Bool(flag),
+        Data::DateTime(stamp) if stamp.is_datetime() => {
+            let (year, month, day, hour, minute, second, milli) = stamp.to_ymd_hms_milli();
+            let time =
+                Time::new(hour as i8, minute as i8, second as i8, 1_000_000 * i32::from(milli)).unwrap_or_default();
+            // Excel has a 29 February 1900, which no calendar has.
+            let date = Date::new(year as i16, month as i8, day as i8).map(|date| Value::Date(date.to_datetime(time)));
+            if stamp.as_f64() < 1.0 { Value::Time(time) } else { date.unwrap_or(Value::Number(stamp.as_f64())) }
+        }
+        other => Value::Text(Some(other.to_string()).filter(|text| !text.trim().is_empty())?.into()),
+    })
 }
 
 impl Workbook {
-    /// Opens the sheet that is `wanted`, or else the fullest on show. Returns it as CSV, with a note on the choice.
-    pub fn open(
-        bytes: Vec<u8>,
-        wanted: Option<&str>,
-        decimal: Option<char>,
-    ) -> Problem<(Self, String, Option<String>)> {
+    /// Opens the sheet that is `wanted`, or else the fullest on show. Returns its cells, with a note on the choice.
+    pub fn open(bytes: Vec<u8>, wanted: Option<&str>, decimal: Option<char>) -> Problem<(Self, Grid, Option<String>)> {
         let mut book = Xlsx::new(Cursor::new(&bytes[..])).map_err(unreadable)?;
         let sheets = worksheets(&book);
         let listed = some_of(sheets.iter().map(|(name, _)| name));
@@ -115,28 +118,16 @@ impl Workbook {
         let width = entries.iter().map(|entry| entry.column as usize + 1).max().unwrap_or(0);
         let height = entries.last().map_or(0, |entry| entry.row + 1);
         check_width(width)?;
-        if width * height as usize > MOST_CELLS {
+        if width * height as usize > MOST_CELLS || height as usize > MOST_ROWS {
             return Err(format!("its sheet spans more than {MOST_CELLS} cells. Delete those far from the table"));
         }
         let [points, commas] = Clues::of(entries.iter().filter_map(|entry| entry.value.get_string()), "").sure;
         let decimal = decimal.unwrap_or(if commas > points { ',' } else { '.' });
-        let spell = |value: &Data| match value {
-            Data::Float(number) => number.to_string().replace('.', &decimal.to_string()),
-            other => text_of(other),
-        };
-        let (mut text, mut entries) = (csv::Writer::from_writer(Vec::new()), entries.iter().peekable());
-        for row in 0..height {
-            let mut cells = vec![String::new(); width];
-            while let Some(entry) = entries.next_if(|entry| entry.row == row) {
-                // A formula without a result is no gap to fill.
-                let unknown = entry.formula.as_ref().filter(|_| entry.value == Data::Empty);
-                cells[entry.column as usize] = unknown.map_or_else(|| spell(&entry.value), |it| format!("={it}"));
-            }
-            // Blanks alone would not make a record, and the rows below would lose their places.
-            cells.iter_mut().filter(|cell| cell.trim().is_empty()).for_each(String::clear);
-            text.write_record(cells).map_err(unreadable)?;
+        let mut rows = vec![Vec::new(); height as usize];
+        for entry in entries {
+            let (row, column) = (entry.row as usize, entry.column as usize);
+            rows[row].extend(typed(entry).map(|value| (column, value)));
         }
-        let text = String::from_utf8(text.into_inner().map_err(unreadable)?).map_err(unreadable)?;
-        Ok((Self { bytes, sheet, decimal }, text, note))
+        Ok((Self { bytes, sheet, decimal }, Grid::Typed { rows, width, decimal }, note))
     }
 }

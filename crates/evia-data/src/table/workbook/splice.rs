@@ -11,8 +11,7 @@ use rust_xlsxwriter::utility::{column_name_to_number, row_col_to_cell};
 
 use super::package::{Package, edited};
 use super::{Entry, Outcome, Workbook, entries};
-use crate::table::write::Cell;
-use crate::table::{Fills, Table};
+use crate::table::{Fills, Table, Value};
 
 /// The row and the column, from 0, of a reference such as `B7`.
 fn place_of(name: &str) -> Option<[usize; 2]> {
@@ -157,7 +156,7 @@ fn formula_edits(entries: &[Entry], rows: &Placed, prefix: &str, filled: Filled)
     edits
 }
 
-fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_flag }: Look) -> String {
+fn cell(prefix: &str, [line, column]: [usize; 2], fill: Value, Look { style, is_flag }: Look) -> String {
     let value = |value: f64| format!("<{prefix}v>{value}</{prefix}v>");
     let string = |text: &str| {
         // XML cannot hold most control characters.
@@ -166,10 +165,9 @@ fn cell(prefix: &str, [line, column]: [usize; 2], fill: Cell, Look { style, is_f
         ("inlineStr", format!(r#"<{prefix}is><{prefix}t xml:space="preserve">{text}</{prefix}t></{prefix}is>"#))
     };
     let (kind, content) = match fill {
-        Cell::Number(number) => ("n", value(number)),
-        Cell::Label(flag @ ("TRUE" | "FALSE")) if is_flag => ("b", value(f64::from(flag == "TRUE"))),
-        Cell::Label(text) => string(text),
-        Cell::Written(text) => string(&text),
+        Value::Number(number) => ("n", value(number)),
+        Value::Text(flag) if is_flag && (flag == "TRUE" || flag == "FALSE") => ("b", value(f64::from(flag == "TRUE"))),
+        other => string(&other.to_string()),
     };
     let place = row_col_to_cell(line as u32, column as u16);
     format!(r#"<{prefix}c r="{place}" s="{style}" t="{kind}">{content}</{prefix}c>"#)

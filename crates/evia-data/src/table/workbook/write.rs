@@ -2,12 +2,11 @@
 
 use std::io::{self, Seek, Write};
 
-use rust_xlsxwriter::{DocProperties, ExcelDateTime, Worksheet};
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Worksheet};
 
 use super::Outcome;
 use super::splice::splice;
-use crate::table::write::Cell;
-use crate::table::{Fills, Origin, Table};
+use crate::table::{Fills, Origin, Table, Value};
 
 pub fn save(
     out: &mut (impl Write + Send),
@@ -65,19 +64,20 @@ pub fn write_stacked(
 }
 
 fn put_row(sheet: &mut Worksheet, [line, first]: [usize; 2], table: &Table, row: usize, fills: &Fills) -> Outcome {
-    for (index, column) in table.columns.iter().enumerate() {
-        let (line, place) = (line as u32, (first + index) as u16);
-        match (table.cell(row, index, fills), table.number(row, index, fills)) {
-            (Cell::Number(value), _) => sheet.write_number(line, place, value),
-            // An identifier such as 007, or one of 18 digits, is no number.
-            (Cell::Written(text), Some(value))
-                if column.kind.is_modelled() && column.labels.is_empty()
-                    || text.len() < 16 && value.to_string() == text =>
-            {
-                sheet.write_number(line, place, value)
+    let shown = |pattern: &str| Format::new().set_num_format(pattern);
+    for column in 0..table.columns.len() {
+        let (line, place) = (line as u32, (first + column) as u16);
+        match table.fill(row, column, fills).unwrap_or_else(|| table.value(row, column)) {
+            Value::Number(number) => sheet.write(line, place, number),
+            // A spreadsheet keeps only 15 digits of a number, and has no dates before 1900.
+            Value::Integer(number) if number.unsigned_abs() < 10u128.pow(15) => sheet.write(line, place, number as f64),
+            Value::Date(date) if date.year() >= 1900 => {
+                let pattern = if date == date.start_of_day() { "yyyy-mm-dd" } else { "yyyy-mm-dd hh:mm:ss" };
+                sheet.write_datetime_with_format(line, place, date, &shown(pattern))
             }
-            (Cell::Written(text), _) => sheet.write_string(line, place, text),
-            (Cell::Label(text), _) => sheet.write_string(line, place, text),
+            Value::Time(time) => sheet.write_datetime_with_format(line, place, time, &shown("hh:mm:ss")),
+            Value::Bool(flag) => sheet.write(line, place, flag),
+            other => sheet.write(line, place, other.to_string()),
         }?;
     }
     Ok(())
