@@ -22,9 +22,10 @@ fn ten_steps_match_one_process_to_rounding() {
     for (index, job) in images.iter().chain(&others).enumerate() {
         scratch.run(&format!("train {job} --steps 10 --out one --force"));
         scratch.run(&on(2 + index % 2, &format!("train {job} --steps 10 --out team --force")));
-        // Ten steps move a weight by about 0.004.
+        scratch.run(&format!("train {job} --steps 1 --out start --force"));
+        let moved = distance(&scratch.weights("start"), &scratch.weights("team"));
         let gap = distance(&scratch.weights("one"), &scratch.weights("team"));
-        assert!(gap < 1e-5, "{job}: {gap}");
+        assert!(gap < 1e-5 && moved > 5e-4, "{job}: {gap} apart, after moving {moved}");
         let [one, team] = ["one", "team"].map(|run| scratch.column(&format!("{run}/metrics.csv"), "cost"));
         assert!(distance(&one, &team) < 1e-4 * one[0].abs(), "{job}: {one:?} and {team:?}");
     }
@@ -33,11 +34,13 @@ fn ten_steps_match_one_process_to_rounding() {
 #[test]
 fn methods_that_couple_a_batch_s_rows_stay_near_one_process() {
     let scratch = Scratch::with_toys();
+    // The error of a model that has learned only the mean brightness.
+    let variance = mean(scratch.load("images.npy").1.iter().map(|it| (it - 0.5).powi(2)));
     for coupling in ["--method wae-mmd", "--method sinkhorn", "--method vae --set batch_norm=true"] {
         let job = format!("train images.npy {TOY} {coupling} --steps 300 --set validation=0.3 --force --out");
         let losses = [format!("{job} one"), on(2, &format!("{job} team"))];
         let [one, team] = losses.map(|line| scratch.json(&line)["metrics"]["validation_mse"].as_f64().unwrap());
-        assert!(team < 2.0 * one, "{coupling}: {one} and {team}");
+        assert!(team < 2.0 * one && team < variance / 2.0, "{coupling}: {one} and {team}, against {variance}");
     }
 }
 

@@ -57,10 +57,12 @@ fn the_experiments_on_images_leave_their_tables_and_figures() {
 }
 
 #[test]
-fn the_two_mode_parts_leave_their_tables_and_figures() {
+fn a_baseline_and_a_lone_critic_learn_the_two_modes() {
     let scratch = Scratch::new();
-    let found = scratch.json("reproduce two-modes --out two --steps 4 --only bimodal-wae-mmd,critic-gan");
-    assert!(found["bimodal"][0]["final"].as_f64().unwrap() > 1.0 && found["critic"][0]["KL"].is_number());
+    let found = scratch.json("reproduce two-modes --out two --steps 200 --only bimodal-wae-mmd+noise,critic-gan");
+    // Untrained, the encoder's KL is about 8, and a flat critic's is 1.72.
+    assert!(found["bimodal"][0]["final"].as_f64().unwrap() < 0.6, "{found}");
+    assert!(found["critic"][0]["KL"].as_f64().unwrap() < 1.4, "{found}");
     assert!(scratch.path("two/bimodal-draws.svg").exists());
 }
 
@@ -94,16 +96,30 @@ fn the_contests_of_the_evia_paper_leave_their_tables_and_figures() {
     let found = scratch.json("reproduce mnist --data mnist --out digits --steps 4 --only mnist-0");
     assert_eq!(["mnist-steps", "mnist-time"].map(|it| found[it].as_array().unwrap().len()), [8, 8]);
 
-    for (file, labels) in [("10/data_batch_1", 1), ("10/test_batch", 1), ("100/train", 2), ("100/test", 2)] {
-        let records = pixels.chunks(3072).take(6).flat_map(|image| [&[1; 2][..labels], image].concat());
-        scratch.write(&format!("sets/cifar{file}.bin"), records.collect::<Vec<_>>());
-    }
-    let found = scratch.json("reproduce cifar --data sets --out holes --steps 2 --only cifar100-0");
-    assert!(found["cifar100-steps"][4]["block l1"].as_f64().unwrap() > 100.0);
-
     scratch.save("faces.npy", &[40, 32, 32, 3], pixels);
     scratch.run("reproduce faces --data faces.npy --out faces --steps 2 --only faces-0-evia");
-    for figure in ["digits/latents.svg", "digits/samples.png", "holes/cifar100-pixels.png", "faces/samples.png"] {
+    for figure in ["digits/latents.svg", "digits/samples.png", "faces/samples.png"] {
         assert!(scratch.path(figure).exists(), "{figure}");
     }
+}
+
+#[test]
+fn every_inpainter_of_the_cifar_experiment_learns_to_fill_flat_colours() {
+    let scratch = Scratch::new();
+    let colours = |seed: u64, count| normals(seed, count, 3).concat().into_iter().map(|it| (128.0 + 50.0 * it) as u8);
+    for (set, labels, [training, test]) in [(10, 1, ["data_batch_1", "test_batch"]), (100, 2, ["train", "test"])] {
+        std::fs::create_dir_all(scratch.path(&format!("sets/cifar{set}"))).unwrap();
+        for (file, seed) in [(training, 0), (test, 1)] {
+            let planes = Vec::from_iter(colours(seed, 16).flat_map(|level| [level; 1024]));
+            let records = planes.chunks(3072).flat_map(|image| [&[1; 2][..labels], image].concat());
+            scratch.write(&format!("sets/cifar{set}/{file}.bin"), Vec::from_iter(records));
+        }
+    }
+    let found = scratch.json("reproduce cifar --data sets --out holes --steps 60 --only cifar100-0");
+    // The l1 error of filling a quarter of the pixels with grey, as an untrained network nearly does.
+    let grey = 768.0 * mean(colours(1, 16).map(|level| (f64::from(level) / 127.5 - 1.0).abs()));
+    let errors =
+        Vec::from_iter(found["cifar100-steps"].as_array().unwrap().iter().map(|it| it["pixels l1"].as_f64().unwrap()));
+    assert!(errors.len() == 5 && errors.iter().all(|&error| error < grey / 2.0), "{errors:?} against {grey}");
+    assert!(scratch.path("holes/cifar100-pixels.png").exists());
 }

@@ -18,6 +18,8 @@ fn truth(row: &[f64]) -> f64 {
 
 /// Kolmogorov's distance from the uniform distribution.
 fn distance_from_uniform(mut values: Vec<f64>) -> f64 {
+    // The greatest of some distances would pass over a NaN.
+    assert!(!values.is_empty() && values.iter().all(|value| (0.0..=1.0).contains(value)));
     values.sort_by(f64::total_cmp);
     (1..).zip(&values).map(|(rank, value)| (f64::from(rank) / values.len() as f64 - value).abs()).fold(0.0, f64::max)
 }
@@ -93,10 +95,11 @@ fn a_files_own_odd_rows_come_first_with_their_cause() {
     );
     scratch.run("score people.csv --model run --out again.csv");
     assert!(scratch.bytes("again.csv") == scratch.bytes("scores.csv"), "a saved model knows its training data");
-    // By chance, row 137 is 208 cm tall.
-    assert_eq!((0..300).filter(|&row| p[row] < 5.5 / 299.0).collect::<Vec<_>>(), [10, 20, 30, 50, 137]);
-    let evidence = scratch.column("scores.csv", "log_evidence");
-    assert_eq!((0..300).filter(|&row| evidence[row] < evidence[137]).collect::<Vec<_>>(), [10, 20, 30, 50]);
+    // One ordinary row may be as odd by chance.
+    let (planted, evidence) = ([10, 20, 30, 50], scratch.column("scores.csv", "log_evidence"));
+    assert!(planted.iter().all(|&row| p[row] < 5.5 / 299.0) && p.iter().filter(|&&it| it < 5.5 / 299.0).count() <= 5);
+    let highest = planted.map(|row| evidence[row]).into_iter().fold(f64::MIN, f64::max);
+    assert_eq!(Vec::from_iter((0..300).filter(|&row| evidence[row] <= highest)), planted);
     assert_eq!(
         [&rows[11][..2], &rows[11][9..11], &rows[31][9..11]].concat(),
         ["11", "'=p10", "weight", "760", "floor", "30"]
