@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use evia_core::len_of;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Mapped;
+use crate::{Mapped, len_of};
 
 macro_rules! element_types {
     ($($variant:ident $type:ident $name:literal),*) => {

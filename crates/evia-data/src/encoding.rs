@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use super::Values;
-use super::read::{Problem, damaged};
+use super::read::damaged;
+use crate::{Problem, Values};
 
 /// How a file stores one number.
 #[derive(Clone, Copy, Debug)]

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 
 use super::encoding::Encoding;
-use super::read::{Problem, damaged};
-use super::{Array, Mapped};
+use super::read::damaged;
+use crate::{Array, Mapped, Problem};
 
 pub fn is_idx(start: &[u8]) -> bool {
     matches!(start, [0, 0, 0x08 | 0x09 | 0x0B..=0x0E, 1..=8, ..])

@@ -14,8 +14,9 @@ mod schema;
 pub mod table;
 
 pub use array::{Array, Dtype, Values};
+use evia_core::{Error, Result, distributed, len_of};
 pub use mapped::Mapped;
-pub use output::{LOCK, Output, PARTIAL_PREFIX, replace};
+pub use output::{LOCK, Output, PARTIAL_PREFIX, replace, write_file};
 pub use read::{Data, Problem, extension, read, read_array, read_numbers};
 pub use reading::Reading;
 pub use results::Entry;

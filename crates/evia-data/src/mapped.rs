@@ -5,12 +5,11 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use evia_core::len_of;
 use memmap2::{Mmap, MmapOptions};
 
 use super::encoding::Encoding;
-use super::read::{Problem, damaged};
-use super::{Array, Values};
+use super::read::damaged;
+use crate::{Array, Problem, Values, len_of};
 
 /// A smaller file is loaded, and may then change or go away during the job.
 pub(super) const LEAST_BYTES: u64 = 1 << 26;

@@ -7,8 +7,8 @@ use npyz::{AutoSerialize, DType, NpyHeader, Order, WriterBuilder};
 use zip::ZipArchive;
 
 use super::encoding::Encoding;
-use super::read::{Problem, damaged};
-use super::{Array, Mapped, Values};
+use super::read::damaged;
+use crate::{Array, Mapped, Problem, Values};
 
 /// NumPy refuses a longer header too.
 const LONGEST_HEADER: u64 = 10_000;

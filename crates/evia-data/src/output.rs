@@ -4,10 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result, distributed};
-
-use super::read::{extension, split_name};
-use super::{Array, Dtype, images, npy};
+use super::read::split_name;
+use crate::{Array, Dtype, Error, Result, distributed, extension, images, npy};
 
 /// How a file that is still being written begins.
 pub const PARTIAL_PREFIX: &str = ".evia-partial-";
@@ -54,6 +52,11 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Res
         Ok(())
     };
     attempt().map_err(Error::io("write", path))
+}
+
+/// [`replace`] for bytes that are at hand.
+pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, |file| file.write_all(bytes.as_ref()))
 }
 
 /// A place for a result, checked before the work begins.

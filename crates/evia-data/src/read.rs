@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use evia_core::{Error, Result};
 use flate2::bufread::MultiGzDecoder;
 
-use super::images::{self, Images};
 use super::table::{self, DataFrame, Plain, Table};
-use super::{Array, Reading, Schema, idx, mapped, npy};
+use crate::images::{self, Images};
+use crate::{Array, Error, Reading, Result, Schema, idx, mapped, npy};
 
 /// What a file or a folder holds.
 #[derive(Debug)]

@@ -2,11 +2,10 @@
 
 use std::{fmt, io};
 
-use evia_core::{Error, Result};
 use rust_xlsxwriter::Workbook;
 
 use super::table::{MOST_SHEET_ROWS, as_plain_text, save_workbook};
-use super::{Array, Output, replace};
+use crate::{Array, Error, Output, Result, replace};
 
 /// One cell of the results.
 #[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]

@@ -1,11 +1,10 @@
 //! What a model remembers of its data's form.
 
-use evia_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Data;
-use super::images::Pixels;
 use super::table::Fields;
+use crate::images::Pixels;
+use crate::{Data, Error, Result};
 
 /// The map between a file's values and the model's units.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

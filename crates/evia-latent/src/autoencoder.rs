@@ -2,18 +2,11 @@
 
 use std::sync::Arc;
 
-use evia_core::{Error, Result, Visitor};
-
-use crate::density::{
-    Columns, Decoder, Likelihood, LikelihoodSettings, Observed, Prior, PriorName, PriorSettings, Support,
-};
-use crate::divergence::{Critic, CriticSettings, Divergence};
+use crate::density::{Columns, Decoder, Likelihood, LikelihoodSettings, PriorName, PriorSettings, Support};
+use crate::divergence::{CriticSettings, Divergence};
 use crate::encoder::{Encoder, EncoderKind, EncoderSettings, Family, Implicit};
-use crate::layout::Layout;
-use crate::net::{Activation, Architecture, Network, NetworkName, NetworkSettings, Room, perceptron};
-use crate::random::Key;
-use crate::settings::{require, settings};
-use crate::tensor::Matrix;
+use crate::net::{Activation, Architecture, NetworkName, NetworkSettings, perceptron};
+use crate::{Critic, Error, Key, Layout, Matrix, Network, Observed, Prior, Result, Room, Visitor, require, settings};
 
 settings! {
     /// The settings from which an [`Autoencoder`] is built.

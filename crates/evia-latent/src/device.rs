@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use burn::tensor::Device;
-use evia_core::{Error, Result};
+
+use crate::{Error, Result};
 
 static CHOSEN: OnceLock<Device> = OnceLock::new();
 static READ_BACKS: AtomicUsize = AtomicUsize::new(0);

@@ -24,4 +24,17 @@ pub mod settings;
 pub mod tensor;
 pub mod train;
 
+// The types that nearly every module speaks of.
+pub use autoencoder::Autoencoder;
+pub use density::{Observed, Prior};
+pub use divergence::Critic;
+use evia_core::{Error, Result, distributed, len_of};
 pub use evia_kernels::instruction_set;
+pub use layout::Layout;
+pub use net::{Network, Room};
+pub use random::{Generator, Key, Noise};
+pub use sampler::{LogDensity, State};
+pub use settings::require;
+use settings::{choice, registry, settings};
+pub use tensor::*;
+pub use train::{Config, Rows, Trainer};

@@ -2,15 +2,13 @@
 
 use evia::config::MethodName;
 use evia::data::{self, Array, Data, Dtype, Reading};
-use evia::random::{Key, Noise};
 use evia::run::Fitted;
-use evia::tensor::{Matrix, matrix, mean, values};
 use evia::{Error, Result, task};
-use evia_latent::density::Observed;
+use evia_latent::{Key, Matrix, Noise, Observed, matrix, mean, values};
 
+use super::Lab;
 use super::classifier::{Classifier, levels};
 use super::contest::{Contest, Entrant, samples};
-use super::lab::Lab;
 use super::panels::{Panel, Panels};
 use super::plane::{Plane, alignment, cloud};
 use super::quality::{coverage, covered, frechet};

@@ -1,16 +1,15 @@
 //! Table 1 and Figure 6: the conditional inpainter on CIFAR-10 and CIFAR-100, beside plain interpolation.
 
 use evia::data::{self, Array, Data, Reading};
-use evia::random::{Key, Noise};
 use evia::report::write_grid;
 use evia::run::Fitted;
-use evia::tensor::values;
 use evia::{Error, Result, task};
 use evia_latent::inpainter::{Masks, draw_masks};
+use evia_latent::{Key, Noise, values};
 use rayon::prelude::*;
 
+use super::Lab;
 use super::contest::{Contest, Entrant};
-use super::lab::Lab;
 
 const SIDE: usize = 32;
 const PIXELS: usize = SIDE * SIDE;

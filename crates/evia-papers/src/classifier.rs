@@ -1,10 +1,9 @@
 //! A small convolutional classifier, in whose last hidden layer samples are compared with real images.
 
 use evia::data::Array;
-use evia::random::Key;
-use evia::tensor::{Matrix, log_sum_exp, matrix, values};
 use evia::{Error, Result};
-use evia_latent::net::{Activation, Adam, Architecture, Engine, Network, OptimiserSettings};
+use evia_latent::net::{Activation, Adam, Architecture, Engine, OptimiserSettings};
+use evia_latent::{Key, Matrix, Network, log_sum_exp, matrix, values};
 use rand::RngExt;
 
 const CLASSES: usize = 10;

@@ -8,7 +8,7 @@ use evia::stats::moments;
 use evia::{Result, task};
 use serde::{Deserialize, Serialize};
 
-use super::lab::Lab;
+use super::Lab;
 
 /// A method whose time is within this share of the pace-setter's needs no second run.
 const ALIKE: f64 = 0.1;

@@ -3,13 +3,11 @@
 use std::time::{Duration, Instant};
 
 use evia::Result;
-use evia::config::{Config, Layout, LikelihoodName, Profile};
-use evia::random::{Key, Noise};
-use evia_latent::density::Observed;
-use evia_latent::train::{Rows, Trainer};
+use evia::config::{LikelihoodName, Profile};
+use evia_latent::{Config, Key, Layout, Noise, Observed, Rows, Trainer};
 
+use super::Lab;
 use super::chart::Series;
-use super::lab::Lab;
 
 const CELLS: usize = 256;
 const SHARED: &str = "latent=8 hidden=256,256 encoder=point validation=0 warmup=0 learning_rate=1e-6";

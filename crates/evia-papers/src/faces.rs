@@ -2,14 +2,13 @@
 
 use evia::data::{Array, Data};
 use evia::run::Fitted;
-use evia::tensor::{Matrix, mean};
 use evia::{Result, task};
-use evia_latent::density::Observed;
+use evia_latent::{Matrix, Observed, mean};
 
+use super::Lab;
 use super::classifier::levels;
 use super::contest::{Contest, Entrant, samples};
 use super::faces_bounds::split;
-use super::lab::Lab;
 use super::quality::frechet;
 use super::trial::Corpus;
 

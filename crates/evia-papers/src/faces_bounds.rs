@@ -3,7 +3,7 @@
 use evia::data::{self, Array, Data, Reading, Values};
 use evia::{Error, Result};
 
-use super::lab::Lab;
+use super::Lab;
 use super::trial::{BOUNDS, Corpus, convergence, tabulate};
 
 const NARROWED: &str =

@@ -1,12 +1,11 @@
 //! An experiment's folder: its finished parts, its tables and its figures.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use evia::config::Overrides;
-use evia::data::{Entry, Output, replace};
+use evia::data::{Entry, Output, write_file};
 use evia::task::{self, TrainRequest, Trained, Watcher};
 use evia::{Error, Result};
 use serde::Serialize;
@@ -24,10 +23,6 @@ pub struct Lab<'a> {
     /// The tables and figures so far, as Markdown.
     page: String,
     tables: Value,
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    replace(path, |file| file.write_all(text.as_bytes()))
 }
 
 impl<'a> Lab<'a> {
@@ -48,8 +43,8 @@ impl<'a> Lab<'a> {
             let problem = "it holds other files, or an experiment with other flags. Choose another folder".into();
             return Err(Error::File { path: asked.out.clone(), problem });
         }
-        fs::create_dir_all(&parts).map_err(|source| Error::Io { action: "create the folder", path: parts, source })?;
-        write(&stamp, &plan)?;
+        fs::create_dir_all(&parts).map_err(Error::io("create the folder", &parts))?;
+        write_file(&stamp, &plan)?;
         Ok(lab)
     }
 
@@ -103,7 +98,7 @@ impl<'a> Lab<'a> {
             }
             result => result?,
         };
-        write(&file, &json!(result).to_string())?;
+        write_file(&file, json!(result).to_string())?;
         Ok(Some(result))
     }
 
@@ -154,7 +149,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn close(self) -> Result<(Value, String)> {
-        write(&self.path("results.md"), &self.page)?;
+        write_file(&self.path("results.md"), &self.page)?;
         Ok((self.tables, self.page))
     }
 }

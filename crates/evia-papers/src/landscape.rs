@@ -3,13 +3,11 @@
 use evia::Result;
 use evia::inverse::Mixture;
 use evia::posterior::{Gibbs, GibbsWeights};
-use evia::random::{Key, Noise};
-use evia::sampler::{LogDensity, Mala, Sampler};
+use evia::sampler::{Mala, Sampler};
 use evia::stats::Gaussian;
-use evia::tensor::{Matrix, matrix, mean, mean_copies, repeat_rows, values};
-use evia_latent::density::Prior;
+use evia_latent::{Key, LogDensity, Matrix, Noise, Prior, matrix, mean, mean_copies, repeat_rows, values};
 
-use super::lab::Lab;
+use super::Lab;
 use super::panels::{Marks, Panel, Panels};
 use super::plane::{Plane, cloud};
 

@@ -1,12 +1,12 @@
 //! Sections I and K.2 to K.5, on binarised MNIST.
 
 use evia::data::{self, Array, Values};
-use evia::random::Key;
 use evia::stats::{moments, quantile};
 use evia::{Error, Result};
+use evia_latent::Key;
 use rand::RngExt;
 
-use super::lab::Lab;
+use super::Lab;
 use super::trial::{BOUNDS, Corpus, Trial, convergence, tabulate};
 
 const AVB_GLBO: &str = "method=avb bound=glbo bound_draws=5 smoothing=0.3";

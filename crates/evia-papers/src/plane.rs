@@ -1,9 +1,7 @@
 //! Distributions in a plane, counted in square cells.
 
 use evia::inverse::Mixture;
-use evia::sampler::LogDensity;
-use evia::tensor::{Matrix, doubles, from_points, matrix, to_points, values};
-use evia_latent::density::Prior;
+use evia_latent::{LogDensity, Matrix, Prior, doubles, from_points, matrix, to_points, values};
 
 use super::panels::Marks;
 

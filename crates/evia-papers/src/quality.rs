@@ -1,7 +1,7 @@
 //! How like real images some samples are, in some features of both.
 
 use evia::stats::mean_and_covariance;
-use evia::tensor::{Matrix, squared_distances, to_points, values};
+use evia_latent::{Matrix, squared_distances, to_points, values};
 use nalgebra::{DMatrix, DVector};
 
 /// The neighbour whose distance is a point's reach (Kynkäänniemi et al., 2019).
@@ -46,7 +46,7 @@ pub fn covered(points: &Matrix, set: &Matrix) -> f64 {
 #[cfg(test)]
 mod tests {
     use evia::random::{Key, Noise};
-    use evia::tensor::matrix;
+    use evia_latent::matrix;
 
     use super::*;
 

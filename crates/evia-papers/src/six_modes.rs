@@ -1,15 +1,15 @@
 //! Figure 2: a prior of six modes, seen through a swirl.
 
 use evia::Result;
-use evia::config::{Config, Layout, LikelihoodName, Profile};
+use evia::config::{LikelihoodName, Profile};
 use evia::inverse::{Anchor, Function, InverseSettings, Inversion, Setup};
 use evia::posterior::run_chains;
-use evia::random::{Key, Noise};
-use evia::tensor::{Matrix, matrix, mean, mean_copies, repeat_rows, select_rows, values};
-use evia_latent::density::{Observed, Prior};
-use evia_latent::train::{Rows, Trainer};
+use evia_latent::{
+    Config, Key, Layout, Matrix, Noise, Observed, Prior, Rows, Trainer, matrix, mean, mean_copies, repeat_rows,
+    select_rows, values,
+};
 
-use super::lab::Lab;
+use super::Lab;
 use super::panels::{Panel, Panels};
 use super::plane::{Plane, alignment, cloud, kl};
 

@@ -1,11 +1,10 @@
 //! The time that a run has spent on its steps, over all of its sittings.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use evia::Result;
-use evia::data::replace;
+use evia::data::write_file;
 use evia::task::Watcher;
 use serde_json::json;
 
@@ -33,7 +32,7 @@ impl<'a> Stopwatch<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        replace(&self.file, |file| file.write_all(json!(self.log).to_string().as_bytes()))
+        write_file(&self.file, json!(self.log).to_string())
     }
 
     pub fn stop(self) -> Result<f64> {

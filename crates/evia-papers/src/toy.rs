@@ -6,11 +6,10 @@ use std::f64::consts::TAU;
 
 use evia::Result;
 use evia::bound::{chi_squared, clbo, elbo, iwae, renyi};
-use evia::random::{Key, Noise};
-use evia::tensor::doubles;
+use evia_latent::{Key, Noise, doubles};
 
+use super::Lab;
 use super::chart::Series;
-use super::lab::Lab;
 
 const VARIANCE: f64 = 0.8;
 

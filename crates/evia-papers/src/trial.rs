@@ -9,8 +9,8 @@ use evia::stats::moments;
 use evia::{Result, task};
 use serde::{Deserialize, Serialize};
 
+use super::Lab;
 use super::chart::Series;
-use super::lab::Lab;
 
 /// The files of an experiment's training and test images, as the models see them.
 pub struct Corpus {

@@ -10,8 +10,8 @@ use evia::task::{self, NewRows, RegressionPlan};
 use evia::{Error, Result};
 use rayon::prelude::*;
 
+use super::Lab;
 use super::chart::Chart;
-use super::lab::Lab;
 
 /// Each set's published error and log likelihood.
 const PUBLISHED: [(&str, [f64; 2]); 10] = [
@@ -78,8 +78,7 @@ pub fn run(lab: &mut Lab) -> Result<()> {
 /// The error, the log likelihood and the coverage on each split. The last column is the target.
 fn measure(folder: &Path, overrides: &Overrides) -> Result<Vec<[f64; 3]>> {
     let (file, list) = (folder.join("data.csv"), folder.join("test_rows.txt"));
-    let text =
-        std::fs::read_to_string(&list).map_err(|source| Error::Io { action: "read", path: list.clone(), source })?;
+    let text = std::fs::read_to_string(&list).map_err(Error::io("read", &list))?;
     let table_of = |data: Data| match data {
         Data::Table(table) => Ok(table),
         Data::Images(_) => Err(Error::File { path: file.clone(), problem: "it is not a table".into() }),

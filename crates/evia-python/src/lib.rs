@@ -20,7 +20,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule(module = "evia")]
 mod _native {
     use std::ffi::OsString;
-    use std::io::Write;
     use std::path::PathBuf;
 
     use pyo3::prelude::*;
@@ -52,6 +51,6 @@ mod _native {
 
     #[pyfunction]
     fn write_text(path: PathBuf, text: &str) -> PyResult<()> {
-        evia::data::replace(&path, |file| file.write_all(text.as_bytes())).map_err(crate::job::exception)
+        evia::data::write_file(&path, text).map_err(crate::job::exception)
     }
 }

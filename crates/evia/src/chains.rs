@@ -1,17 +1,10 @@
 //! What the tasks on tables and on images share: chains on chunks of rows, and latents to decode.
 
-use evia_core::{Error, Result, distributed};
 use evia_data::Array;
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::Config;
-use evia_latent::density::Observed;
 use evia_latent::posterior::{Health, HealthSummary, run_chains};
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::{Matrix, matrix, sum_copies, values};
-use evia_latent::train::Rows;
+use evia_latent::{Autoencoder, Config, Key, Matrix, Noise, Observed, Rows, matrix, sum_copies, values};
 
-use crate::Watcher;
-use crate::chunks::{check_size, chunk_rows};
+use crate::{Error, Result, Watcher, check_size, chunk_rows, distributed};
 
 /// The most kept steps that are decoded for a mean. Neighbouring steps add little.
 const DECODED_STEPS: usize = 8;

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use evia_core::{Error, Result, distributed, len_of};
+use evia_core::len_of;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Watcher;
+use crate::{Error, Result, Watcher, distributed};
 
 /// The most values in a result.
 const MOST_VALUES: usize = 1 << 30;

@@ -2,18 +2,14 @@
 
 use std::ops::Deref;
 
-use evia_core::{Error, Result};
 use evia_data::{Data, Schema};
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::{Config, Layout};
-use evia_latent::density::{Observed, Support};
-use evia_latent::random::Key;
-use evia_latent::settings::require;
-use evia_latent::train::Rows;
+use evia_latent::density::Support;
+use evia_latent::{Autoencoder, Config, Key, Layout, Observed, Rows, require};
 
 use crate::images::ImageRows;
 use crate::score::{RowEvidence, Scorer, WorstCell};
 use crate::table::{KernelDensity, TableRows, slots};
+use crate::{Error, Result};
 
 /// What scoring needs of some rows, beyond batches of them.
 pub trait Dataset: Rows {

@@ -18,7 +18,10 @@ mod table;
 pub mod task;
 mod watcher;
 
+use chunks::{check_size, chunk_rows, in_chunks, in_shared_chunks};
+use dataset::{Dataset, Prepared};
 pub use evia_core::{Error, Result, distributed, reword};
 pub use evia_latent::{bound, config, device, instruction_set, posterior, random, sampler, tensor};
+use model::{Ensemble, Fitted, Model};
 use watcher::Watcher;
 pub use {evia_data as data, evia_stats as stats};

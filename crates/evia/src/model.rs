@@ -2,16 +2,14 @@
 
 use std::borrow::Cow;
 
-use evia_core::{Error, Result, Visitor};
 use evia_data::images::Pixels;
 use evia_data::table::Fields;
 use evia_data::{Data, Schema};
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::Config;
 use evia_latent::inpainter::Inpainter;
-use evia_latent::tensor::{count_values, visit_numbered};
-use evia_latent::train::Trainer;
+use evia_latent::{Autoencoder, Config, Trainer, Visitor, count_values, visit_numbered};
 use evia_stats::{Calibration, Split};
+
+use crate::{Error, Result};
 
 /// What a model knows of its data's form, with the networks that it has learned.
 #[derive(Clone, Debug)]

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -41,7 +40,7 @@ impl Report {
             return Err(Error::Setting("other settings need rows to try them on. Add --data".into()));
         }
         let page = run.report(console)?;
-        data::replace(output.path(), |file| file.write_all(page.as_bytes()))?;
+        data::write_file(output.path(), page.as_bytes())?;
         console.note(&format!("wrote {}", out.display()));
         console.result(json!({"report": out.to_string_lossy()}), "");
         Ok(())

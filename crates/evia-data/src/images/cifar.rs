@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result};
-
-use crate::Array;
+use crate::{Array, Error, Result};
 
 const PLANE: usize = 32 * 32;
 

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result};
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use rayon::prelude::*;
@@ -10,9 +9,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Frame, Images, Pixels, cifar};
 use crate::output::is_run_folder;
-use crate::read::extension;
 use crate::table::{commonest, some_of};
-use crate::{Array, Dtype, Reading, Values};
+use crate::{Array, Dtype, Error, Reading, Result, Values, extension};
 
 /// Unless the user gives a size, larger photographs are shrunk to about this many pixels.
 const USUAL_PIXELS: f64 = 128.0 * 128.0;

@@ -5,8 +5,7 @@ use image::{DynamicImage, ImageBuffer, Luma};
 use serde::{Deserialize, Serialize};
 
 use super::{MOST_PIXELS, Pixels};
-use crate::read::Problem;
-use crate::{Array, Reading, Values};
+use crate::{Array, Problem, Reading, Values};
 
 /// One channel, from 0 to 1.
 pub(super) type Plane = ImageBuffer<Luma<f32>, Vec<f32>>;

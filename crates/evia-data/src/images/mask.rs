@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use evia_core::{Error, Result};
 use evia_stats::random::Key;
 use image::Luma;
 use image::imageops::{self, FilterType};
@@ -11,8 +10,7 @@ use rand::RngExt;
 use super::files::{Found, locate, open};
 use super::frame::Plane;
 use super::{Frame, Images};
-use crate::read::extension;
-use crate::{Array, read_array};
+use crate::{Array, Error, Result, extension, read_array};
 
 /// The holes in some images.
 #[derive(Debug)]

@@ -16,8 +16,7 @@ pub(crate) use pixels::MOST_PIXELS;
 pub use pixels::Pixels;
 pub use restore::{restore, restored_array, restored_paths};
 
-use super::read::Problem;
-use super::{Array, Reading};
+use crate::{Array, Problem, Reading};
 
 /// Images of one size.
 #[derive(Debug)]

@@ -1,11 +1,10 @@
 //! How an array's numbers stand for brightness.
 
-use evia_core::{Error, Result};
 use evia_stats::{average, quantile};
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, Images};
-use crate::{Array, Dtype, Values};
+use crate::{Array, Dtype, Error, Result, Values};
 
 /// The most pixels in an image.
 pub const MOST_PIXELS: usize = 512 * 512;

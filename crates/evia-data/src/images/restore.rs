@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result};
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageBuffer, ImageFormat};
 
 use super::files::{channels_for, is_deep, open, samples};
 use super::{Images, Mask};
 use crate::output::is_same;
-use crate::{Array, Dtype, replace};
+use crate::{Array, Dtype, Error, Result, replace};
 
 fn from_samples(samples: Vec<u16>, [height, width]: [usize; 2], channels: usize) -> DynamicImage {
     let (width, height) = (width as u32, height as u32);

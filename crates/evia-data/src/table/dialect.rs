@@ -10,7 +10,7 @@ use super::delimited::{BLANKS, Delimited};
 use super::grid::{Grid, commonest};
 use super::number::is_number;
 use super::words::is_missing_number;
-use crate::read::Problem;
+use crate::Problem;
 
 #[derive(Clone, Debug)]
 pub(super) struct Dialect {

@@ -2,15 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use evia_core::{Error, Result};
 use evia_stats::{Fold, Scaler};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::words::{name_key, some_of};
 use super::{Column, Domain, Field, Origin, Table};
-use crate::Reading;
-use crate::read::Problem;
+use crate::{Error, Problem, Reading, Result};
 
 /// The cells from which a scaler is fitted.
 const SCALER_SAMPLE: usize = 8192;

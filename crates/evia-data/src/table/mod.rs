@@ -49,8 +49,7 @@ use self::grid::Grid;
 use self::outline::Outline;
 use self::survey::Survey;
 use self::workbook::Workbook;
-use super::read::Problem;
-use super::{Array, Reading, Values};
+use crate::{Array, Problem, Reading, Values};
 
 /// The most columns in a table.
 pub(crate) const MOST_COLUMNS: usize = 10_000;

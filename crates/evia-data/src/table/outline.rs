@@ -6,7 +6,7 @@ use super::grid::{Grid, commonest};
 use super::header::{self, Top};
 use super::number::is_number;
 use super::words::{is_missing_number, names_statistic, names_total};
-use crate::read::Problem;
+use crate::Problem;
 
 const MOST_UNWRITTEN: usize = 20_000_000;
 

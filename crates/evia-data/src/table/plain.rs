@@ -4,8 +4,7 @@ use super::header::numbered;
 use super::number::is_number;
 use super::words::{may_name_identifier, name_key, names_identifier, some_of};
 use super::{Kind, Table};
-use crate::read::Problem;
-use crate::{Array, Reading};
+use crate::{Array, Problem, Reading};
 
 /// Numbers, with NaN in their gaps.
 pub struct Plain {

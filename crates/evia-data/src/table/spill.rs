@@ -8,8 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use memmap2::Mmap;
 
-use crate::read::Problem;
-use crate::{Array, mapped};
+use crate::{Array, Problem, mapped};
 
 /// The cells that are turned at once.
 const BLOCK: usize = 1 << 21;

@@ -11,8 +11,7 @@ use super::number::{Clues, Notation};
 use super::spill::Spill;
 use super::words::{name_key, some_of};
 use super::{Column, DataFrame, Domain, Field, Fields, Kind, MOST_CATEGORIES, Origin, Sheet, Table, codes, infer};
-use crate::read::Problem;
-use crate::{Array, Reading, Values};
+use crate::{Array, Problem, Reading, Values};
 
 /// What is known of a column before it is read.
 struct Role<'a> {

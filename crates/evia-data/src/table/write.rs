@@ -1,11 +1,9 @@
 //! A table with its fills, in the format that the output's extension asks for.
 
-use evia_core::{Error, Result};
-
 use super::splice::TextWriter;
 use super::words::some_of;
 use super::{Column, Origin, Sheet, Table, Value, workbook};
-use crate::{Array, Dtype, Entry, Output, Values, replace};
+use crate::{Array, Dtype, Entry, Error, Output, Result, Values, replace};
 
 /// New values for some cells: for each column either nothing, or a value for each row with NaN where the cell stays.
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use evia_data;
 use evia_data::{Array, Output};
 use tempfile::TempDir;
 

@@ -1,6 +1,5 @@
 //! One table, saved in the ways that people save tables.
 
-use evia_data;
 use evia_data::table::{Fills, Kind, Table};
 use evia_data::{Data, Output, Reading};
 use proptest::prelude::*;

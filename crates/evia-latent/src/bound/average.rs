@@ -1,9 +1,8 @@
 //! GLBO from one group of draws at a time, with moving averages in place of its expectations (section H).
 
-use evia_core::Visitor;
-
 use super::objective::through_mean;
 use super::{Factor, Phi, log_mean_exp};
+use crate::Visitor;
 
 /// For each datum, the logarithms of the running means of h(W) and of W.
 ///

@@ -1,13 +1,12 @@
 //! What the user changed, before the data supplies the rest.
 
-use super::MethodName;
-use crate::regression::RegressionSettings;
-use crate::settings::Settings;
-use evia_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Config, Profile};
+use super::{Config, MethodName, Profile};
+use crate::regression::RegressionSettings;
+use crate::settings::Settings;
+use crate::{Error, Result};
 
 /// The named presets, each the settings that it changes.
 const PRESETS: &[(&str, &str)] = &[

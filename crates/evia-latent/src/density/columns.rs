@@ -12,8 +12,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::{Likelihood, Observed, Recipe, Support, Tile};
-use crate::random::{Generator, Noise};
-use crate::tensor::{Matrix, indices, log_sum_exp, matrix, values};
+use crate::{Generator, Matrix, Noise, indices, log_sum_exp, matrix, values};
 
 pub(super) const RECIPE: Recipe = Recipe { build: None, support: Support::Columns };
 

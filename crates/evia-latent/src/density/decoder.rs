@@ -5,9 +5,7 @@ use std::sync::Arc;
 use evia_kernels::{Gradients, LANES, Lanes, Packed, Tiles, Wanted, each_lane, vectorized};
 
 use super::{Likelihood, Observed, Tile};
-use crate::net::Network;
-use crate::random::Noise;
-use crate::tensor::{Matrix, matrix, values};
+use crate::{Matrix, Network, Noise, matrix, values};
 
 /// The operator A of Eq. 15 with its cost.
 #[derive(Clone, Debug)]

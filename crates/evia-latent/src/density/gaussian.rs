@@ -6,8 +6,7 @@ use evia_kernels::Lanes;
 use evia_stats::HALF_LOG_TAU;
 
 use super::{Likelihood, Recipe, Support, Tile};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe =
     Recipe { build: Some(|_, scales| Arc::new(Gaussian { scales })), support: Support::Real };

@@ -7,8 +7,7 @@ use evia_kernels::Lanes;
 use evia_kernels::math::softplus_and_sigmoid;
 
 use super::{Likelihood, Recipe, Support, Tile};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe =
     Recipe { build: Some(|_, channels| Arc::new(Levels { channels })), support: Support::Levels };

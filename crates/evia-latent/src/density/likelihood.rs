@@ -4,8 +4,7 @@ use std::fmt::Debug;
 
 use evia_kernels::{Lanes, each_lane, vectorized};
 
-use crate::random::Noise;
-use crate::tensor::{Matrix, matrix, repeat_rows, select_rows};
+use crate::{Matrix, Noise, matrix, repeat_rows, select_rows};
 
 /// Rows of data, of which some cells may be unknown.
 #[derive(Clone, Debug)]

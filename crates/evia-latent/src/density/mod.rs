@@ -19,7 +19,7 @@ pub use levels::Levels;
 pub use likelihood::{Likelihood, Observed, Tile};
 pub use prior::{Prior, PriorName, PriorSettings};
 
-use crate::settings::{registry, settings};
+use crate::{registry, settings};
 
 registry! {
     /// p(x | z).
@@ -40,10 +40,12 @@ registry! {
 /// What the rest of the library must know of a likelihood.
 pub struct Recipe {
     /// Builds it for pixels of this many channels. A table's is [`Columns`], which needs the columns' kinds.
-    pub(crate) build: Option<fn(&LikelihoodSettings, usize) -> Arc<dyn Likelihood>>,
+    pub(crate) build: Option<Build>,
     /// The values over which it is normalised.
     pub support: Support,
 }
+
+type Build = fn(&LikelihoodSettings, usize) -> Arc<dyn Likelihood>;
 
 /// The values over which a likelihood is normalised.
 #[derive(PartialEq)]

@@ -6,11 +6,7 @@ use evia_stats::mixture::Mixture;
 use evia_stats::{Gaussian, HALF_LOG_TAU};
 use nalgebra::DMatrix;
 
-use crate::device;
-use crate::random::Noise;
-use crate::sampler::{LogDensity, State};
-use crate::settings::{choice, settings};
-use crate::tensor::{Matrix, from_points, log_sum_exp, singles, to_points};
+use crate::{LogDensity, Matrix, Noise, State, choice, device, from_points, log_sum_exp, settings, singles, to_points};
 
 choice! {
     /// p(z).
@@ -125,8 +121,8 @@ mod tests {
 
     use super::*;
 
-    use crate::random::Key;
-    use crate::tensor::mean;
+    use crate::Key;
+    use crate::mean;
 
     #[test]
     fn both_precisions_give_one_density() {

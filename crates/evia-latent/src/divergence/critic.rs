@@ -1,14 +1,11 @@
 //! The critic of Eq. 16, with its gradient penalty.
 
-use evia_core::Result;
 use evia_kernels::{Lanes, Wanted};
 use serde::{Deserialize, Serialize};
 
 use super::{Divergence, Spectral};
-use crate::net::{Network, NetworkSettings, Room, perceptron};
-use crate::random::{Key, Noise};
-use crate::settings::settings;
-use crate::tensor::{Matrix, matrix, mean, values};
+use crate::net::{NetworkSettings, perceptron};
+use crate::{Key, Matrix, Network, Noise, Result, Room, matrix, mean, settings, values};
 
 /// Which slopes the penalty charges for.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]

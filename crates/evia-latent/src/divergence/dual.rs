@@ -5,7 +5,7 @@ use std::f32::consts::LN_2;
 use burn::tensor::activation::{log_sigmoid, relu, sigmoid};
 use serde::{Deserialize, Serialize};
 
-use crate::tensor::Matrix;
+use crate::Matrix;
 
 /// Beyond this exponent the conjugate of KL goes on as a line, so that one wild score cannot overflow.
 const STEEPEST: f32 = 10.0;

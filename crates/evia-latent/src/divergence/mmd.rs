@@ -2,7 +2,7 @@
 
 use super::Mismatch;
 use super::pairs::pull;
-use crate::tensor::{Matrix, squared_distances};
+use crate::{Matrix, squared_distances};
 
 /// The kernels' squared widths, as multiples of the mean squared distance between two standard normal draws.
 const WIDTHS: [f32; 7] = [0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0];

@@ -1,6 +1,6 @@
 //! What the divergences without a critic share: sums over all pairs of points.
 
-use crate::tensor::Matrix;
+use crate::Matrix;
 
 /// How far some latents are from the prior.
 #[derive(Debug)]

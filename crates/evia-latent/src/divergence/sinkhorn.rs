@@ -5,7 +5,7 @@ use evia_kernels::vectorized;
 
 use super::Mismatch;
 use super::pairs::pull;
-use crate::tensor::{Matrix, matrix, squared_distances, values};
+use crate::{Matrix, matrix, squared_distances, values};
 
 /// Entropic optimal transport, less half of each side's transport to itself.
 #[derive(Clone, Copy, Debug)]

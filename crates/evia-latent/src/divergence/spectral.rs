@@ -1,9 +1,9 @@
 //! Spectral normalisation (Miyato et al., 2018).
 
-use evia_core::Visitor;
 use nalgebra::{DMatrixView, DMatrixViewMut, DVector};
 
-use crate::net::{Layer, Network};
+use crate::net::Layer;
+use crate::{Network, Visitor};
 
 /// The rounds of power iteration before the first step. Each step then takes one more.
 const FIRST_ROUNDS: usize = 30;

@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::softplus;
 
-use crate::tensor::{Matrix, matrix};
+use crate::{Matrix, matrix};
 
 /// Layers z + u tanh(w.z + b), with parameters for each row of data.
 #[derive(Debug)]

@@ -1,9 +1,7 @@
 //! The implicit posterior of adversarial variational Bayes, with adaptive contrast (section K.2 of the bounds paper).
 
 use super::{Draws, MeanField};
-use crate::divergence::Critic;
-use crate::net::Network;
-use crate::tensor::{Matrix, mean};
+use crate::{Critic, Matrix, Network, mean};
 
 /// Two small networks, which see a row through the context that the encoder's network gives them.
 #[derive(Clone, Debug)]

@@ -3,8 +3,7 @@
 use evia_stats::HALF_LOG_TAU;
 
 use super::Draws;
-use crate::random::Noise;
-use crate::tensor::{Matrix, mean_copies, repeat_rows};
+use crate::{Matrix, Noise, mean_copies, repeat_rows};
 
 /// A diagonal Gaussian for each row: the encoder's guess at the posterior.
 #[derive(Clone, Debug)]

@@ -14,11 +14,8 @@ pub use flow::Planar;
 pub use implicit::Implicit;
 pub use mean_field::MeanField;
 
-use crate::density::{Columns, Observed};
-use crate::net::Network;
-use crate::random::{Key, Noise};
-use crate::settings::{choice, settings};
-use crate::tensor::{Matrix, repeat_rows};
+use crate::density::Columns;
+use crate::{Key, Matrix, Network, Noise, Observed, choice, repeat_rows, settings};
 
 /// The draws whose mean and variance stand for those of a warped distribution.
 const MOMENT_DRAWS: usize = 32;

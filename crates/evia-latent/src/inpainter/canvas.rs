@@ -1,7 +1,6 @@
 //! Images with holes, as the inpainter's networks see them.
 
-use crate::density::Observed;
-use crate::tensor::{Matrix, matrix, values};
+use crate::{Matrix, Observed, matrix, values};
 
 /// Some images. Nothing that lay in their holes is here.
 pub struct MaskedImages {

@@ -1,14 +1,11 @@
 //! One training step of the inpainter.
 
-use evia_core::{Error, Result, Visitor};
 use rayon::prelude::*;
 
 use super::{AT_ONCE, Inpainter, MaskedImages};
-use crate::density::Observed;
 use crate::method::{CriticOptimiser, Metrics, Step, StepSettings};
 use crate::net::Adam;
-use crate::random::Noise;
-use crate::tensor::{Matrix, mean};
+use crate::{Error, Matrix, Noise, Observed, Result, Visitor, mean};
 
 /// The optimisers of a [`Inpainter`].
 pub struct InpainterOptimiser {

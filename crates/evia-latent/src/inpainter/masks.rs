@@ -3,9 +3,7 @@
 use rand::RngExt;
 
 use super::canvas::spread;
-use crate::random::{Generator, Noise};
-use crate::settings::choice;
-use crate::tensor::{Matrix, matrix};
+use crate::{Generator, Matrix, Noise, choice, matrix};
 
 choice! {
     /// The holes that an inpainter learns on.

@@ -8,22 +8,20 @@ mod masks;
 mod unet;
 
 pub(crate) use canvas::MaskedImages;
-use evia_core::{Error, Result, Visitor};
 pub(crate) use learn::InpainterOptimiser;
 pub use masks::{Masks, draw_masks};
 use rayon::prelude::*;
 
 use self::unet::Unet;
-use crate::density::{Observed, Prior};
-use crate::divergence::{Critic, Spectral};
-use crate::layout::Layout;
+use crate::divergence::Spectral;
 use crate::method::{MethodName, StepSettings};
-use crate::net::{Activation, Architecture, Layer, Network, Room};
+use crate::net::{Activation, Architecture, Layer};
 use crate::posterior::{Gibbs, GibbsWeights};
-use crate::random::{Key, Noise};
-use crate::sampler::{LogDensity, SamplerName};
-use crate::settings::{require, settings};
-use crate::tensor::Matrix;
+use crate::sampler::SamplerName;
+use crate::{
+    Critic, Error, Key, Layout, LogDensity, Matrix, Network, Noise, Observed, Prior, Result, Room, Visitor, require,
+    settings,
+};
 
 /// The images that go through the networks at once. It must not depend on the threads, as it sets the order of sums.
 pub const AT_ONCE: usize = 32;

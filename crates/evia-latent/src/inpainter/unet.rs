@@ -2,9 +2,8 @@
 
 use std::f32::consts::SQRT_2;
 
-use crate::net::{Activation, Architecture, Layer, Link, Network, NetworkSettings, Window};
-use crate::random::Key;
-use crate::tensor::Matrix;
+use crate::net::{Activation, Architecture, Layer, Link, NetworkSettings, Window};
+use crate::{Key, Matrix, Network};
 
 /// Each part runs on the kernels, and Burn adds their results.
 #[derive(Clone, Debug)]

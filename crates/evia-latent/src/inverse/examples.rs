@@ -1,6 +1,5 @@
 //! A prior from examples: a Gaussian mixture as the reference, and a critic that learns what the mixture misses.
 
-use evia_core::Result;
 use evia_stats::mean_and_error;
 use evia_stats::mixture::FittedMixture;
 use nalgebra::DMatrix;
@@ -11,9 +10,7 @@ use super::operator::rows_at_once;
 use super::temper::not_finite;
 use super::{Anchor, InverseSettings, Inversion, Mixture, Operator, Setup};
 use crate::bound::log_mean_exp;
-use crate::divergence::Critic;
-use crate::random::{Key, Noise};
-use crate::tensor::{doubles, from_points, matrix, pick, values};
+use crate::{Critic, Key, Noise, Result, doubles, from_points, matrix, pick, values};
 
 /// The most examples that are used.
 const MOST: usize = 25_000;

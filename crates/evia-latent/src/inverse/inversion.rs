@@ -1,19 +1,17 @@
 //! Algorithm 1: a critic learns a prior from its draws alone, through chains on observations of a known operator.
 
-use evia_core::{Error, Result};
-
 use super::operator::Misfit;
 use super::temper::jump;
 use super::{InverseSettings, Mixture, Operator};
-use crate::density::Observed;
-use crate::divergence::Critic;
 use crate::method::CriticOptimiser;
-use crate::net::{Adam, Network, perceptron};
+use crate::net::{Adam, perceptron};
 use crate::posterior::Gibbs;
-use crate::random::{Key, Noise};
-use crate::sampler::{LogDensity, Sampler, StepSizes, Whitened};
-use crate::tensor::{Matrix, matrix, mean_copies, pick, repeat_rows, values};
+use crate::sampler::{Sampler, StepSizes, Whitened};
 use crate::train::Batches;
+use crate::{
+    Critic, Error, Key, LogDensity, Matrix, Network, Noise, Observed, Result, matrix, mean_copies, pick, repeat_rows,
+    values,
+};
 
 /// The centre of the tether, z-bar. It stays frozen during a visit's steps.
 #[derive(Clone, Copy, Debug, PartialEq)]

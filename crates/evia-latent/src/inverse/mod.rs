@@ -19,7 +19,7 @@ use crate::divergence::CriticSettings;
 use crate::net::{NetworkSettings, OptimiserSettings, Schedule};
 use crate::posterior::GibbsWeights;
 use crate::sampler::{SamplerName, SamplerSettings};
-use crate::settings::settings;
+use crate::settings;
 
 settings! {
     /// The settings of an inverse problem, and of Algorithm 1.

@@ -2,9 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::density::Observed;
-use crate::sampler::{LogDensity, State};
-use crate::tensor::{Matrix, doubles, matrix, singles};
+use crate::{LogDensity, Matrix, Observed, State, doubles, matrix, singles};
 
 /// A differentiable map from d latents to D values, applied to each row of a matrix.
 pub trait Operator: Sync {

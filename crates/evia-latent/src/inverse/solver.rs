@@ -3,7 +3,6 @@
 //! Inside, the latents are standardised by their prior and the values are in units of their noise, so that no
 //! default depends on the user's units.
 
-use evia_core::{Error, Result};
 use evia_stats::mixture::Conjugate;
 use nalgebra::{DMatrix, DVector};
 
@@ -11,11 +10,8 @@ use super::examples::{self, Learned};
 use super::operator::{Misfit, Rescaled};
 use super::temper::{Origin, Path, not_finite};
 use super::{Affine, InverseSettings, Mixture, Operator};
-use crate::density::Observed;
-use crate::divergence::Critic;
-use crate::random::{Key, Noise};
-use crate::sampler::{LogDensity, SamplerKind};
-use crate::tensor::{Matrix, doubles, mean, singles};
+use crate::sampler::SamplerKind;
+use crate::{Critic, Error, Key, LogDensity, Matrix, Noise, Observed, Result, doubles, mean, singles};
 
 /// The fewest examples of a prior.
 const FEWEST_EXAMPLES: usize = 10;

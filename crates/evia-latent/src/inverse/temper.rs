@@ -2,16 +2,14 @@
 //!
 //! A lone chain keeps the mode that it starts in. Here resampling moves particles to the modes that deserve them.
 
-use evia_core::{Error, Result};
 use evia_stats::mixture::FittedMixture;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::{InverseSettings, Mixture};
 use crate::bound::{effective_size, log_mean_exp};
-use crate::random::{Generator, Key, Noise};
-use crate::sampler::{LogDensity, Sampler, State, StepSizes, Whitened, accept};
-use crate::tensor::{Matrix, doubles, matrix, select_rows, to_points};
+use crate::sampler::{Sampler, StepSizes, Whitened, accept};
+use crate::{Error, Generator, Key, LogDensity, Matrix, Noise, Result, State, doubles, matrix, select_rows, to_points};
 
 /// The share of the population that each step's weights must be worth.
 const KEPT_SHARE: f64 = 0.7;

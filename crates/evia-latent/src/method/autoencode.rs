@@ -1,13 +1,10 @@
 //! The plain autoencoder's loss: a negative evidence bound, or the transport cost for a point encoder.
 
-use evia_core::Result;
-
 use super::{BoundName, Estimator, Metrics, Optimisers, Step, mismatch};
-use crate::autoencoder::Autoencoder;
 use crate::bound::Factor;
 use crate::density::DecoderGradients;
 use crate::encoder::{Draws, Encoded, Family};
-use crate::tensor::{Matrix, doubles, matrix, mean};
+use crate::{Autoencoder, Matrix, Result, doubles, matrix, mean};
 
 /// A loss, as the two networks need it.
 pub struct Loss {

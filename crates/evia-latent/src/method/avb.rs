@@ -1,11 +1,8 @@
 //! Adversarial variational Bayes: follow a bound with q's density as estimated, then bring the estimate up to date.
 
-use evia_core::{Result, Visitor};
-
 use super::{BoundName, Estimator, Method, Metrics, Optimisers, Recipe, Step, StepSettings, autoencode};
-use crate::autoencoder::Autoencoder;
 use crate::encoder::{EncoderKind, Family};
-use crate::settings::require;
+use crate::{Autoencoder, Result, Visitor, require};
 
 /// The draws for each row in an update of the density ratio.
 const RATIO_DRAWS: usize = 4;

@@ -1,12 +1,9 @@
 //! The critic's side of a step, and the encoder's answer to it.
 
-use evia_core::{Result, Visitor};
-
 use super::{Metrics, Optimisers, Step};
-use crate::autoencoder::Autoencoder;
 use crate::divergence::{CriticSettings, Spectral};
-use crate::net::{Adam, AdamSettings, Network};
-use crate::tensor::Matrix;
+use crate::net::{Adam, AdamSettings};
+use crate::{Autoencoder, Matrix, Network, Result, Visitor};
 
 const ROUNDING: f32 = 1e-6;
 

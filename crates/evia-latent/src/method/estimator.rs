@@ -1,10 +1,8 @@
 //! The bound that the settings name, with what its estimator carries between steps.
 
-use evia_core::{Visitor, distributed};
-
 use super::Step;
 use crate::bound::{Factor, MovingAverage, Objective, Phi, Saturating, log_mean_exp};
-use crate::settings::{choice, settings};
+use crate::{Visitor, choice, distributed, settings};
 
 /// The weight of a batch in the running shape of a saturating phi.
 const SATURATION_PACE: f32 = 0.05;

@@ -1,17 +1,13 @@
 //! Algorithm 2: sample the Gibbs posterior, then fit the decoder, the encoder and the critic to the particles.
 
-use evia_core::{Result, Visitor};
-
 use super::autoencode::{self, Loss};
 use super::particles::Particles;
 use super::{Estimator, Method, Metrics, Negatives, Optimisers, Recipe, Start, Step, StepSettings, critic};
-use crate::autoencoder::Autoencoder;
 use crate::density::Conditioned;
 use crate::encoder::{Encoded, EncoderKind, MeanField};
 use crate::posterior::Gibbs;
-use crate::sampler::{LogDensity, MoveCounts, accept};
-use crate::settings::require;
-use crate::tensor::{Matrix, matrix, mean};
+use crate::sampler::{MoveCounts, accept};
+use crate::{Autoencoder, LogDensity, Matrix, Result, Visitor, matrix, mean, require};
 
 pub(super) const RECIPE: Recipe = Recipe {
     build: |config, rows| {

@@ -1,14 +1,11 @@
 //! The baselines, which move a point encoder's answers onto the prior: `aae`, `wae-gan`, `wae-mmd` and `sinkhorn`.
 
-use evia_core::{Result, Visitor};
-
 use super::{Method, MethodSettings, Metrics, Optimisers, Recipe, Step, autoencode, critic};
-use crate::autoencoder::{Autoencoder, ModelSettings};
-use crate::divergence::{Critic, Divergence, Mismatch, Sinkhorn, mmd};
+use crate::autoencoder::ModelSettings;
+use crate::divergence::{Divergence, Mismatch, Sinkhorn, mmd};
 use crate::encoder::EncoderKind;
 use crate::posterior::PosteriorSettings;
-use crate::settings::require;
-use crate::tensor::{Matrix, mean};
+use crate::{Autoencoder, Critic, Matrix, Result, Visitor, mean, require};
 
 pub(super) const WAE_GAN: Recipe = Recipe {
     build: |_, _| Ok(Box::new(Matching)),

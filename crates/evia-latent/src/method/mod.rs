@@ -17,21 +17,17 @@ use std::ops::Range;
 pub use autoencode::{Loss, loss};
 pub use critic::CriticOptimiser;
 pub use estimator::{BoundName, BoundSettings, Estimator, EstimatorName, PhiName};
-use evia_core::{Result, Visitor, distributed};
 pub use matching::mismatch;
 pub(crate) use optimisers::Optimisers;
 pub use settings::{MethodSettings, Negatives, Start, StepSettings};
 
-use crate::autoencoder::{Autoencoder, ModelSettings};
-use crate::density::Observed;
+use crate::autoencoder::ModelSettings;
 use crate::divergence::Mismatch;
 use crate::encoder::EncoderKind;
 use crate::net::AdamSettings;
 use crate::posterior::PosteriorSettings;
-use crate::random::{Key, Noise};
 use crate::sampler::SamplerSettings;
-use crate::settings::registry;
-use crate::tensor::Matrix;
+use crate::{Autoencoder, Key, Matrix, Noise, Observed, Result, Visitor, distributed, registry};
 
 registry! {
     /// How a model is trained.

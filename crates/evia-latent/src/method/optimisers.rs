@@ -1,12 +1,10 @@
 //! An optimiser for each part of a model, on the run's schedule.
 
-use evia_core::{Error, Result, Visitor};
-
 use super::{CriticOptimiser, Step, StepSettings};
-use crate::autoencoder::Autoencoder;
 use crate::density::{Decoder, DecoderGradients};
 use crate::encoder::Family;
-use crate::net::{Adam, AdamSettings, Network};
+use crate::net::{Adam, AdamSettings};
+use crate::{Autoencoder, Error, Network, Result, Visitor};
 
 /// A likelihood's scales have far to go and few values to do it with, so they learn this much faster.
 const SCALE_PACE: f32 = 5.0;

@@ -1,12 +1,8 @@
 //! The persistent buffer of Algorithm 2, keyed by row.
 
-use evia_core::{Result, Visitor, distributed, len_of};
-
 use super::{Start, StepSettings};
-use crate::random::Noise;
 use crate::sampler::StepSizes;
-use crate::settings::require;
-use crate::tensor::{Matrix, matrix, values};
+use crate::{Matrix, Noise, Result, Visitor, distributed, len_of, matrix, require, values};
 
 /// The most values in the particles of all refits.
 const MOST_STORED: usize = 1 << 31;

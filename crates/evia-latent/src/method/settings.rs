@@ -1,14 +1,10 @@
 //! The settings of the training methods, and all that a step of training reads.
 
-use evia_core::Result;
-
 use super::{BoundName, BoundSettings, MethodName, PhiName};
-use crate::autoencoder::{Autoencoder, ModelSettings};
-use crate::layout::Layout;
-use crate::net::{OptimiserSettings, Room};
+use crate::autoencoder::ModelSettings;
+use crate::net::OptimiserSettings;
 use crate::posterior::PosteriorSettings;
-use crate::random::Key;
-use crate::settings::{choice, require, settings};
+use crate::{Autoencoder, Key, Layout, Result, Room, choice, require, settings};
 
 choice! {
     /// Where a row's chains start in training.

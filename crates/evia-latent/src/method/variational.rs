@@ -1,10 +1,8 @@
 //! The methods that follow a bound and nothing else: `vae`, `iwae`, `renyi` and `glbo`.
 
-use evia_core::{Result, Visitor};
-
 use super::{BoundName, Estimator, Method, Metrics, Optimisers, Recipe, Step, autoencode};
-use crate::autoencoder::Autoencoder;
 use crate::encoder::EncoderKind;
+use crate::{Autoencoder, Result, Visitor};
 
 pub(super) const IWAE: Recipe = Recipe {
     build: |config, rows| Ok(Box::new(Variational(Estimator::new(&config.method.bound, rows)))),

@@ -1,7 +1,8 @@
 //! AdamW, with state that can be saved by name.
 
-use evia_core::Visitor;
 use evia_kernels::{AdamStep, LANES};
+
+use crate::Visitor;
 
 /// The settings of one update.
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,7 @@ use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Flex};
 use evia_kernels::Wanted;
 
-use crate::tensor::{Matrix, matrix, values};
+use crate::{Matrix, matrix, values};
 
 /// From the gradient of a pass's output to those of its input and weights.
 pub trait WayBack: FnOnce(Vec<f32>, Wanted) -> evia_kernels::Gradients + Send + 'static {}

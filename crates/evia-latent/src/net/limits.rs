@@ -1,8 +1,7 @@
 //! Refusing networks that are too large, before any is built.
 
-use evia_core::{Error, Result};
-
 use super::Layer;
+use crate::{Error, Result};
 
 /// The most weights in all of a run's models.
 const MOST_WEIGHTS: usize = 200_000_000;

@@ -13,7 +13,6 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use adam::{Adam, AdamSettings};
 use burn::tensor::Gradients;
-use evia_core::Visitor;
 pub use evia_kernels::{Activation, Layer, Link, Window};
 use evia_kernels::{Chain, Packed};
 pub use limits::Room;
@@ -23,9 +22,7 @@ use rand::RngExt;
 pub use schedule::{OptimiserSettings, Schedule};
 use serde::{Deserialize, Serialize};
 
-use crate::device;
-use crate::random::Key;
-use crate::tensor::{Matrix, matrix, values};
+use crate::{Key, Matrix, Visitor, device, matrix, values};
 
 /// What runs a network's layers.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]

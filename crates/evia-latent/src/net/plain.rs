@@ -5,7 +5,7 @@ use burn::tensor::module::{conv_transpose2d, conv2d};
 use burn::tensor::ops::{ConvOptions, ConvTransposeOptions};
 
 use super::{Activation, Layer, Link, normalise};
-use crate::tensor::{Matrix, values};
+use crate::{Matrix, values};
 
 pub fn forward(layers: &[Layer], input: Matrix, weights: Matrix) -> Matrix {
     split(layers, weights)

@@ -1,7 +1,7 @@
 //! Layers for a shape of data.
 
 use super::{Activation, Engine, Layer, Link, Window};
-use crate::settings::{choice, settings};
+use crate::{choice, settings};
 
 choice! {
     /// How the networks are laid out.

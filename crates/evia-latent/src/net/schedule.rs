@@ -3,7 +3,7 @@
 use std::f32::consts::PI;
 
 use super::AdamSettings;
-use crate::settings::{choice, settings};
+use crate::{choice, settings};
 
 choice! {
     /// How the learning rate changes.

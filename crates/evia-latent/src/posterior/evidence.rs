@@ -5,12 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::PosteriorSettings;
 use super::infer::with_chains;
 use super::proposal::Student;
-use crate::autoencoder::Autoencoder;
 use crate::bound::{chi_squared, effective_size, log_mean_exp};
-use crate::density::Observed;
-use crate::random::{Key, Noise};
-use crate::sampler::{Ellipsoids, LogDensity, Mala, Sampler, State, StepSizes, Whitened};
-use crate::tensor::{Matrix, doubles, matrix};
+use crate::sampler::{Ellipsoids, Mala, Sampler, StepSizes, Whitened};
+use crate::{Autoencoder, Key, LogDensity, Matrix, Noise, Observed, State, doubles, matrix};
 
 /// The draws that a row takes at once.
 pub const ROUND: usize = 32;

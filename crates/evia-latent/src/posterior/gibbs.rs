@@ -1,13 +1,9 @@
 //! The Gibbs target of Eqs. 15, 20 and 34.
 
 use super::PosteriorSettings;
-use crate::autoencoder::Autoencoder;
 use crate::density::Conditioned;
-use crate::divergence::Critic;
-use crate::random::Noise;
-use crate::sampler::{Langevin, LogDensity, Mala, Sampler, SamplerName, State};
-use crate::settings::settings;
-use crate::tensor::{Matrix, matrix};
+use crate::sampler::{Langevin, Mala, Sampler, SamplerName};
+use crate::{Autoencoder, Critic, LogDensity, Matrix, Noise, State, matrix, settings};
 
 impl LogDensity for Conditioned<'_> {
     fn at(&self, position: Matrix) -> State {

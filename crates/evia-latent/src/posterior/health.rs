@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::sampler::{Mixing, MoveCounts};
-use crate::tensor::{Matrix, values};
+use crate::{Matrix, values};
 
 /// How the chains of some rows fared after burn-in.
 #[derive(Debug, Default, Deserialize, Serialize)]

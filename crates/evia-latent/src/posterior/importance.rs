@@ -1,9 +1,7 @@
 //! Draws from a proposal, weighed against the declared model.
 
-use crate::density::Prior;
 use crate::encoder::{Draws, MeanField};
-use crate::random::Noise;
-use crate::tensor::{Matrix, log_sum_exp};
+use crate::{Matrix, Noise, Prior, log_sum_exp};
 
 /// Some successive draws for each row.
 #[derive(Debug)]

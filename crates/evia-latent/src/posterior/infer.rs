@@ -2,11 +2,8 @@
 
 use super::start::start;
 use super::{Gibbs, Health, PosteriorSettings};
-use crate::autoencoder::Autoencoder;
-use crate::density::Observed;
-use crate::random::{Key, Noise};
-use crate::sampler::{LogDensity, MoveCounts, SamplerKind, State, StepSizes, Whitened};
-use crate::tensor::{Matrix, matrix, mean_copies};
+use crate::sampler::{MoveCounts, SamplerKind, StepSizes, Whitened};
+use crate::{Autoencoder, Key, LogDensity, Matrix, Noise, Observed, State, matrix, mean_copies};
 
 /// The shares of the burn-in at which the preconditioner is refitted. The rest tunes the step size alone.
 const ADAPTATIONS: [f32; 3] = [0.2, 0.45, 0.75];

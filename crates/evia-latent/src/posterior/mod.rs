@@ -15,7 +15,7 @@ pub use importance::Importance;
 pub use infer::run_chains;
 
 use crate::sampler::{SamplerKind, SamplerSettings};
-use crate::settings::settings;
+use crate::settings;
 
 settings! {
     /// How the posterior of a trained model is sampled, and its evidence estimated.

@@ -2,9 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::random::Noise;
-use crate::sampler::{LogDensity, State};
-use crate::tensor::Matrix;
+use crate::{LogDensity, Matrix, Noise, State};
 
 /// The round t, which a row's [`crate::sampler::Ellipsoids`] stretch over its posterior.
 #[derive(Clone, Copy, Debug)]

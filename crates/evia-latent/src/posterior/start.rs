@@ -3,11 +3,8 @@
 use rand::RngExt;
 
 use super::Importance;
-use crate::autoencoder::Autoencoder;
-use crate::density::Observed;
 use crate::encoder::MeanField;
-use crate::random::{Key, Noise};
-use crate::tensor::{Matrix, doubles, matrix, repeat_rows, values};
+use crate::{Autoencoder, Key, Matrix, Noise, Observed, doubles, matrix, repeat_rows, values};
 
 /// The rounds of encoding an image and decoding its holes.
 const REFILLS: usize = 3;

@@ -6,8 +6,7 @@ use burn::tensor::{DType, Int, Tensor, TensorData};
 use rand::RngExt;
 
 use super::Generator;
-use crate::device;
-use crate::tensor::Matrix;
+use crate::{Matrix, device};
 
 type Words = Tensor<2, Int>;
 
@@ -55,8 +54,8 @@ fn mix(x: Words) -> Words {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mean;
     use crate::random::{Key, Noise};
-    use crate::tensor::mean;
 
     #[test]
     fn draws_are_normal_and_unrelated_along_rows_columns_and_calls() {

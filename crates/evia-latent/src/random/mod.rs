@@ -10,8 +10,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use self::counter::Counter;
-use crate::device;
-use crate::tensor::{Matrix, matrix, singles};
+use crate::{Matrix, device, matrix, singles};
 
 /// One stream for each row of a batch, so that a row's noise does not depend on the other rows.
 #[derive(Debug)]

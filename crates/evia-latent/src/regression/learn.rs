@@ -1,14 +1,12 @@
 //! The training of a Bayesian network.
 
-use evia_core::{Error, Result};
 use evia_stats::median;
 
 use super::{BayesianNetwork, Examples, RegressionSettings};
 use crate::method::Estimator;
-use crate::net::{Adam, AdamSettings, Network, Room};
-use crate::random::Key;
-use crate::tensor::{matrix, mean, pick};
+use crate::net::{Adam, AdamSettings};
 use crate::train::Batches;
+use crate::{Error, Key, Network, Result, Room, matrix, mean, pick};
 
 const CHECKED_ROWS: usize = 1024;
 /// In units of the mean's squared error. An untrained network stays under it.

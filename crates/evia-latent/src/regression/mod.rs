@@ -10,7 +10,7 @@ pub use predictive::Predictive;
 
 use crate::method::{BoundName, BoundSettings, EstimatorName, MethodName};
 use crate::net::OptimiserSettings;
-use crate::settings::settings;
+use crate::settings;
 
 settings! {
     /// The settings of a regression. Users may change those in [`Self::KEYS`].

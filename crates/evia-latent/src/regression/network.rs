@@ -1,6 +1,5 @@
 //! ReLU layers with a standard normal prior on every weight, an independent Gaussian posterior, and Gaussian noise.
 
-use evia_core::{Result, Visitor};
 use evia_kernels::math::exp;
 use evia_kernels::{Lanes, Tiles, Wanted, each_lane, vectorized};
 use evia_stats::{Covariance, Gaussian, HALF_LOG_TAU, mean_and_covariance};
@@ -9,9 +8,8 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::RegressionSettings;
-use crate::net::{Activation, Engine, Network, Room, perceptron};
-use crate::random::{Generator, Key};
-use crate::tensor::{matrix, mean};
+use crate::net::{Activation, Engine, perceptron};
+use crate::{Generator, Key, Network, Result, Room, Visitor, matrix, mean};
 
 /// A posterior that starts wide drowns the signal, and most units are switched off before they learn.
 const FIRST_LOG_SD: f32 = -5.0;

@@ -1,7 +1,7 @@
 //! A step size for each row of data, shared by its chains.
 
 use super::{Sampler, Transition};
-use crate::tensor::{Matrix, repeat_rows, sum_copies};
+use crate::{Matrix, repeat_rows, sum_copies};
 
 /// Step sizes that move towards a sampler's ideal acceptance.
 #[derive(Clone, Debug)]

@@ -4,8 +4,7 @@
 use burn::tensor::activation::{log_sigmoid, sigmoid};
 
 use super::{Hmc, LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept};
-use crate::random::Noise;
-use crate::tensor::{Matrix, matrix};
+use crate::{Matrix, Noise, matrix};
 
 pub(super) const SWEEP: Recipe = Recipe { build: |_, _| Box::new(Sweep), kind: SamplerKind::Binary };
 pub(super) const CONCRETE: Recipe = Recipe {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transition;
-use crate::tensor::{Matrix, mean};
+use crate::{Matrix, mean};
 
 /// Running counts over steps.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]

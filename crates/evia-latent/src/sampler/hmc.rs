@@ -1,8 +1,7 @@
 //! Hamiltonian Monte Carlo.
 
 use super::{LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe =
     Recipe { build: |it, _| Box::new(Hmc { leapfrog_steps: it.leapfrog_steps }), kind: SamplerKind::Exact };

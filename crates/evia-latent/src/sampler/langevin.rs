@@ -1,8 +1,7 @@
 //! The paper's unadjusted Langevin step, Eq. 33.
 
 use super::{LogDensity, Recipe, Sampler, SamplerKind, State, Transition};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe = Recipe { build: |_, _| Box::new(Langevin), kind: SamplerKind::Biased };
 

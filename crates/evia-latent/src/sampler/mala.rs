@@ -2,8 +2,7 @@
 
 use super::langevin::diffuse;
 use super::{LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe = Recipe { build: |_, _| Box::new(Mala), kind: SamplerKind::Exact };
 

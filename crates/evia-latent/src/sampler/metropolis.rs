@@ -1,8 +1,7 @@
 //! The accept rule that every exact sampler shares.
 
 use super::{State, Transition};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 /// A log acceptance ratio below minus this, or not a number, counts as a divergence.
 const DIVERGENT: f32 = 1000.0;

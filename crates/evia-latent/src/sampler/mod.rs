@@ -13,7 +13,6 @@ mod whiten;
 pub use adapt::StepSizes;
 pub use binary::{Concrete, Sweep};
 pub use diagnostics::{Mixing, MoveCounts};
-use evia_core::Result;
 pub use hmc::Hmc;
 pub use langevin::Langevin;
 pub use mala::Mala;
@@ -21,9 +20,7 @@ pub use metropolis::accept;
 pub use stein::Stein;
 pub use whiten::{Ellipsoids, Whitened};
 
-use crate::random::Noise;
-use crate::settings::{registry, require, settings};
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise, Result, registry, require, settings};
 
 registry! {
     /// The transition kernel.

@@ -3,8 +3,7 @@
 use burn::tensor::Tensor;
 
 use super::{LogDensity, Recipe, Sampler, SamplerKind, State, Transition};
-use crate::random::Noise;
-use crate::tensor::Matrix;
+use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe =
     Recipe { build: |_, particles| Box::new(Stein { particles }), kind: SamplerKind::Coupled };

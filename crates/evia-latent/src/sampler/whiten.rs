@@ -9,7 +9,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::{LogDensity, State};
-use crate::tensor::{Matrix, doubles, matrix, mean_copies, repeat_rows, values};
+use crate::{Matrix, doubles, matrix, mean_copies, repeat_rows, values};
 
 /// The map z = centre + u B for each row of data.
 #[derive(Debug)]

@@ -2,8 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::density::Observed;
-use crate::random::Key;
+use crate::{Key, Observed};
 
 /// Data that can be gathered by row number.
 pub trait Rows: Sync {

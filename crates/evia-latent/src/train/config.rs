@@ -1,6 +1,5 @@
 //! All the settings of a run that trains an autoencoder or an inpainter.
 
-use evia_core::Result;
 use evia_stats::Split;
 
 use crate::autoencoder::ModelSettings;
@@ -8,7 +7,7 @@ use crate::inpainter::{self, InpainterSettings};
 use crate::method::{MethodSettings, StepSettings};
 use crate::net::{NetworkName, OptimiserSettings};
 use crate::posterior::PosteriorSettings;
-use crate::settings::settings;
+use crate::{Result, settings};
 
 settings! {
     /// The size of the ensemble, and the rows that are held out.

@@ -1,17 +1,12 @@
 //! One of a run's models, with all that it carries from step to step.
 
-use evia_core::{Error, Result, Visitor, distributed};
 use evia_stats::Fold;
 
 use super::{Batches, Config, Fit, Rows, noise, prior};
-use crate::autoencoder::Autoencoder;
-use crate::density::{Observed, PriorName};
+use crate::density::PriorName;
 use crate::inpainter::{Inpainter, InpainterOptimiser};
-use crate::layout::Layout;
 use crate::method::{Method, Metrics, Optimisers, Step};
-use crate::net::Room;
-use crate::random::{Key, Noise};
-use crate::tensor::count_values;
+use crate::{Autoencoder, Error, Key, Layout, Noise, Observed, Result, Room, Visitor, count_values, distributed};
 
 /// The networks, with what trains them.
 enum Learner {

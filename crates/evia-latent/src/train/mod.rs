@@ -11,7 +11,6 @@ mod validate;
 pub(crate) use batches::Batches;
 pub use batches::Rows;
 pub use config::{Config, SplitSettings};
-use evia_core::{Result, Visitor, distributed};
 use evia_stats::Split;
 pub use history::{History, Record};
 use rayon::prelude::*;
@@ -20,13 +19,10 @@ pub use validate::Fit;
 
 use self::member::Member;
 use self::validate::Guard;
-use crate::autoencoder::Autoencoder;
 use crate::density::LikelihoodName;
 use crate::inpainter::Inpainter;
-use crate::layout::Layout;
 use crate::method::{Metrics, Step};
-use crate::net::Room;
-use crate::tensor::visit_numbered;
+use crate::{Autoencoder, Layout, Result, Room, Visitor, distributed, visit_numbered};
 
 /// The steps that each of several refits takes in one go, while its weights are in cache.
 const BURST: usize = 10;

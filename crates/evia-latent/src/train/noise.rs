@@ -6,9 +6,8 @@
 use evia_stats::{Fold, moments};
 
 use super::{Rows, first};
-use crate::autoencoder::Autoencoder;
-use crate::density::{Decoder, Observed};
-use crate::tensor::{Matrix, doubles};
+use crate::density::Decoder;
+use crate::{Autoencoder, Matrix, Observed, doubles};
 
 /// The most rows of each kind whose errors are measured.
 const MOST: usize = 256;

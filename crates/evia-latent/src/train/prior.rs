@@ -7,10 +7,7 @@
 use evia_stats::{Fold, Gaussian};
 
 use super::{Rows, first};
-use crate::autoencoder::Autoencoder;
-use crate::density::Prior;
-use crate::random::{Key, Noise};
-use crate::tensor::{Matrix, mean, to_points};
+use crate::{Autoencoder, Key, Matrix, Noise, Prior, mean, to_points};
 
 /// The most rows to which it is fitted, and on which it is tested.
 const MOST: [usize; 2] = [4096, 512];

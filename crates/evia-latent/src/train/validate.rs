@@ -1,17 +1,13 @@
 //! How well a model fits some rows, and when a poor fit means that it has blown up.
 
-use evia_core::{Error, Result, distributed};
 use evia_stats::quantile;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use crate::autoencoder::Autoencoder;
-use crate::density::Observed;
 use crate::encoder::Family;
 use crate::inpainter::Inpainter;
 use crate::posterior::Importance;
-use crate::random::{Key, Noise};
-use crate::tensor::values;
+use crate::{Autoencoder, Error, Key, Noise, Observed, Result, distributed, values};
 
 /// A model's fit, through its encoder alone. The same rows always get the same noise.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]

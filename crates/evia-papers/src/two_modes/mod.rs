@@ -4,11 +4,9 @@ mod task;
 
 use evia::Result;
 use evia::inverse::{InverseSettings, Mixture};
-use evia::random::{Key, Noise};
-use evia::sampler::LogDensity;
 use evia::stats::moments;
-use evia::tensor::{Matrix, matrix};
 use evia_latent::method::MethodSettings;
+use evia_latent::{Key, LogDensity, Matrix, Noise, matrix};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

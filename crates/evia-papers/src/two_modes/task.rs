@@ -2,13 +2,11 @@
 
 use evia::Result;
 use evia::inverse::{Anchor, Function, InverseSettings, Inversion, Mixture, Operator, Setup};
-use evia::random::{Key, Noise};
-use evia::sampler::LogDensity;
-use evia::tensor::{Matrix, matrix, repeat_rows, select_rows, values};
-use evia_latent::density::{Observed, Prior};
-use evia_latent::divergence::Critic;
 use evia_latent::method::{CriticOptimiser, MethodSettings, mismatch};
-use evia_latent::net::{Adam, Network, perceptron};
+use evia_latent::net::{Adam, perceptron};
+use evia_latent::{
+    Critic, Key, LogDensity, Matrix, Network, Noise, Observed, Prior, matrix, repeat_rows, select_rows, values,
+};
 
 const ROWS: usize = 512;
 /// The draws that are counted.

@@ -1,22 +1,15 @@
 //! Holes in images, filled from the posterior given the other pixels.
 
-use evia_core::{Error, Result, distributed};
 use evia_data::{Array, Values};
-use evia_latent::config::Config;
-use evia_latent::density::Observed;
 use evia_latent::inpainter::AT_ONCE;
 use evia_latent::posterior::{Health, HealthSummary};
-use evia_latent::settings::require;
-use evia_latent::tensor::{Matrix, values};
-use evia_latent::train::Rows;
+use evia_latent::{Config, Matrix, Observed, Rows, require, values};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::ImageRows;
-use crate::Watcher;
 use crate::chains::{Chunks, Keyed, average, decoded, pooled, posterior_key};
-use crate::chunks::check_size;
-use crate::model::{Fitted, Model};
+use crate::{Error, Fitted, Model, Result, Watcher, check_size, distributed};
 
 /// What inpainting gives. Outside the holes, each image is the input's own.
 #[derive(Debug)]
@@ -48,7 +41,7 @@ impl Rows for Holed<'_> {
     fn batch(&self, member: usize, rows: &[usize]) -> Observed {
         let width = self.holes.len() / self.count();
         let known = rows.iter().flat_map(|row| &self.holes[row * width..][..width]).map(|&hole| f32::from(!hole));
-        Observed::masked(self.images.batch(member, rows).values(), evia_latent::tensor::matrix(known.collect(), width))
+        Observed::masked(self.images.batch(member, rows).values(), evia_latent::matrix(known.collect(), width))
     }
 }
 

@@ -4,19 +4,15 @@ pub mod inpaint;
 pub mod sample;
 pub mod summary;
 
-use evia_core::Result;
 use evia_data::images::Pixels;
 use evia_data::{Array, Entry};
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::Config;
-use evia_latent::density::{Observed, Support};
-use evia_latent::random::Key;
-use evia_latent::tensor::{doubles, matrix, values};
-use evia_latent::train::Rows;
+use evia_latent::density::Support;
+use evia_latent::{Autoencoder, Config, Key, Observed, Rows, doubles, matrix, values};
 
-use crate::dataset::{Dataset, Effort};
+use crate::dataset::Effort;
 use crate::score::{RowEvidence, Scorer, WorstCell};
 use crate::table::KernelDensity;
+use crate::{Dataset, Result};
 
 /// An array of images seen through a model's schema.
 pub struct ImageRows<'a> {

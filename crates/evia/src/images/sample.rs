@@ -1,19 +1,14 @@
 //! Images from a decoder: samples from the prior, interpolations and reconstructions.
 
-use evia_core::Result;
 use evia_data::Array;
 use evia_latent::posterior::{HealthSummary, generate};
-use evia_latent::tensor::values;
-use evia_latent::train::Rows;
+use evia_latent::{Rows, values};
 
 use super::ImageRows;
-use crate::Watcher;
 use crate::chains::{
     Chunks, Keyed, average, between, decoded, latent_chunks, posterior_key, report_health, sample_noise,
 };
-use crate::chunks::{check_size, chunk_rows};
-use crate::dataset::Dataset;
-use crate::model::{Ensemble, Fitted};
+use crate::{Dataset, Ensemble, Fitted, Result, Watcher, check_size, chunk_rows};
 
 /// Draws `count` images, without their noise.
 pub fn sample_images(fitted: &Fitted, count: usize, seed: u64) -> Result<Array> {

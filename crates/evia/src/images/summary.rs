@@ -1,17 +1,14 @@
 //! The grids of an image model.
 
-use evia_core::Result;
 use evia_data::Array;
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::values;
-use evia_latent::train::Rows;
+use evia_latent::{Key, Noise, Rows, values};
 
 use super::ImageRows;
 use super::sample::{reconstruct_rows, sample_images};
 use crate::chains::between;
-use crate::model::{Fitted, Model};
 use crate::report::grid_png;
 use crate::run::Summary;
+use crate::{Fitted, Model, Result};
 
 /// The lines of interpolations.
 const PAIRS: usize = 4;

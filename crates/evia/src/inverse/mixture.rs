@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use evia_core::{Error, Result};
 use evia_latent::inverse::onnx::MOST_LATENTS;
 use serde::Deserialize;
 
 use crate::inverse::{Mixture, Part};
+use crate::{Error, Result};
 
 const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
 /// The most entries in all of a mixture's covariances.

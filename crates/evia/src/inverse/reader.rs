@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result};
 use evia_data::table::Plain;
 use evia_data::{Array, Reading, extension, read_numbers};
 use evia_latent::inverse::onnx::{self, MOST_ENTRIES, MOST_LATENTS};
 
 use super::mixture;
 use crate::inverse::{Affine, LatentPrior, Operator};
+use crate::{Error, Result};
 
 /// One part of a problem.
 #[derive(Debug)]

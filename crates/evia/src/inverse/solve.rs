@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use evia_core::{Error, Result};
 use evia_data::Array;
+use evia_latent::Key;
 use evia_latent::config::{Overrides, SamplerName};
-use evia_latent::random::Key;
 
-use crate::Watcher;
-use crate::chunks::{check_size, in_chunks};
 use crate::inverse::{InverseSettings, LatentPrior, Learned, Operator, Solver};
+use crate::{Error, Result, Watcher, check_size, in_chunks};
 
 /// Two populations that are this many nats apart on the evidence have not found the same posterior.
 const DOUBTFUL: f64 = 3.0;

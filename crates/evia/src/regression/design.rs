@@ -1,6 +1,5 @@
 //! A table as the inputs and the target of a regression.
 
-use evia_core::{Error, Result};
 use evia_data::Reading;
 use evia_data::table::{Domain, Field, Fields, Table, find_column};
 use evia_latent::density::Slot;
@@ -9,6 +8,7 @@ use evia_stats::Scaler;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{TableRows, slots};
+use crate::{Error, Result};
 
 /// The most inputs, where a column of categories has one for each.
 pub const MOST_INPUTS: usize = 2000;

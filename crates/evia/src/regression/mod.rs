@@ -7,20 +7,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use design::Design;
-use evia_core::Result;
 use evia_data::table::Table;
 use evia_data::{Reading, Schema};
 use evia_latent::config::Overrides;
-use evia_latent::random::Key;
 use evia_latent::regression::{Examples, Learner, Predictive};
-use evia_latent::tensor::{matrix, values};
+use evia_latent::{Key, matrix, values};
 use evia_stats::average;
 pub use regressor::Regressor;
 use serde::Serialize;
 
-use crate::Watcher;
-use crate::chunks::{chunk_rows, in_chunks};
 use crate::table::TableRows;
+use crate::{Result, Watcher, chunk_rows, in_chunks};
 
 /// Half the draws of the network in a prediction.
 const PAIRS: usize = 64;

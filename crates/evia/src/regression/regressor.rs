@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use evia_core::{Result, Visitor};
 use evia_latent::config::Overrides;
 use evia_latent::regression::{BayesianNetwork, RegressionSettings};
-use evia_latent::settings::{Settings, require};
+use evia_latent::settings::Settings;
+use evia_latent::{Visitor, require};
 use evia_stats::Gaussian;
 use serde::{Deserialize, Serialize};
 
 use super::Design;
+use crate::Result;
 use crate::run::format::{self, SavedSettings, Stored};
 use crate::run::{RunFile, RunFolder};
 

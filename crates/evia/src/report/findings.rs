@@ -1,13 +1,13 @@
 //! What a run's figures mean, in plain words, with what to change.
 
 use evia_data::table::some_of;
-use evia_latent::config::Config;
+use evia_latent::Config;
 use evia_latent::posterior::HealthSummary;
 use evia_latent::train::History;
 use serde::Serialize;
 
 use super::figures::percent;
-use crate::model::Fitted;
+use crate::Fitted;
 use crate::run::{ColumnCheck, Summary};
 
 /// One thing that was checked.

@@ -1,14 +1,14 @@
 //! Many images in one PNG.
 
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 use std::path::Path;
 
-use evia_core::{Error, Result};
 use evia_data::images::Pixels;
-use evia_data::{Array, replace};
+use evia_data::{Array, write_file};
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, imageops};
 
 use crate::run::Png;
+use crate::{Error, Result};
 
 const GAP: usize = 2;
 const MOST_PIXELS: usize = 100_000_000;
@@ -17,7 +17,7 @@ const MOST_PIXELS: usize = 100_000_000;
 pub fn write_grid(path: &Path, images: &Array, pixels: &Pixels, columns: Option<usize>) -> Result<()> {
     let columns = columns.unwrap_or_else(|| (images.rows() as f64).sqrt().ceil() as usize);
     let png = grid_png(images, pixels, columns).map_err(|problem| Error::file(path, problem))?;
-    replace(path, |file| file.write_all(&png.0))
+    write_file(path, &png.0)
 }
 
 pub(crate) fn grid_png(images: &Array, pixels: &Pixels, columns: usize) -> Result<Png> {

@@ -1,15 +1,14 @@
 //! The report: one HTML page with no script, which asks the network for nothing.
 
-use evia_latent::density::Prior;
+use evia_latent::Prior;
 use evia_latent::train::History;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::figures::{curves, latent_space, marginal, percent};
 use super::findings::{Finding, faults, sampler_findings};
-use crate::Watcher;
-use crate::model::Fitted;
 use crate::run::Summary;
+use crate::{Fitted, Watcher};
 
 /// The report of a model. Users' text is escaped wherever it stands.
 pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn Watcher) -> String {

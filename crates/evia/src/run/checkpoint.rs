@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use evia_core::Result;
 use evia_data::{Reading, Schema};
-use evia_latent::train::{Progress, Trainer};
+use evia_latent::Trainer;
+use evia_latent::train::Progress;
 use evia_stats::Split;
 use serde::{Deserialize, Serialize};
 
 use super::format::{self, SavedSettings};
+use crate::Result;
 
 /// Where a run's data came from.
 #[derive(Clone, Debug, Deserialize, Serialize)]

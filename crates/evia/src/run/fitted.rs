@@ -2,18 +2,15 @@
 
 use std::path::Path;
 
-use evia_core::Result;
 use evia_data::Schema;
-use evia_latent::config::Config;
-use evia_latent::density::Prior;
 use evia_latent::inpainter::Inpainter;
-use evia_latent::random::Key;
+use evia_latent::{Config, Key, Prior};
 use evia_stats::{Calibration, Gaussian, Split};
 use serde::{Deserialize, Serialize};
 
 use super::format::{self, SavedSettings, Stored};
 use crate::dataset::layout;
-use crate::model::{Fitted, Model};
+use crate::{Fitted, Model, Result};
 
 #[derive(Deserialize, Serialize)]
 struct Header {

@@ -1,11 +1,12 @@
 //! The folder that one training run owns.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result, distributed};
-use evia_data::{LOCK, PARTIAL_PREFIX, replace};
+use evia_data::{LOCK, PARTIAL_PREFIX, write_file};
+
+use crate::{Error, Result, distributed};
 
 /// The files of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,7 +146,7 @@ impl RunFolder {
 
     /// Replaces one file with text.
     pub fn write_text(&self, file: RunFile, text: &str) -> Result<()> {
-        replace(&self.file(file), |writer| writer.write_all(text.as_bytes()))
+        write_file(&self.file(file), text)
     }
 }
 

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use evia_core::{Error, Result, Visitor};
-use evia_data::replace;
-use evia_latent::net::Room;
+use evia_data::write_file;
 use evia_latent::settings::Settings;
+use evia_latent::{Room, Visitor};
 use evia_stats::Split;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
@@ -17,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{RunFile, migrate};
+use crate::{Error, Result};
 
 /// The version of the files that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 5;
@@ -47,7 +46,7 @@ impl SavedSettings {
 /// Replaces a file with the bytes that [`encode`] gave, unless it failed.
 pub fn write(path: &Path, bytes: Result<Vec<u8>>) -> Result<()> {
     let bytes = bytes.map_err(|error| Error::file(path, format!("it was left as it was, since {error}")))?;
-    replace(path, |file| file.write_all(&bytes))
+    write_file(path, &bytes)
 }
 
 pub fn encode(

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use evia_core::Result;
 use evia_data::replace;
 use evia_latent::train::{History, Record};
 
 use super::{RunFile, RunFolder};
+use crate::Result;
 
 impl RunFolder {
     /// Replaces `metrics.csv`.

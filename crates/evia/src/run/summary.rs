@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use evia_core::Result;
-use evia_data::replace;
 use evia_data::table::{Kind, as_plain_text, some_of};
+use evia_data::{replace, write_file};
 use evia_latent::posterior::HealthSummary;
 use serde::{Deserialize, Serialize};
 
 use super::{RunFile, RunFolder};
+use crate::Result;
 
 /// The content of `summary.json`. It has a few of the data's images, but none of a table's rows.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -167,7 +167,7 @@ impl Summary {
     /// Writes it, with the pictures and the self-check in files of their own too.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         for (file, png) in [(RunFile::Samples, &self.samples), (RunFile::Reconstructions, &self.reconstructions)] {
-            png.iter().try_for_each(|png| replace(&folder.file(file), |out| out.write_all(&png.0)))?;
+            png.iter().try_for_each(|png| write_file(&folder.file(file), &png.0))?;
         }
         if self.table.is_some() {
             replace(&folder.file(RunFile::SelfCheck), |out| self.write_check(out))?;

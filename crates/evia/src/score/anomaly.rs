@@ -5,20 +5,16 @@
 
 use std::collections::HashMap;
 
-use evia_latent::autoencoder::Autoencoder;
 use evia_latent::bound::log_mean_exp;
-use evia_latent::density::Observed;
 use evia_latent::posterior::Importance;
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::{Matrix, doubles, matrix, values};
+use evia_latent::{Autoencoder, Key, Matrix, Noise, Observed, doubles, matrix, values};
 use evia_stats::{AnomalyScore, FARTHEST, Split, average};
 use serde::{Deserialize, Serialize};
 
 use super::Scorer;
-use crate::Watcher;
-use crate::chunks::in_shared_chunks;
 use crate::dataset::Effort;
 use crate::table::KernelDensity;
+use crate::{Watcher, in_shared_chunks};
 
 /// The surprise of each of `rows`, given its log evidence under each of its judges.
 pub fn surprises(

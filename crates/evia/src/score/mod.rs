@@ -7,18 +7,14 @@ mod training_rows;
 use std::collections::HashSet;
 use std::time::Instant;
 
-use evia_core::{Error, Result};
 use evia_data::Data;
-use evia_latent::config::Config;
 use evia_latent::posterior::{Evidence, ROUND, most_gradients};
-use evia_latent::random::{Key, Noise};
+use evia_latent::{Config, Key, Noise};
 use evia_stats::{AnomalyScore, Calibration, Split, ascending};
 pub use scorer::{RowEvidence, Scorer, WorstCell, require_evidence};
 pub use training_rows::TrainingRows;
 
-use crate::Watcher;
-use crate::dataset::{Dataset, Prepared};
-use crate::model::{Ensemble, Fitted};
+use crate::{Dataset, Ensemble, Error, Fitted, Prepared, Result, Watcher};
 
 /// The most held-out rows that calibrate a saved model, and the most patterns of gaps among them.
 const CALIBRATION: [usize; 2] = [2000, 300];

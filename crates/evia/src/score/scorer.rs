@@ -1,20 +1,14 @@
 //! Each row's evidence in the file's units, under the refits that may judge it.
 
-use evia_core::{Error, Result};
 use evia_data::Entry;
-use evia_latent::config::Config;
-use evia_latent::density::{Observed, Support};
+use evia_latent::density::Support;
 use evia_latent::posterior::{Evidence, ROUND, evidence};
-use evia_latent::random::Key;
-use evia_latent::tensor::{Matrix, values};
+use evia_latent::{Config, Key, Matrix, Observed, values};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Watcher;
 use crate::chains::Keyed;
-use crate::chunks::{chunk_rows, in_shared_chunks};
-use crate::dataset::Dataset;
-use crate::model::{Ensemble, Fitted};
+use crate::{Dataset, Ensemble, Error, Fitted, Result, Watcher, chunk_rows, in_shared_chunks};
 
 /// What the judges made of one row.
 #[derive(Clone, Debug, Deserialize, Serialize)]

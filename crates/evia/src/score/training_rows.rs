@@ -2,16 +2,13 @@
 
 use std::collections::HashMap;
 
-use evia_core::Result;
 use evia_data::Data;
 use evia_stats::Calibration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Assessed, Scorer, Scores};
-use crate::Watcher;
-use crate::dataset::{Dataset, Prepared};
-use crate::model::Fitted;
+use crate::{Dataset, Fitted, Prepared, Result, Watcher};
 
 /// What lets a model know its training rows again, so that it never takes one for ordinary by having learned it.
 #[derive(Clone, Debug, Deserialize, Serialize)]

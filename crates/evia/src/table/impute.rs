@@ -2,19 +2,16 @@
 
 use std::time::Instant;
 
-use evia_core::{Error, Result};
 use evia_data::table::{Fills, Table};
-use evia_latent::config::{Config, SamplerName};
+use evia_latent::config::SamplerName;
 use evia_latent::posterior::{Health, HealthSummary};
 use evia_latent::sampler::SamplerKind;
-use evia_latent::train::Rows;
+use evia_latent::{Config, Rows};
 
 use super::TableRows;
 use super::predictive::{CellPosterior, CellPredictive, chunk_size};
-use crate::Watcher;
 use crate::chains::{Keyed, posterior_key, report_health};
-use crate::chunks::in_shared_chunks;
-use crate::model::{Ensemble, Fitted};
+use crate::{Ensemble, Error, Fitted, Result, Watcher, in_shared_chunks};
 
 /// Some cells of a table, to be given values.
 struct Job<'a> {

@@ -4,10 +4,8 @@
 //! far out. Either can hide a row that is plainly away from all others. The blurred model sees only where a row lies.
 
 use evia_data::table::{Domain, Field};
-use evia_latent::autoencoder::Autoencoder;
 use evia_latent::encoder::MeanField;
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::{Matrix, doubles, log_sum_exp, matrix, values};
+use evia_latent::{Autoencoder, Key, Matrix, Noise, doubles, log_sum_exp, matrix, values};
 
 use super::TableRows;
 

@@ -1,7 +1,6 @@
 //! Which known cells the self-check hides. Scattered cells would flatter the model, so it copies the file's own gaps.
 
-use evia_latent::random::Key;
-use evia_latent::train::Rows;
+use evia_latent::{Key, Rows};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 

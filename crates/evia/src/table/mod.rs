@@ -9,17 +9,14 @@ pub mod selfcheck;
 pub mod summary;
 mod worst_cell;
 
-use evia_core::Result;
 use evia_data::table::{Field, Fields, Table};
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::Config;
-use evia_latent::density::{Observed, Slot};
-use evia_latent::random::Key;
-use evia_latent::train::Rows;
+use evia_latent::density::Slot;
+use evia_latent::{Autoencoder, Config, Key, Observed, Rows};
 pub use kernel_density::KernelDensity;
 
-use crate::dataset::{Dataset, Effort};
+use crate::dataset::Effort;
 use crate::score::{RowEvidence, Scorer, WorstCell};
+use crate::{Dataset, Result};
 
 /// What the model sees of each of its columns.
 pub fn slots(fields: &Fields) -> Vec<Slot> {

@@ -1,16 +1,12 @@
 //! What one refit expects of a table's cells, and what the refits expect together.
 
 use evia_data::table::{Domain, Field};
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::config::Config;
-use evia_latent::density::{Columns, Observed};
+use evia_latent::density::Columns;
 use evia_latent::posterior::{Health, run_chains};
-use evia_latent::random::{Generator, Key};
-use evia_latent::tensor::{Matrix, values};
+use evia_latent::{Autoencoder, Config, Generator, Key, Matrix, Observed, values};
 
 use crate::chains::thinned;
-use crate::chunks::chunk_rows;
-use crate::model::Ensemble;
+use crate::{Ensemble, chunk_rows};
 
 /// One refit's decoder outputs at the particles of some rows.
 pub struct CellPredictive<'a> {

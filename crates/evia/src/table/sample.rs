@@ -1,15 +1,13 @@
 //! New rows of a table: from the prior, or from given latents.
 
-use evia_core::Result;
 use evia_data::Array;
 use evia_data::table::Table;
 use evia_latent::posterior::generate;
-use evia_latent::tensor::values;
+use evia_latent::values;
 
 use super::predictive::CellPredictive;
 use crate::chains::{latent_chunks, sample_noise};
-use crate::chunks::{check_size, chunk_rows};
-use crate::model::Fitted;
+use crate::{Fitted, Result, check_size, chunk_rows};
 
 /// Draws `count` rows of the modelled columns, with their noise. The refits take turns.
 pub fn sample_table(fitted: &Fitted, count: usize, seed: u64) -> Result<Table> {

@@ -1,19 +1,15 @@
 //! How well a table's known cells are filled when hidden, each by the refits that never saw its row.
 
 use evia_data::table::Field;
-use evia_latent::density::Observed;
-use evia_latent::random::Key;
-use evia_latent::train::Rows;
+use evia_latent::{Key, Observed, Rows};
 use evia_stats::{Split, average, tally};
 use serde::{Deserialize, Serialize};
 
 use super::TableRows;
 use super::masking::{Case, cases};
 use super::predictive::{CellPosterior, CellPredictive, chunk_size};
-use crate::Watcher;
-use crate::chunks::in_shared_chunks;
-use crate::model::Ensemble;
 use crate::run::ColumnCheck;
+use crate::{Ensemble, Watcher, in_shared_chunks};
 
 /// The draws of a hidden cell's noise at each particle.
 const NOISE_DRAWS: usize = 4;

@@ -1,18 +1,16 @@
 //! A table's columns, as the data has them and as the model makes them.
 
-use evia_core::Result;
 use evia_data::Entry;
 use evia_data::table::{Domain, Field};
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::Matrix;
+use evia_latent::{Key, Matrix, Noise};
 use evia_stats::{average, median, quantile};
 
 use super::TableRows;
 use super::predictive::CellPredictive;
 use super::sample::sample_table;
 use crate::chains::between;
-use crate::model::Fitted;
 use crate::run::{Bins, ColumnView, TableView};
+use crate::{Fitted, Result};
 
 /// The most columns that are shown.
 const SHOWN: usize = 60;

@@ -1,9 +1,8 @@
 //! The cell of a row that the others explain worst, and what they would have it be.
 
-use evia_latent::density::{Columns, Observed, Slot};
+use evia_latent::density::{Columns, Slot};
 use evia_latent::posterior::Importance;
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::{matrix, values};
+use evia_latent::{Key, Noise, Observed, matrix, values};
 
 use super::TableRows;
 use super::predictive::{CellPosterior, CellPredictive, columns};

@@ -2,15 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use evia_core::{Error, Result, distributed};
-use evia_latent::net::Room;
-use evia_latent::train::Trainer;
+use evia_latent::{Room, Trainer};
 
 use super::{Plan, Purpose};
-use crate::dataset::Prepared;
-use crate::model::Fitted;
-use crate::score;
 use crate::table::impute;
+use crate::{Error, Fitted, Prepared, Result, distributed, score};
 
 /// The share of the time that is planned. The rest absorbs checkpoints and a machine's changes of pace.
 const PLANNED: f64 = 0.92;

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use evia_core::{Error, Result};
 use evia_data::Data;
 use evia_data::table::{Domain, Field};
 use evia_latent::bound::Saturating;
@@ -10,10 +9,8 @@ use evia_latent::density::Support;
 use evia_stats::{average, mean_and_error};
 use serde::Serialize;
 
-use crate::Watcher;
-use crate::dataset::Prepared;
-use crate::model::Fitted;
 use crate::score::{OWN_ROWS, RowEvidence, Scorer};
+use crate::{Error, Fitted, Prepared, Result, Watcher};
 
 /// The chance of calling any of several equal models worse than the best.
 const RISK: f64 = 0.02;

@@ -1,15 +1,11 @@
 //! The latents of some data.
 
-use evia_core::{Result, distributed};
 use evia_data::{Array, Data};
 use evia_latent::posterior::HealthSummary;
-use evia_latent::tensor::{Matrix, values};
+use evia_latent::{Matrix, values};
 
-use crate::Watcher;
 use crate::chains::{Chunks, Keyed, average, pooled, posterior_key, report_health};
-use crate::chunks::check_size;
-use crate::dataset::Prepared;
-use crate::model::Fitted;
+use crate::{Fitted, Prepared, Result, Watcher, check_size, distributed};
 
 /// Each row's posterior mean as `[N, d]`, or `draws` of its latents, each from a chain of its own, as `[N, K, d]`.
 ///

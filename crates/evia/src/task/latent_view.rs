@@ -1,14 +1,10 @@
 //! The latent space on a plane: the prior, the data's particles and the critic.
 
-use evia_latent::divergence::Critic;
-use evia_latent::random::{Key, Noise};
-use evia_latent::tensor::{Matrix, from_points, matrix, mean, mean_copies, repeat_rows, to_points, values};
+use evia_latent::{Critic, Key, Matrix, Noise, from_points, matrix, mean, mean_copies, repeat_rows, to_points, values};
 use evia_stats::{principal_axes, quantile};
 
-use crate::chunks::chunk_rows;
-use crate::dataset::Dataset;
-use crate::model::Ensemble;
 use crate::run::LatentView;
+use crate::{Dataset, Ensemble, chunk_rows};
 
 /// The rows whose latents choose the plane, and the draws from the prior.
 const POINTS: usize = 512;

@@ -2,19 +2,18 @@
 
 use std::path::Path;
 
-use evia_core::{Error, Result, distributed};
 use evia_data::images::Pixels;
 use evia_data::table::Fields;
 use evia_data::{Data, Reading, Schema};
-use evia_latent::config::{Config, Layout, LikelihoodName, Overrides, Profile};
-use evia_latent::train::{Rows, SplitSettings};
+use evia_latent::config::{LikelihoodName, Overrides, Profile};
+use evia_latent::train::SplitSettings;
+use evia_latent::{Config, Layout, Rows};
 use evia_stats::Split;
 
-use crate::Watcher;
-use crate::dataset::{Prepared, layout};
-use crate::model::Fitted;
+use crate::dataset::layout;
 use crate::table::impute::require_gaps_to_draw;
 use crate::table::slots;
+use crate::{Error, Fitted, Prepared, Result, Watcher, distributed};
 
 /// Everything that a new run starts from.
 pub struct Plan {

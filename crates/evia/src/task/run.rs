@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use evia_core::Result;
 use evia_latent::train::History;
 
 use super::{Trained, summarise};
-use crate::Watcher;
-use crate::model::Fitted;
 use crate::run::{RunFile, RunFolder, Summary, read_metrics};
+use crate::{Fitted, Result, Watcher};
 
 /// All that a run folder holds, but for the state from which training carries on.
 #[derive(Clone, Debug)]

@@ -1,17 +1,14 @@
 //! A trainer taken to its end, with its checkpoints and its closing checks.
 
-use evia_core::Result;
 use evia_data::Schema;
-use evia_latent::autoencoder::Autoencoder;
-use evia_latent::train::{History, Trainer};
+use evia_latent::train::History;
+use evia_latent::{Autoencoder, Trainer};
 
 use super::ColumnCheck;
 use super::summary::{self, Subject};
-use crate::dataset::Prepared;
-use crate::model::Fitted;
 use crate::run::{Checkpoint, RunFile, RunFolder, Source, Summary};
 use crate::table::selfcheck;
-use crate::{Watcher, report, score};
+use crate::{Fitted, Prepared, Result, Watcher, report, score};
 
 /// How training ended.
 #[derive(Debug)]

@@ -1,18 +1,14 @@
 //! Works out what the report draws.
 
-use evia_core::Result;
 use evia_data::Data;
 use evia_latent::posterior::HealthSummary;
-use evia_latent::random::Key;
-use evia_latent::tensor::Matrix;
+use evia_latent::{Key, Matrix};
 use evia_stats::Split;
 
 use super::latent_view;
 use crate::chains::{Chunks, Keyed, posterior_key};
-use crate::dataset::{Dataset, Prepared};
-use crate::model::{Ensemble, Fitted, Model};
 use crate::run::Summary;
-use crate::{Watcher, images, table};
+use crate::{Dataset, Ensemble, Fitted, Model, Prepared, Result, Watcher, images, table};
 
 /// The most rows whose posteriors are sampled.
 const MOST_SAMPLED: usize = 256;

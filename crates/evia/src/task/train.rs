@@ -3,22 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use evia_core::{Error, Result, distributed};
 use evia_data::{Data, Reading, Schema};
-use evia_latent::config::{Config, Overrides};
-use evia_latent::net::Room;
-use evia_latent::settings::require;
-use evia_latent::train::Trainer;
+use evia_latent::config::Overrides;
+use evia_latent::{Config, Room, Trainer, require};
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use super::{Plan, Trained, budget};
-use crate::dataset::{Prepared, layout};
-use crate::model::Fitted;
+use crate::dataset::layout;
 use crate::run::format::Stored;
 use crate::run::{Checkpoint, RunFile, RunFolder, Source};
 use crate::score::require_evidence;
-use crate::{Watcher, report};
+use crate::{Error, Fitted, Prepared, Result, Watcher, distributed, report};
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use evia::Result;
 use evia::data::{Array, Output, replace};
-use evia::tensor::{Matrix, Visitor, values};
+use evia_latent::{Matrix, Visitor, values};
 use serde_json::Value;
 
 pub struct Dump(pub PathBuf);

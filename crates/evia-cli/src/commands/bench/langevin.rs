@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use evia::Result;
-use evia::random::{Key, Noise};
 use evia::stats::median;
-use evia::tensor::values;
-use evia_latent::density::{Bernoulli, Decoder, Gaussian, Likelihood, Observed};
-use evia_latent::net::{Activation, Architecture, Engine, Layer, Network, perceptron};
+use evia_latent::density::{Bernoulli, Decoder, Gaussian, Likelihood};
+use evia_latent::net::{Activation, Architecture, Engine, Layer, perceptron};
+use evia_latent::{Key, Network, Noise, Observed, values};
 use serde_json::{Map, json};
 
 use super::{Dump, rounded};

@@ -3,17 +3,15 @@
 use std::path::Path;
 use std::time::Instant;
 
-use evia::config::{Config, Layout, Overrides, SamplerName};
+use evia::config::{Overrides, SamplerName};
 use evia::data::{self, Reading};
-use evia::random::Noise;
 use evia::stats::median;
 use evia::task::Plan;
-use evia::tensor::{Matrix, matrix};
 use evia::{Result, device};
-use evia_latent::density::{Prior, Slot};
+use evia_latent::density::Slot;
 use evia_latent::inpainter::draw_masks;
 use evia_latent::method::{Negatives, Start, Step};
-use evia_latent::train::Trainer;
+use evia_latent::{Config, Layout, Matrix, Noise, Prior, Trainer, matrix};
 use serde_json::json;
 
 use super::{Dump, rounded};

@@ -16,7 +16,7 @@ use super::grid::Grid;
 use super::number::Clues;
 use super::words::some_of;
 use super::{Value, check_width};
-use crate::read::Problem;
+use crate::Problem;
 
 /// The most rows in a sheet.
 pub(crate) const MOST_ROWS: usize = 1 << 20;

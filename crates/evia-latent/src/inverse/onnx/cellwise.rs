@@ -6,7 +6,7 @@ use super::program::{Compute, Flow, Program};
 use super::proto::Node;
 use super::{Problem, Value, need};
 use crate::net::Activation;
-use crate::tensor::{Matrix, matrix};
+use crate::{Matrix, matrix};
 
 pub const OPERATIONS: &[&str] = &[
     "Abs",

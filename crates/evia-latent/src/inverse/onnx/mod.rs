@@ -14,13 +14,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
-use evia_core::{Error, Result, len_of};
 use prost::Message;
 
 use self::constant::Constant;
 use self::program::{Flow, Program};
 use self::proto::{Graph, Model, Node};
 use crate::inverse::{Affine, Function, Operator};
+use crate::{Error, Result, len_of};
 
 /// The most weights and values for one example in a network.
 const MOST_VALUES: usize = 200_000_000;

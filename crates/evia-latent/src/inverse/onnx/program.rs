@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::net::{Activation, Engine, Layer, Network, activate};
-use crate::tensor::{Matrix, indices, matrix};
+use crate::net::{Activation, Engine, Layer, activate};
+use crate::{Matrix, Network, indices, matrix};
 
 /// A value that depends on the latents. It has a row for each particle, which holds one whole example.
 #[derive(Clone)]
