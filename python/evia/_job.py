@@ -19,7 +19,7 @@ def warn(text: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("evia", "sklearn"):
         level, frame = level + 1, frame.f_back
-    warnings.warn(". ".join(filter(None, [text(text)])), DataWarning, stacklevel=level)
+    warnings.warn(text, DataWarning, stacklevel=level)
 
 
 @dataclass

@@ -176,9 +176,8 @@ def test_saving_over_a_run_takes_force_and_leaves_none_of_the_old_one(cli, plant
     cli(f"train plants.csv --out run {QUICK_FLAGS}")
     Path("run/notes.txt").write_text("mine")
     regressor = evia.Regressor(steps=50).fit(plants[["width"]], plants.height)
-    with pytest.raises(evia.DataError, match="it exists") as raised:
+    with pytest.raises(evia.DataError, match="it exists. Replace that run with `force=True`"):
         regressor.save("run")
-    assert raised.value.__notes__ == ["In Python, --force is force=True"]
     regressor.save("run", force=True)
     left = {file.name for file in Path("run").iterdir()}
     assert left == {".lock", "config.toml", "estimator.json", "model.safetensors", "notes.txt"}
@@ -194,3 +193,12 @@ def test_ctrl_c_lets_the_command_save_its_run(cli, clothes):
         assert "stopped: saved at step" in child.communicate()[1]
     assert child.returncode == 130
     assert "Training has only reached step" in Path("run/report.html").read_text()
+
+
+def test_an_undeclared_code_is_refused_for_draws_in_the_terms_of_python():
+    rows = np.random.default_rng(0).normal(size=(100, 3))
+    rows[::10, 0] = -200
+    with pytest.warns(evia.DataWarning, match=r"Add `na=\[-200\]` to fill them"):
+        imputer = evia.Imputer(steps=5).fit(rows)
+        with pytest.raises(evia.DataError, match=r"every draw would be a copy.*`na=\[-200\]`"):
+            imputer.sample(rows, 2)

@@ -20,7 +20,7 @@ mod watcher;
 
 use chunks::{check_size, chunk_rows, in_chunks, in_shared_chunks};
 use dataset::{Dataset, Prepared};
-pub use evia_core::{Error, Result, distributed, reword};
+pub use evia_core::{Error, OPTIONS, Result, distributed, reword};
 pub use evia_latent::{bound, config, device, instruction_set, posterior, random, sampler, tensor};
 use model::{Ensemble, Fitted, Model};
 use watcher::Watcher;

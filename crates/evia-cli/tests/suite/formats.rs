@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use evia::run::Fitted;
+
 use crate::support::*;
 
 fn released(version: u32) -> Scratch {
@@ -59,4 +61,35 @@ fn models_of_images_and_their_checkpoints_give_their_results() {
             assert!(squared_error(&scratch.load("new.npy").1, &scratch.load(result).1) < 0.05, "{model} of {version}");
         }
     }
+}
+
+#[test]
+fn an_earlier_regression_draws_the_inputs_that_its_training_always_had() {
+    let scratch = released(4);
+    scratch.run("regress --model complete-regression.safetensors --predict incomplete.csv --out new.csv");
+    for column in ["mean", "sd"] {
+        let [old, new] = ["incomplete-predictions.csv", "new.csv"].map(|file| scratch.column(file, column));
+        assert!(distance(&old, &new) < 1e-3, "{old:?} and {new:?}");
+    }
+}
+
+#[test]
+fn an_earlier_config_file_trains_the_same_model() {
+    let scratch = released(4);
+    scratch.run("train rows.csv --config config.toml --out run");
+    scratch.run("sample --model run -n 5 --out new.csv");
+    let [old, new] = ["config-samples.csv", "new.csv"].map(|file| scratch.column(file, "width"));
+    assert!(distance(&old, &new) < 0.02, "{old:?} and {new:?}");
+}
+
+#[test]
+fn a_saved_model_keeps_its_split_whatever_its_seed_would_give() {
+    let scratch = Scratch::with_toys();
+    scratch.run("train table.csv --out run --steps 2 --set hidden=4");
+    let mut fitted = Fitted::load(&scratch.path("run")).unwrap();
+    let first = fitted.config.split.random(70, 0);
+    fitted.config.seed = 1;
+    let reopened = Fitted::from_bytes(fitted.to_bytes().unwrap()).unwrap();
+    assert_ne!(first.weights, fitted.config.split.random(70, 1).weights);
+    assert_eq!(reopened.split(70).folds()[3].training, first.folds()[3].training);
 }

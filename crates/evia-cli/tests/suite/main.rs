@@ -14,6 +14,7 @@ mod impute;
 mod inpaint;
 mod mapping;
 mod masks;
+mod options;
 mod public;
 #[cfg(feature = "mpi")]
 mod ranks;
