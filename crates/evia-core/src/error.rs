@@ -1,4 +1,4 @@
-//! What can go wrong. Each message names the cause and the remedy.
+//! The error type. Each message names the cause and the remedy.
 
 use std::fmt::Display;
 use std::io;
@@ -11,14 +11,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The operating system refused a file.
+    /// An operation on a file failed.
     #[error("cannot {action} {}: {source}. {}", path.display(), remedy(source))]
     Io {
-        /// What was tried.
+        /// The operation, as a verb such as `read`.
         action: &'static str,
-        /// On which file.
+        /// The file.
         path: PathBuf,
-        /// Why it failed.
+        /// The operating system's error.
         source: io::Error,
     },
     /// A file's content cannot be used.
@@ -35,15 +35,15 @@ pub enum Error {
     /// A setting is unknown, out of range, or at odds with another.
     #[error("{0}")]
     Setting(String),
-    /// Training blew up.
+    /// Training diverged.
     #[error(
         "training diverged at step {step}: {cause}. Nothing saved earlier was overwritten. Start again with a lower \
          `learning_rate`, or a lower `step_size` if the sampler is `langevin`"
     )]
     Diverged {
-        /// The step at which it was seen.
+        /// The step at which the divergence was detected.
         step: usize,
-        /// What was seen.
+        /// The symptom, such as a gradient that is not finite.
         cause: String,
     },
 }
@@ -59,13 +59,13 @@ fn remedy(error: &io::Error) -> &'static str {
 }
 
 impl Error {
-    /// Fails unless the optimiser of some `part` of a model has `moved` it, in the step with this index.
+    /// Reports divergence at step `index` (from 0) unless the optimiser `moved` this `part` of the model.
     pub fn unless_moved(moved: bool, part: &str, index: usize) -> Result<()> {
         let cause = || format!("the {part}'s gradient is not finite");
         if moved { Ok(()) } else { Err(Self::Diverged { step: index + 1, cause: cause() }) }
     }
 
-    /// What turns the system's refusal of an `action` on a file into an error.
+    /// A function for `map_err` that wraps the I/O error of an `action` on a file.
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source }
     }

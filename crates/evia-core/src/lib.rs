@@ -5,9 +5,9 @@ mod error;
 mod remedy;
 
 pub use error::{Error, Result};
-pub use remedy::{OPTIONS, reword};
+pub use remedy::reword;
 
-/// Is shown each named array of a model with its shape, and may overwrite it. One walk serves saving and loading.
+/// A callback for each of a model's arrays, with its name and shape. Saving reads the values; loading sets them.
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
 
 /// The number of values in an array of this shape, or `usize::MAX` if there are more.

@@ -1,10 +1,10 @@
-//! Messages name options and tasks in a neutral form, such as `⟨na -200⟩`, which each front end puts in its own terms.
+//! Messages name options and tasks in a neutral form, such as `⟨na -200⟩`, which each front end rewords.
 
 /// The names that may stand in angle brackets. Any other text in them is the user's own.
-pub const OPTIONS: &str = "batch_size crop decimal device force header ignore impute info inpaint kind mask method \
+const OPTIONS: &str = "batch_size crop decimal device force header ignore impute info inpaint kind mask method \
     minutes na noise preset regress resume sd_out separator set sheet size solve steps target train";
 
-/// A message in which `word` has replaced each option, given its name and its value, which may be empty.
+/// Replaces each option in a message by what `word` makes of its name and its value, which may be empty.
 pub fn reword(message: &str, word: impl Fn(&str, &str) -> String) -> String {
     let mut pieces = message.split('⟨');
     let mut worded = pieces.next().unwrap_or_default().to_owned();
