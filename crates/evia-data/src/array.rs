@@ -1,4 +1,4 @@
-//! Numbers as a file held them. Pixels stay integers until they are batched.
+//! Arrays in their file's own element type. Pixels stay integers until they are batched.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ macro_rules! element_types {
         #[derive(Clone, Debug, PartialEq)]
         pub enum Values {
             $(#[doc = $name] $variant(Vec<$type>),)*
-            /// Those of a large file. Changing any loads them all.
+            /// The elements of a large, memory-mapped file. Changing any loads them all.
             Mapped(Mapped),
         }
 
@@ -40,7 +40,7 @@ macro_rules! element_types {
         }
 
         impl Values {
-            /// No values yet.
+            /// An empty list of this type.
             pub fn empty(dtype: Dtype) -> Self {
                 match dtype { $(Dtype::$variant => Self::$variant(Vec::new())),* }
             }
@@ -60,7 +60,7 @@ macro_rules! element_types {
                 }
             }
 
-            /// One value.
+            /// The value at `index`, as a float.
             #[inline]
             pub fn get(&self, index: usize) -> f64 {
                 match self {
@@ -78,11 +78,11 @@ macro_rules! element_types {
                 }
             }
 
-            /// Appends values of the same type, on the way to `total`.
+            /// Appends values of the same type, where `total` is the expected final length.
             pub(super) fn append(&mut self, more: Self, total: usize) {
                 match (self, more) {
                     $((Self::$variant(own), Self::$variant(more)) => {
-                        // Growing by copies would double the peak, but a header's word alone must take no memory.
+                        // Growing by copies would double the peak, but a header's claim alone must not allocate.
                         if own.len() + more.len() >= total / 16 {
                             own.reserve_exact(total - own.len());
                         }
@@ -92,24 +92,24 @@ macro_rules! element_types {
                 }
             }
 
-            /// The values at these places.
-            pub(super) fn pick(&self, places: impl Iterator<Item = usize>) -> Self {
+            /// The values at these indices.
+            pub(super) fn pick(&self, indices: impl Iterator<Item = usize>) -> Self {
                 match self {
-                    $(Self::$variant(own) => Self::$variant(places.map(|place| own[place]).collect()),)*
-                    Self::Mapped(file) => file.load_all().pick(places),
+                    $(Self::$variant(own) => Self::$variant(indices.map(|index| own[index]).collect()),)*
+                    Self::Mapped(file) => file.load_all().pick(indices),
                 }
             }
 
             fn repeat_runs(&self, len: usize, copies: usize) -> Self {
                 match self {
-                    $(Self::$variant(own) => Self::$variant(own.chunks(len).flat_map(|it| it.repeat(copies)).collect()),)*
+                    $(Self::$variant(own) => Vec::from_iter(own.chunks(len).flat_map(|it| it.repeat(copies))).into(),)*
                     Self::Mapped(file) => file.load_all().repeat_runs(len, copies),
                 }
             }
 
-            /// Calls `see` with each value in a range.
+            /// Calls `visit` with each value in a range.
             #[inline]
-            pub fn each(&self, range: std::ops::Range<usize>, mut see: impl FnMut(f64)) {
+            pub fn each(&self, range: std::ops::Range<usize>, mut visit: impl FnMut(f64)) {
                 let piece;
                 let (values, range) = if let Self::Mapped(file) = self {
                     piece = file.load(range.clone());
@@ -118,12 +118,12 @@ macro_rules! element_types {
                     (self, range)
                 };
                 match values {
-                    $(Self::$variant(own) => own[range].iter().for_each(|&value| see(value as f64)),)*
+                    $(Self::$variant(own) => own[range].iter().for_each(|&value| visit(value as f64)),)*
                     Self::Mapped(_) => unreachable!("it was loaded"),
                 }
             }
 
-            /// The values' memory.
+            /// The values' bytes, in native order.
             pub fn bytes(&self) -> Cow<'_, [u8]> {
                 match self {
                     $(Self::$variant(own) => bytemuck::cast_slice::<_, u8>(own).into(),)*
@@ -169,32 +169,33 @@ impl Values {
 }
 
 impl Dtype {
-    /// Whether it holds fractions.
+    /// Whether this is a floating-point type.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 }
 
-/// An array whose first axis counts the data.
+/// An N-dimensional array, whose first axis indexes the rows or images.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
     /// The length of each axis.
     pub shape: Vec<usize>,
-    /// As many values as the lengths multiply to.
+    /// The elements, as many as the product of the shape.
     pub values: Values,
 }
 
 /// The most values in an array that is loaded.
-const MOST_VALUES: usize = 1 << 32;
+const MAX_VALUES: usize = 1 << 32;
 
 impl Array {
     /// The number of values in an array of the shape that a header claims, or why it is refused.
     pub(super) fn checked_len(shape: &[usize]) -> Result<usize, String> {
         match len_of(shape) {
             0 => Err(format!("its shape is {shape:?}, so it holds no values. Save it again with its data")),
-            len @ ..=MOST_VALUES => Ok(len),
+            len @ ..=MAX_VALUES => Ok(len),
             _ => Err(format!(
-                "its header claims the shape {shape:?}, past the limit of 2^32 values. Save it as plain npy, or use a part of it"
+                "its header claims the shape {shape:?}, past the limit of 2^32 values. Save it as plain npy, or use a \
+                 part of it"
             )),
         }
     }
@@ -209,11 +210,11 @@ impl Array {
         self.shape.iter().skip(1).product()
     }
 
-    /// Calls `see` with each value of a row.
+    /// Calls `visit` with each value of a row.
     #[inline]
-    pub fn each_in_row(&self, row: usize, see: impl FnMut(f64)) {
+    pub fn each_in_row(&self, row: usize, visit: impl FnMut(f64)) {
         let width = self.width();
-        self.values.each(row * width..(row + 1) * width, see);
+        self.values.each(row * width..(row + 1) * width, visit);
     }
 
     /// Each row `copies` times, along a new second axis.
@@ -231,13 +232,13 @@ impl Array {
         extent
     }
 
-    /// The row and the place in it of the first value that `wanted` picks.
+    /// The row, and the index within it, of the first value that is `wanted`.
     pub fn find(&self, wanted: impl Fn(f64) -> bool) -> Option<(usize, usize)> {
         (0..self.rows()).find_map(|row| {
-            let (mut place, mut found) = (0, None);
+            let (mut index, mut found) = (0, None);
             self.each_in_row(row, |value| {
-                found = found.or(wanted(value).then_some(place));
-                place += 1;
+                found = found.or(wanted(value).then_some(index));
+                index += 1;
             });
             Some((row, found?))
         })

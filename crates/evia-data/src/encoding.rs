@@ -1,4 +1,4 @@
-//! Numbers from the bytes of an npy or IDX file.
+//! Decodes numbers from the bytes of an npy or IDX file.
 
 use std::io::Read;
 
@@ -8,7 +8,7 @@ use crate::{Problem, Values};
 /// How a file stores one number.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Encoding {
-    size: usize,
+    pub size: usize,
     decode: fn(&[u8]) -> Values,
 }
 
@@ -23,7 +23,7 @@ macro_rules! encoding {
 }
 
 impl Encoding {
-    /// From NumPy's name for it, such as `<f4`.
+    /// The encoding that NumPy calls `name`, such as `<f4`.
     pub fn named(name: &str) -> Option<Self> {
         macro_rules! by_name {
             ($($code:literal $size:literal $type:ty),*) => {
@@ -41,10 +41,6 @@ impl Encoding {
             "u1" 1 u8, "i1" 1 i8, "u2" 2 u16, "i2" 2 i16, "u4" 4 u32, "i4" 4 i32, "u8" 8 u64, "i8" 8 i64,
             "f4" 4 f32, "f8" 8 f64
         )
-    }
-
-    pub fn size(self) -> usize {
-        self.size
     }
 
     pub fn decode(self, bytes: &[u8]) -> Values {

@@ -39,7 +39,7 @@ pub fn read(mut reader: impl Read) -> Problem<Array> {
     Ok(Array { shape, values })
 }
 
-/// The same without loading it.
+/// Memory-maps the file, if it ends where its header says.
 pub fn map(reader: &mut BufReader<File>) -> Problem<Option<Array>> {
     let (shape, encoding) = header(reader)?;
     Mapped::array(reader.get_ref(), 4 + 4 * shape.len() as u64, shape, encoding)

@@ -1,4 +1,4 @@
-//! Values that stay in their file, and are read by the system as they are touched.
+//! Memory-mapped arrays, whose values stay in their file until they are used.
 
 use std::fs::File;
 use std::io;
@@ -12,7 +12,7 @@ use super::read::damaged;
 use crate::{Array, Problem, Values, len_of};
 
 /// A smaller file is loaded, and may then change or go away during the job.
-pub(super) const LEAST_BYTES: u64 = 1 << 26;
+pub(super) const MIN_BYTES: u64 = 1 << 26;
 
 /// Maps some of a file's bytes.
 #[expect(unsafe_code)]
@@ -39,32 +39,29 @@ impl PartialEq for Mapped {
 
 impl Mapped {
     /// The array whose values run in row-major order from `start` to the file's end, if they do. Any other file is left
-    /// to the readers, which know what to say of it.
+    /// to the ordinary readers, which report what is wrong with it.
     pub(super) fn array(file: &File, start: u64, shape: Vec<usize>, encoding: Encoding) -> Problem<Option<Array>> {
         let stored = file.metadata().map_err(damaged)?.len().saturating_sub(start) as usize;
-        match len_of(&shape).saturating_mul(encoding.size()) {
-            promised if promised > stored => Err(damaged(io::ErrorKind::UnexpectedEof.into())),
-            promised if promised == stored => {
-                let bytes = map(file, start, stored)
-                    .map_err(|error| format!("it cannot be mapped: {error}. Use a part of it"))?;
-                Ok(Some(Array { shape, values: Values::Mapped(Self { bytes: bytes.into(), encoding }) }))
-            }
-            _ => Ok(None),
+        let promised = len_of(&shape).saturating_mul(encoding.size);
+        if promised > stored {
+            return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
+        } else if promised < stored {
+            return Ok(None);
         }
+        let bytes = map(file, start, stored).map_err(|why| format!("it cannot be mapped: {why}. Use a part of it"))?;
+        Ok(Some(Array { shape, values: Values::Mapped(Self { bytes: bytes.into(), encoding }) }))
     }
 
-    /// Some of the values, in memory.
+    /// Loads a range of the values into memory.
     pub fn load(&self, range: Range<usize>) -> Values {
-        let size = self.encoding.size();
-        self.encoding.decode(&self.bytes[range.start * size..range.end * size])
+        self.encoding.decode(&self.bytes[range.start * self.encoding.size..range.end * self.encoding.size])
     }
 
-    /// All of them.
     pub(super) fn load_all(&self) -> Values {
         self.encoding.decode(&self.bytes)
     }
 
-    /// All of them, a megabyte at a time.
+    /// All the values, a megabyte at a time.
     pub(super) fn pieces(&self) -> impl Iterator<Item = Values> {
         self.bytes.chunks(1 << 20).map(|piece| self.encoding.decode(piece))
     }

@@ -11,9 +11,9 @@ use super::read::damaged;
 use crate::{Array, Mapped, Problem, Values};
 
 /// NumPy refuses a longer header too.
-const LONGEST_HEADER: u64 = 10_000;
+const MAX_HEADER_BYTES: u64 = 10_000;
 
-/// The parser would take the length on trust, and its time doubles with each bracket within a bracket.
+/// Checks the header before parsing it: the parser trusts its length, and takes time exponential in its nesting.
 fn header(reader: &mut impl Read) -> Problem<NpyHeader> {
     let mut bytes = vec![0; 12];
     reader.read_exact(&mut bytes).map_err(damaged)?;
@@ -21,14 +21,14 @@ fn header(reader: &mut impl Read) -> Problem<NpyHeader> {
         1 => u64::from(u16::from_le_bytes([bytes[8], bytes[9]])).saturating_sub(2),
         _ => u32::from_le_bytes([bytes[8], bytes[9], bytes[10], bytes[11]]).into(),
     };
-    reader.take(rest.min(LONGEST_HEADER)).read_to_end(&mut bytes).map_err(damaged)?;
-    if rest > LONGEST_HEADER || bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
+    reader.take(rest.min(MAX_HEADER_BYTES)).read_to_end(&mut bytes).map_err(damaged)?;
+    if rest > MAX_HEADER_BYTES || bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
         return Err("its header is not that of plain numbers. Save it after .astype(\"float64\")".into());
     }
     NpyHeader::from_reader(&bytes[..]).map_err(damaged)
 }
 
-fn form(header: &NpyHeader) -> Problem<(Vec<usize>, Encoding)> {
+fn shape_and_encoding(header: &NpyHeader) -> Problem<(Vec<usize>, Encoding)> {
     let dtype = header.dtype();
     let encoding = if let DType::Plain(plain) = &dtype { Encoding::named(&plain.to_string()) } else { None };
     let unknown = || format!("its type {} is not plain numbers. Save it after .astype(\"float64\")", dtype.descr());
@@ -37,7 +37,7 @@ fn form(header: &NpyHeader) -> Problem<(Vec<usize>, Encoding)> {
 
 pub fn read(mut reader: impl Read) -> Problem<Array> {
     let header = header(&mut reader)?;
-    let (shape, encoding) = form(&header)?;
+    let (shape, encoding) = shape_and_encoding(&header)?;
     let len = Array::checked_len(&shape)?;
     let mut values = encoding.read(&mut reader, len)?;
     if header.order() == Order::Fortran {
@@ -53,10 +53,11 @@ pub fn read(mut reader: impl Read) -> Problem<Array> {
     Ok(Array { shape, values })
 }
 
-/// The array in a file that can be mapped, which takes row-major order.
+/// Memory-maps the array, if it is in row-major order.
 pub fn map(reader: &mut BufReader<File>) -> Problem<Option<Array>> {
     let header = header(reader)?;
-    let ((shape, encoding), start) = (form(&header)?, reader.stream_position().map_err(damaged)?);
+    let (shape, encoding) = shape_and_encoding(&header)?;
+    let start = reader.stream_position().map_err(damaged)?;
     if header.order() == Order::C { Mapped::array(reader.get_ref(), start, shape, encoding) } else { Ok(None) }
 }
 

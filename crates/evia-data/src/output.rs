@@ -1,4 +1,4 @@
-//! Writing files whole or not at all.
+//! Atomic writing of files, and the checks on an output's path.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::read::split_name;
 use crate::{Array, Dtype, Error, Result, distributed, extension, images, npy};
 
-/// How a file that is still being written begins.
+/// The start of the name of a file that is still being written.
 pub const PARTIAL_PREFIX: &str = ".evia-partial-";
 
 /// The file that marks a run folder, and keeps a second run out of it.
@@ -31,7 +31,7 @@ pub(super) fn is_same(one: &Path, other: &Path) -> bool {
 
 /// Replaces the file at `path` with what `write` writes. A failure or a kill leaves the old file as it was.
 ///
-/// In a [`distributed`], only the leader does.
+/// In a [`distributed`] job, only the root writes.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     if !distributed::is_root() {
         return Ok(());
@@ -54,12 +54,12 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Res
     attempt().map_err(Error::io("write", path))
 }
 
-/// [`replace`] for bytes that are at hand.
+/// Atomically replaces the file at `path` with these bytes, as [`replace`] does.
 pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |file| file.write_all(bytes.as_ref()))
 }
 
-/// A place for a result, checked before the work begins.
+/// An output's path, checked before the work begins.
 #[derive(Debug)]
 pub struct Output {
     path: PathBuf,
@@ -67,15 +67,12 @@ pub struct Output {
 }
 
 impl Output {
-    /// Refuses an extension not among `formats`, a missing folder and, unless `force`, any of the `inputs` or their images.
+    /// Refuses an extension not among `formats`, a missing folder and, unless `force`, an input or an image in one.
     pub fn new(path: &Path, formats: &[&str], inputs: &[&Path], force: bool) -> Result<Self> {
         let extension = extension(path);
         if !formats.contains(&extension.as_str()) {
-            let formats = formats.join(", .");
-            return Err(Error::file(
-                path,
-                format!("this result cannot be written in that format. End it in .{formats}"),
-            ));
+            let problem = format!("this result cannot be written in that format. End it in .{}", formats.join(", ."));
+            return Err(Error::file(path, problem));
         }
         if path.is_dir() || !folder_of(path).is_dir() {
             return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
@@ -91,7 +88,7 @@ impl Output {
         Ok(Self { path: path.to_owned(), extension })
     }
 
-    /// Refuses a place that another of the command's results goes to.
+    /// Refuses a path that is also among the command's other outputs.
     pub fn require_apart<'a>(&self, mut others: impl Iterator<Item = &'a Path>) -> Result<()> {
         match others.any(|other| is_same(other, &self.path)) {
             true => Err(Error::file(&self.path, "two results would be written there. Give each its own name")),
@@ -104,7 +101,7 @@ impl Output {
         &self.extension
     }
 
-    /// Where it goes.
+    /// The path of the file.
     pub fn path(&self) -> &Path {
         &self.path
     }

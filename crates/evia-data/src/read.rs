@@ -28,17 +28,17 @@ impl Data {
         }
     }
 
-    /// The table, unless it is images.
+    /// The table, or an error if the data is images.
     pub fn table(&self) -> Result<&Table> {
         if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
     }
 
-    /// The same, to keep.
+    /// Converts the data into its table, or fails if it is images.
     pub fn into_table(self) -> Result<Table> {
         if let Self::Table(table) = self { Ok(table) } else { Err(not_a_table()) }
     }
 
-    /// What the user should know of how it was read: what was resized, skipped or set aside.
+    /// Notes for the user on what was resized, skipped or set aside in reading.
     pub fn notes(&self) -> &[String] {
         match self {
             Self::Images(images) => &images.notes,
@@ -46,7 +46,7 @@ impl Data {
         }
     }
 
-    /// A hash of its values.
+    /// A hash of the values.
     pub fn fingerprint(&self) -> u64 {
         match self {
             Self::Images(images) => images.array.values.hash(self.count() as u64),
@@ -59,7 +59,7 @@ impl Data {
         Self::interpret(Content::Array(array), reading, model).map_err(Error::Data)
     }
 
-    /// The same for a data frame.
+    /// The table in a data frame. `model` is the schema of the model that it is meant for, if there is one.
     pub fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Schema>) -> Result<Self> {
         table::from_frame(frame, reading, model.and_then(Schema::fields)).map(Self::Table).map_err(Error::Data)
     }
@@ -67,18 +67,15 @@ impl Data {
     fn interpret(content: Content, reading: &Reading, model: Option<&Schema>) -> Problem<Self> {
         let (pixels, fields) = (model.and_then(Schema::pixels), model.and_then(Schema::fields));
         match content {
-            Content::Array(array) => match array.shape.len() {
-                _ if array.shape.contains(&0) => {
-                    Err(format!("the array has the shape {:?}. Give it some values", array.shape))
-                }
-                0 | 1 => Err(format!(
-                    "the array has the shape {:?}, like a list of labels. Give a table [N, D] or images [N, H, W]",
-                    array.shape
+            Content::Array(array) => match &array.shape[..] {
+                shape if shape.contains(&0) => Err(format!("the array has the shape {shape:?}. Give it some values")),
+                shape @ ([] | [_]) => Err(format!(
+                    "the array has the shape {shape:?}, like a list of labels. Give a table [N, D] or images [N, H, W]"
                 )),
-                2 => table::from_array(array, reading, fields).map(Self::Table),
+                [_, _] => table::from_array(array, reading, fields).map(Self::Table),
                 _ => images::from_array(array, reading, pixels).map(Self::Images),
             },
-            Content::Text(bytes, extension) => table::from_text(bytes, extension, reading, fields).map(Self::Table),
+            Content::Text(bytes, extension) => table::from_text(bytes, &extension, reading, fields).map(Self::Table),
             Content::Workbook(bytes) => table::from_workbook(bytes, reading, fields).map(Self::Table),
         }
     }
@@ -93,19 +90,18 @@ pub type Problem<T> = std::result::Result<T, String>;
 
 enum Content {
     Array(Array),
-    /// With its file's extension.
+    /// The undecoded bytes, and the file's extension.
     Text(Vec<u8>, String),
     Workbook(Vec<u8>),
 }
 
-/// The most bytes of text in a table.
-const MOST_TEXT: u64 = 1 << 31;
+const MAX_TEXT_BYTES: u64 = 1 << 31;
 
 /// Reads any data. `model` is the schema of the model that it is meant for, if there is one.
 pub fn read(path: &Path, reading: &Reading, model: Option<&Schema>) -> Result<Data> {
     let content = match images::locate(path)? {
         Some(images::Found::Files { files, skipped }) => {
-            return images::from_files(files, skipped, reading, model.and_then(Schema::pixels)).map(Data::Images);
+            return images::load(files, &skipped, reading, model.and_then(Schema::pixels)).map(Data::Images);
         }
         Some(images::Found::Cifar(array)) => Content::Array(array),
         None => map(path)?.map_or_else(|| content(path), |array| Ok(Content::Array(array)))?,
@@ -121,22 +117,21 @@ pub fn read_array(path: &Path) -> Result<Array> {
     }
 }
 
-/// An array or a table as plain numbers.
+/// Reads an array or a table as plain numbers.
 pub fn read_numbers(path: &Path, reading: &Reading) -> Result<Plain> {
+    let has_overrides = !reading.na.is_empty() || !reading.kinds.is_empty();
     let found = match content(path)? {
-        Content::Array(array) if array.shape.len() != 2 || reading.na.is_empty() && reading.kinds.is_empty() => {
-            Ok(array.into())
-        }
+        Content::Array(array) if array.shape.len() != 2 || !has_overrides => Ok(array.into()),
         Content::Array(array) => Plain::of(|it| table::from_array(array.clone(), it, None), reading),
-        Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), name.clone(), it, None), reading),
+        Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), &name, it, None), reading),
         Content::Workbook(bytes) => Plain::of(|it| table::from_workbook(bytes.clone(), it, None), reading),
     };
     found.map_err(|problem| Error::file(path, problem))
 }
 
-/// A large npy or IDX file, left where it is.
+/// Memory-maps a file, if it is a large npy or IDX file.
 fn map(path: &Path) -> Result<Option<Array>> {
-    if !path.metadata().is_ok_and(|it| it.len() >= mapped::LEAST_BYTES) {
+    if !path.metadata().is_ok_and(|it| it.len() >= mapped::MIN_BYTES) {
         return Ok(None);
     }
     let mut reader = BufReader::new(File::open(path).map_err(Error::io("read", path))?);
@@ -177,12 +172,12 @@ pub(super) fn split_name(path: &Path) -> (&Path, Option<&str>) {
     }
 }
 
-/// In lower case.
+/// A path's extension in lower case, which is empty if it has none.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// `size` is a lower bound on the stream's length.
+/// Reads npy, IDX or text from a stream. `size` is a lower bound on its length.
 fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> {
     let mut start = Vec::new();
     reader.by_ref().take(4).read_to_end(&mut start).map_err(damaged)?;
@@ -194,13 +189,11 @@ fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> 
         start if idx::is_idx(start) => idx::read(reader).map(Content::Array),
         _ if extension(path).starts_with("np") => Err("it is not a NumPy file. Save it with numpy.save".into()),
         _ if extension(path) == "safetensors" => Err("it holds a model's weights. Give data in its place".into()),
-        _ if size >= MOST_TEXT => Err(too_long()),
+        _ if size >= MAX_TEXT_BYTES => Err(too_long()),
         _ => {
             let mut bytes = Vec::with_capacity(size as usize);
-            match reader.take(MOST_TEXT).read_to_end(&mut bytes).map_err(damaged)? as u64 {
-                MOST_TEXT => Err(too_long()),
-                _ => Ok(Content::Text(bytes, extension(path))),
-            }
+            let len = reader.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).map_err(damaged)? as u64;
+            if len == MAX_TEXT_BYTES { Err(too_long()) } else { Ok(Content::Text(bytes, extension(path))) }
         }
     }
 }

@@ -23,7 +23,7 @@ pub struct Reading {
     pub size: Option<[usize; 2]>,
     /// Whether images are cropped about their centre to that shape, and not stretched.
     pub crop: bool,
-    /// Whether odd rows are being sought. A number is then no code for missing unless it repeats, or the model says so.
+    /// Whether the task is anomaly detection. A missing-value code must then repeat, or be known to the model.
     #[serde(default)]
     pub for_scoring: bool,
 }

@@ -1,23 +1,23 @@
 //! A table of results, with a line for each row of some data.
 
-use std::{fmt, io};
+use std::fmt;
 
-use rust_xlsxwriter::Workbook;
+use rust_xlsxwriter::{Worksheet, XlsxError};
 
-use super::table::{MOST_SHEET_ROWS, as_plain_text, save_workbook};
+use super::table::{MAX_SHEET_ROWS, as_plain_text, save_workbook};
 use crate::{Array, Error, Output, Result, replace};
 
 /// One cell of the results.
 #[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
 pub enum Entry {
-    /// NaN is left blank.
+    /// A number. NaN is left blank.
     Number(f64),
-    /// It stays text in a spreadsheet.
+    /// Text, which a spreadsheet will not take for a formula.
     Text(String),
 }
 
 impl Entry {
-    /// An estimate, without digits that mean nothing.
+    /// An estimate, rounded to seven significant digits.
     pub fn estimate(value: f64) -> Self {
         Self::Number(format!("{value:.6e}").parse().unwrap_or(value))
     }
@@ -37,7 +37,7 @@ impl fmt::Display for Entry {
 impl Output {
     /// Refuses a format that cannot hold this many lines of results.
     pub fn require_room(&self, lines: usize) -> Result<()> {
-        match self.format() == "xlsx" && lines >= MOST_SHEET_ROWS {
+        match self.format() == "xlsx" && lines >= MAX_SHEET_ROWS {
             true => Err(Error::file(self.path(), format!("a sheet cannot hold {lines} rows. Write CSV instead"))),
             false => Ok(()),
         }
@@ -48,29 +48,23 @@ impl Output {
         if self.format().starts_with("np") {
             let number = |entry| if let Entry::Number(value) = entry { value } else { f64::NAN };
             let values: Vec<f64> = lines.flatten().map(number).collect();
-            return self
-                .write_array(&Array { shape: vec![values.len() / names.len(), names.len()], values: values.into() });
+            let shape = vec![values.len() / names.len(), names.len()];
+            return self.write_array(&Array { shape, values: values.into() });
         }
         let mut lines = std::iter::once(names.iter().cloned().map(Entry::Text).collect()).chain(lines);
         replace(self.path(), |out| match self.format() {
-            "xlsx" => save_workbook(out, |book| Ok(fill_sheet(book, lines)?)),
+            "xlsx" => save_workbook(out, |sheet| Ok(fill_sheet(sheet, lines)?)),
             format => {
-                let mut table =
-                    csv::WriterBuilder::new().delimiter(if format == "tsv" { b'\t' } else { b',' }).from_writer(out);
-                lines
-                    .try_for_each(|line| table.write_record(line.iter().map(Entry::to_string)))
-                    .map_err(io::Error::from)?;
+                let delimiter = if format == "tsv" { b'\t' } else { b',' };
+                let mut table = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
+                lines.try_for_each(|line| table.write_record(line.iter().map(Entry::to_string)))?;
                 table.flush()
             }
         })
     }
 }
 
-fn fill_sheet(
-    book: &mut Workbook,
-    lines: impl Iterator<Item = Vec<Entry>>,
-) -> std::result::Result<(), rust_xlsxwriter::XlsxError> {
-    let sheet = book.add_worksheet();
+fn fill_sheet(sheet: &mut Worksheet, lines: impl Iterator<Item = Vec<Entry>>) -> std::result::Result<(), XlsxError> {
     for (row, line) in (0..).zip(lines) {
         for (column, entry) in (0..).zip(line) {
             match entry {

@@ -10,9 +10,9 @@ use crate::{Data, Error, Result};
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Schema {
-    /// Images.
+    /// The shape and the value range of images.
     Images(Pixels),
-    /// A table.
+    /// The columns of a table.
     Table(Fields),
 }
 
@@ -43,10 +43,7 @@ impl Schema {
 
     /// The [`Data::fingerprint`] that `data` would have with its columns in the order of training.
     pub fn fingerprint(&self, data: &Data) -> u64 {
-        let ordered = self
-            .fields()
-            .zip(data.table().ok())
-            .and_then(|(fields, table)| Some(table.fingerprint(fields.places(table).ok()?.into_iter())));
-        ordered.unwrap_or_else(|| data.fingerprint())
+        let (Self::Table(fields), Data::Table(table)) = (self, data) else { return data.fingerprint() };
+        fields.places(table).map_or_else(|_| data.fingerprint(), |places| table.fingerprint(places.into_iter()))
     }
 }

@@ -1,4 +1,4 @@
-//! Summaries of plain numbers.
+//! Descriptive statistics.
 
 use rand_distr::num_traits::Float;
 
@@ -8,7 +8,7 @@ pub fn average(values: impl IntoIterator<Item = f64>) -> f64 {
     sum / count
 }
 
-/// The mean and the standard deviation.
+/// The mean and the sample standard deviation.
 pub fn moments(values: impl ExactSizeIterator<Item = f64> + Clone) -> [f64; 2] {
     let (mean, freedom) = (average(values.clone()), (values.len() as f64 - 1.0).max(1.0));
     [mean, (values.map(|value| (value - mean).powi(2)).sum::<f64>() / freedom).sqrt()]
@@ -20,28 +20,28 @@ pub fn mean_and_error(values: &[f64]) -> [f64; 2] {
     [mean, sd / (values.len() as f64).sqrt()]
 }
 
-/// The middle value. NaN sorts last, and no values give NaN.
+/// The median, the upper one for an even count. NaN sorts last, and no values give NaN.
 pub fn median<T: Float>(values: Vec<T>) -> T {
     quantile(values, 0.5)
 }
 
-/// The value with this `share` of the others below it.
-pub fn quantile<T: Float>(mut values: Vec<T>, share: f32) -> T {
+/// The quantile at `level`, without interpolation. NaN sorts last, and no values give NaN.
+pub fn quantile<T: Float>(mut values: Vec<T>, level: f32) -> T {
     if values.is_empty() {
         return T::nan();
     }
-    let place = ((values.len() as f32 * share) as usize).min(values.len() - 1);
-    *values.select_nth_unstable_by(place, |a, b| a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()))).1
+    let index = ((values.len() as f32 * level) as usize).min(values.len() - 1);
+    *values.select_nth_unstable_by(index, |a, b| a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()))).1
 }
 
-/// The places of some values, from the least value to the greatest.
+/// The indices that sort some values in ascending order (argsort).
 pub fn ascending(values: &[f64]) -> Vec<usize> {
     let mut order = Vec::from_iter(0..values.len());
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
     order
 }
 
-/// The different known values in ascending order, each with its count.
+/// The distinct values other than NaN, in ascending order, each with its count.
 pub fn tally(values: impl IntoIterator<Item = f64>) -> Vec<(f64, usize)> {
     // Adding zero turns -0 into 0.
     let mut known: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();

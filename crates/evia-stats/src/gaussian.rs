@@ -23,24 +23,24 @@ pub struct Covariance {
 }
 
 impl Covariance {
-    pub(crate) fn new(root: DMatrix<f64>, whitening: DMatrix<f64>, log_volume: f64) -> Arc<Self> {
-        Arc::new(Self { whitening, root: (root, log_volume).into() })
+    pub(crate) fn new(root: DMatrix<f64>, whitening: DMatrix<f64>, log_det: f64) -> Arc<Self> {
+        Arc::new(Self { whitening, root: (root, log_det).into() })
     }
 
     /// The Cholesky factorisation of a matrix, if that is positive definite.
     pub fn of(matrix: DMatrix<f64>) -> Option<Arc<Self>> {
         let root = matrix.cholesky()?.unpack();
         let whitening = root.solve_lower_triangular(&DMatrix::identity(root.nrows(), root.nrows()))?;
-        let log_volume = root.diagonal().map(f64::ln).sum();
-        log_volume.is_finite().then(|| Self::new(root, whitening, log_volume))
+        let log_det = root.diagonal().map(f64::ln).sum();
+        log_det.is_finite().then(|| Self::new(root, whitening, log_det))
     }
 
     /// R, and log |det R|.
     pub fn root(&self) -> &(DMatrix<f64>, f64) {
         self.root.get_or_init(|| {
             let factors = self.whitening.clone().lu();
-            let log_volume = -factors.u().diagonal().map(|it| it.abs().ln()).sum();
-            (factors.try_inverse().unwrap_or_else(|| &self.whitening * 0.0), log_volume)
+            let log_det = -factors.u().diagonal().map(|pivot| pivot.abs().ln()).sum();
+            (factors.try_inverse().unwrap_or_else(|| &self.whitening * 0.0), log_det)
         })
     }
 }
@@ -61,7 +61,7 @@ impl Gaussian {
         Self { covariance: Covariance::new(root, whitening, mean.len() as f64 * sd.ln()), mean: mean.into() }
     }
 
-    /// The Gaussian whose whitened variables are the principal components of some points, from the widest.
+    /// The Gaussian whose whitened variables are the principal components of some points, by decreasing variance.
     ///
     /// `floor` is added to each variance, and must be positive.
     pub fn from_principal_axes(points: &DMatrix<f64>, floor: f64) -> Self {
@@ -83,7 +83,7 @@ impl Gaussian {
         terms
     }
 
-    /// One draw.
+    /// Draws one sample.
     pub fn draw(&self, generator: &mut Generator) -> DVector<f64> {
         let normal = DVector::from_fn(self.mean.len(), |_, _| generator.sample::<f64, _>(StandardNormal));
         &self.covariance.root().0 * normal + &self.mean
@@ -107,7 +107,7 @@ impl Gaussian {
         copies
     }
 
-    /// Shows `visitor` the arrays `NAME.mean` and `NAME.whitening`, and leaves them rounded to single precision.
+    /// Passes `visitor` the arrays `NAME.mean` and `NAME.whitening`, and leaves them rounded to single precision.
     pub fn visit(&mut self, name: &str, visitor: &mut Visitor) {
         let (mut mean, mut rows) = (self.mean.clone().cast(), self.covariance.whitening.transpose().cast());
         visitor(&format!("{name}.mean"), &[mean.len()], mean.as_mut_slice());
@@ -123,7 +123,7 @@ impl Gaussian {
     }
 }
 
-/// The principal axes of some points as rows, from the widest, and the variance along each.
+/// PCA: the principal axes of some points as rows, by decreasing variance, and the variance along each.
 pub fn principal_axes(points: &DMatrix<f64>) -> (DMatrix<f64>, Vec<f64>) {
     let eigen = mean_and_covariance(points).1.symmetric_eigen();
     let order = ascending((-&eigen.eigenvalues).as_slice());
@@ -136,12 +136,11 @@ pub fn mean_and_covariance(points: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>
     weighted_moments(points, &DVector::repeat(points.nrows(), 1.0))
 }
 
-/// The weighted mean and covariance.
 pub(crate) fn weighted_moments(points: &DMatrix<f64>, weights: &DVector<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let total = weights.sum().max(f64::MIN_POSITIVE);
     let mean = points.tr_mul(weights) / total;
-    let spread = weighted(centred(points, &mean), &weights.map(|it| (it / total).sqrt()));
-    (mean, spread.transpose() * spread)
+    let deviations = weighted(centred(points, &mean), &weights.map(|weight| (weight / total).sqrt()));
+    (mean, deviations.transpose() * deviations)
 }
 
 fn centred(points: &DMatrix<f64>, centre: &DVector<f64>) -> DMatrix<f64> {
@@ -156,8 +155,8 @@ pub(crate) fn weighted(mut points: DMatrix<f64>, weights: &DVector<f64>) -> DMat
     points
 }
 
-/// A matrix B for which B'B is the covariance S that solves S G S = Z, given the sums of outer products Z of some
-/// moves and G of the changes in the gradient. There is none if no chain moved.
+/// The covariance S that minimises the Fisher divergence, as a matrix B with B'B = S. It solves S G S = Z, where Z and
+/// G are the sums of outer products of some `moves` and of their `changes` in gradient. None if no chain moved.
 pub fn balance(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let size = moves.nrows();
     let [moves, changes] = [moves, changes].map(|products| {

@@ -14,7 +14,7 @@ const WEIGHTS: [u8; 8] = [2, 0, 1, 4, 0, 2, 1, 6];
 pub struct Split {
     /// The number of rows.
     pub rows: usize,
-    /// Each member's weights in turn. A file holds them as an array, beside its header.
+    /// Each member's weights in turn. A saved model stores them as an array, outside its header.
     #[serde(skip)]
     pub weights: Vec<u8>,
     /// The random streams that shuffle all rows, and then each member's repeated rows.
@@ -60,7 +60,7 @@ impl Split {
         Self { rows, weights: vec![0; members * rows], shuffles: [key.generator(), key.generator()] }
     }
 
-    /// Whether it gives each of this many `members` a row to train on, as a damaged file may not.
+    /// Whether each of this many `members` has a row to train on, which a damaged file may not ensure.
     pub fn is_sound(&self, members: usize) -> bool {
         let is_whole = self.rows > 0 && self.rows.checked_mul(members) == Some(self.weights.len());
         is_whole && self.weights.chunks(self.rows).all(|own| own.iter().any(|&weight| weight > 0))

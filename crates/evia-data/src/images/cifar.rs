@@ -6,7 +6,7 @@ use crate::{Array, Error, Result};
 
 const PLANE: usize = 32 * 32;
 
-/// The training files among those of a folder.
+/// Whether a file has the name of one of CIFAR's training files.
 pub(super) fn is_training_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name == "train.bin" || name.starts_with("data_batch_") && name.ends_with(".bin")
@@ -21,9 +21,8 @@ pub(super) fn read(files: &[PathBuf]) -> Result<Array> {
             let is_labelled = |record: &[u8]| record.iter().zip(labels).all(|(label, count)| label < count);
             (!bytes.is_empty() && bytes.len() % length == 0 && bytes.chunks(length).all(is_labelled)).then_some(length)
         };
-        let length = fits(&[10]).or_else(|| fits(&[20, 100])).ok_or_else(|| {
-            Error::file(file, "it is truncated, or is not CIFAR-10 or CIFAR-100. Copy or download it again")
-        })?;
+        let problem = "it is truncated, or is not CIFAR-10 or CIFAR-100. Copy or download it again";
+        let length = fits(&[10]).or_else(|| fits(&[20, 100])).ok_or_else(|| Error::file(file, problem))?;
         for planes in bytes.chunks(length).map(|record| &record[length - 3 * PLANE..]) {
             pixels.extend((0..PLANE).flat_map(|pixel| [0, 1, 2].map(|channel| planes[channel * PLANE + pixel])));
         }

@@ -13,9 +13,8 @@ use crate::table::{commonest, some_of};
 use crate::{Array, Dtype, Error, Reading, Result, Values, extension};
 
 /// Unless the user gives a size, larger photographs are shrunk to about this many pixels.
-const USUAL_PIXELS: f64 = 128.0 * 128.0;
-/// The most pixels in a file.
-const MOST_STORED_PIXELS: usize = 100_000_000;
+const DEFAULT_PIXELS: f64 = 128.0 * 128.0;
+const MAX_FILE_PIXELS: usize = 100_000_000;
 
 pub enum Found {
     Files { files: Vec<PathBuf>, skipped: Vec<PathBuf> },
@@ -54,34 +53,32 @@ pub fn locate(path: &Path) -> Result<Option<Found>> {
     }
     skipped.retain(|file| cifar::is_training_file(file));
     if skipped.is_empty() {
-        return Err(Error::file(
-            path,
-            "it holds no PNG, JPEG, TIFF, PGM or WebP images. Name a file, or another folder",
-        ));
+        let problem = "it holds no PNG, JPEG, TIFF, PGM or WebP images. Name a file, or another folder";
+        return Err(Error::file(path, problem));
     }
     cifar::read(&skipped).map(|array| Some(Found::Cifar(array)))
 }
 
-fn unsound(path: &Path) -> impl Fn(image::ImageError) -> Error {
+fn unreadable(path: &Path) -> impl Fn(image::ImageError) -> Error {
     move |error| Error::file(path, format!("it cannot be read as an image ({error}). Save it again, or remove it"))
 }
 
 /// A file's decoder, its orientation and its upright height and width.
-fn begin(path: &Path) -> Result<(impl ImageDecoder, Orientation, [usize; 2])> {
+fn read_header(path: &Path) -> Result<(impl ImageDecoder, Orientation, [usize; 2])> {
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(Error::io("read", path))?;
-    let mut decoder = reader.into_decoder().map_err(unsound(path))?;
-    let (orientation, (width, height)) = (decoder.orientation().map_err(unsound(path))?, decoder.dimensions());
-    if !(1..=MOST_STORED_PIXELS).contains(&(width as usize * height as usize)) {
+    let mut decoder = reader.into_decoder().map_err(unreadable(path))?;
+    let (orientation, (width, height)) = (decoder.orientation().map_err(unreadable(path))?, decoder.dimensions());
+    if !(1..=MAX_FILE_PIXELS).contains(&(width as usize * height as usize)) {
         return Err(Error::file(path, format!("it is {height}x{width}, past the limit of 100 megapixels. Shrink it")));
     }
-    let is_turned = orientation.to_exif() > 4;
-    Ok((decoder, orientation, if is_turned { [width, height] } else { [height, width] }.map(|side| side as usize)))
+    let is_transposed = orientation.to_exif() > 4;
+    Ok((decoder, orientation, if is_transposed { [width, height] } else { [height, width] }.map(|side| side as usize)))
 }
 
 /// A file's image, upright and at its full depth.
 pub(super) fn open(path: &Path) -> Result<DynamicImage> {
-    let (decoder, orientation, _) = begin(path)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(unsound(path))?;
+    let (decoder, orientation, _) = read_header(path)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(unreadable(path))?;
     image.apply_orientation(orientation);
     Ok(image)
 }
@@ -96,7 +93,7 @@ pub(super) fn samples(image: DynamicImage, channels: usize) -> Vec<u16> {
     }
 }
 
-/// The channels that lose nothing of any of these types.
+/// The number of channels that can hold all of these colour types.
 pub(super) fn channels_for(types: &[ColorType]) -> usize {
     1 + 2 * usize::from(types.iter().any(|it| it.has_color())) + usize::from(types.iter().any(|it| it.has_alpha()))
 }
@@ -106,31 +103,20 @@ pub(super) fn is_deep(colour: ColorType) -> bool {
 }
 
 /// The commonest of the sizes, shrunk if it is large.
-fn usual_size(sizes: &[[usize; 2]]) -> [usize; 2] {
+fn default_size(sizes: &[[usize; 2]]) -> [usize; 2] {
     let size = commonest(sizes.iter().copied()).map_or([1; 2], |(size, _)| size);
-    let factor = (USUAL_PIXELS / (size[0] * size[1]) as f64).sqrt().min(1.0);
+    let factor = (DEFAULT_PIXELS / (size[0] * size[1]) as f64).sqrt().min(1.0);
     size.map(|side| ((side as f64 * factor).round() as usize).max(1))
 }
 
-pub fn from_files(
-    files: Vec<PathBuf>,
-    skipped: Vec<PathBuf>,
-    reading: &Reading,
-    model: Option<&Pixels>,
-) -> Result<Images> {
-    let headers = files.iter().map(|file| begin(file).map(|(decoder, _, size)| (decoder.color_type(), size)));
+pub fn load(files: Vec<PathBuf>, skipped: &[PathBuf], reading: &Reading, model: Option<&Pixels>) -> Result<Images> {
+    let headers = files.iter().map(|file| read_header(file).map(|(decoder, _, size)| (decoder.color_type(), size)));
     let (types, sizes): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
-    let [height, width, channels] = model.map_or_else(
-        || {
-            let [height, width] = usual_size(&sizes);
-            [height, width, channels_for(&types)]
-        },
-        Pixels::shape,
-    );
+    let [height, width] = default_size(&sizes);
+    let [height, width, channels] = model.map_or([height, width, channels_for(&types)], Pixels::shape);
     let frame = Frame::asked(reading, model).map_err(Error::Setting)?;
     let frame = frame.unwrap_or(Frame { size: [height, width], crop: reading.crop });
-    let shape: Vec<usize> =
-        [files.len()].into_iter().chain(frame.size).chain((channels > 1).then_some(channels)).collect();
+    let shape = Vec::from_iter([files.len()].into_iter().chain(frame.size).chain((channels > 1).then_some(channels)));
     Array::checked_len(&shape).map_err(|_| Error::Data("the images hold over 2^32 values. Lower ⟨size⟩".into()))?;
     if channels > 4 {
         return Err(Error::Data(format!("the model takes {channels} channels, and no image file has them. Give npy")));
@@ -138,9 +124,9 @@ pub fn from_files(
 
     let (dtype, unit) = if types.iter().any(|&it| is_deep(it)) { (Dtype::U16, 1.0) } else { (Dtype::U8, 257.0) };
     let mut values = Values::empty(dtype);
-    for wave in files.chunks(64) {
+    for batch in files.chunks(64) {
         let decode = |file: &PathBuf| Ok(samples(frame.apply(open(file)?), channels));
-        for image in wave.par_iter().map(decode).collect::<Vec<Result<_>>>() {
+        for image in batch.par_iter().map(decode).collect::<Vec<Result<_>>>() {
             values.extend(image?.into_iter().map(|sample| f64::from(sample) / unit));
         }
     }

@@ -1,10 +1,10 @@
-//! Bringing images to one size.
+//! Resizing and cropping images to one size.
 
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageBuffer, Luma};
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_PIXELS, Pixels};
+use super::pixels::{MAX_PIXELS, Pixels, full_scale};
 use crate::{Array, Problem, Reading, Values};
 
 /// One channel, from 0 to 1.
@@ -13,7 +13,7 @@ pub(super) type Plane = ImageBuffer<Luma<f32>, Vec<f32>>;
 /// No weight of this filter is negative, so a resized mask shows every pixel that a hole touches.
 const FILTER: FilterType = FilterType::Triangle;
 
-/// The size that a model takes, and how other sizes get there.
+/// The image size that a model takes, and how other sizes are resized to it.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Frame {
     /// Height and width.
@@ -23,14 +23,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The frame that the model has, or else that the user asks for.
+    /// The frame that the user asks for, or else the model's.
     pub(super) fn asked(reading: &Reading, model: Option<&Pixels>) -> Problem<Option<Self>> {
-        let asked = reading.size.map(|size| Self { size, crop: reading.crop });
-        if asked.is_some_and(|Self { size: [height, width], .. }| {
-            !(1..=MOST_PIXELS).contains(&height.saturating_mul(width))
-        }) {
-            return Err(format!("⟨size⟩ is past the limit of {MOST_PIXELS} pixels, or 512 by 512. Lower it"));
+        if reading.size.is_some_and(|[height, width]| !(1..=MAX_PIXELS).contains(&height.saturating_mul(width))) {
+            return Err(format!("⟨size⟩ is past the limit of {MAX_PIXELS} pixels, or 512 by 512. Lower it"));
         }
+        let asked = reading.size.map(|size| Self { size, crop: reading.crop });
         Ok(asked.or(model.and_then(|model| model.frame)).map(|it| Self { crop: it.crop || reading.crop, ..it }))
     }
 
@@ -62,7 +60,7 @@ impl Frame {
     }
 
     pub(super) fn apply_to_array(&self, array: &Array) -> Problem<Array> {
-        let [black, white] = super::pixels::full_scale(array);
+        let [black, white] = full_scale(array);
         let ([low, high], channels) = (array.extent(0..array.rows()), array.shape.get(3).copied().unwrap_or(1));
         if low < black || high > white || array.shape.len() > 4 {
             return Err("only images [N, H, W, C] with values from 0 to 1 can be resized. Rescale them first".into());
@@ -73,9 +71,8 @@ impl Frame {
         for row in 0..array.rows() {
             let plane = |channel: usize| {
                 self.apply_to_plane(&Plane::from_fn(width as u32, height as u32, |x, y| {
-                    let value =
-                        array.values.get(((row * height + y as usize) * width + x as usize) * channels + channel);
-                    Luma([((value - black) / (white - black)) as f32])
+                    let index = ((row * height + y as usize) * width + x as usize) * channels + channel;
+                    Luma([((array.values.get(index) - black) / (white - black)) as f32])
                 }))
             };
             let planes: Vec<Vec<f32>> = (0..channels).map(|channel| plane(channel).into_raw()).collect();

@@ -1,4 +1,4 @@
-//! How an array's numbers stand for brightness.
+//! The mapping between an array's numbers and brightness.
 
 use evia_stats::{average, quantile};
 use serde::{Deserialize, Serialize};
@@ -6,14 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::{Frame, Images};
 use crate::{Array, Dtype, Error, Result, Values};
 
-/// The most pixels in an image.
-pub const MOST_PIXELS: usize = 512 * 512;
-/// The most channels in an image.
-const MOST_CHANNELS: usize = 16;
-/// How many times the usual range a value must be out for the span to ignore it.
-const WILD: f64 = 100.0;
-/// How many spans out the model can see a value.
-const FURTHEST: f64 = 4.0;
+pub const MAX_PIXELS: usize = 512 * 512;
+const MAX_CHANNELS: usize = 16;
+/// A value this many times the typical range beyond that range is an outlier, and does not widen the span.
+const OUTLIER_RANGES: f64 = 100.0;
+/// The model's inputs are clipped this many spans beyond 0 and 1.
+const CLIP_SPANS: f64 = 4.0;
 
 /// The schema of images.
 ///
@@ -46,14 +44,14 @@ pub(super) fn full_scale(array: &Array) -> [f64; 2] {
     }
 }
 
-/// The least and greatest values of some images, but for a few that are wildly beyond those of the others.
-fn usual_extent(array: &Array, rows: &[usize]) -> [f64; 2] {
+/// The minimum and maximum of some images, ignoring extreme outliers.
+fn robust_extent(array: &Array, rows: &[usize]) -> [f64; 2] {
     let extents = Vec::from_iter(rows.iter().map(|&row| array.extent([row])).filter(|[low, high]| low <= high));
     // All but a hundredth of the images, and at least one, reach no further.
-    let share = (1.0 - 1.5 / extents.len() as f32).clamp(0.5, 0.99);
-    let reach = |side: usize, sign: f64| sign * quantile(extents.iter().map(|it| sign * it[side]).collect(), share);
+    let level = (1.0 - 1.5 / extents.len() as f32).clamp(0.5, 0.99);
+    let reach = |side: usize, sign: f64| sign * quantile(extents.iter().map(|it| sign * it[side]).collect(), level);
     let (low, high) = (reach(0, -1.0), reach(1, 1.0));
-    let margin = if high > low { WILD * (high - low) } else { f64::INFINITY };
+    let margin = if high > low { OUTLIER_RANGES * (high - low) } else { f64::INFINITY };
     let usual = extents.iter().flatten().filter(|&&value| value >= low - margin && value <= high + margin);
     usual.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &value| [low.min(value), high.max(value)])
 }
@@ -63,7 +61,7 @@ impl Pixels {
     pub fn fit(Images { array, frame, .. }: &Images, training: &[usize]) -> Result<Self> {
         let mut pixels = Self { frame: *frame, ..Self::of(array)? };
         let [black, white] = pixels.full_scale;
-        let [low, high] = usual_extent(array, training).map(|value| (value - black) / (white - black));
+        let [low, high] = robust_extent(array, training).map(|value| (value - black) / (white - black));
         // Data outside 0 to 1, or crowded into a corner of it like 12-bit scans, is stretched to fill it.
         if high > low && (low < 0.0 || high > 1.0 || high - low < 0.25) {
             pixels.span = [low, high];
@@ -77,10 +75,8 @@ impl Pixels {
         let pixels = Self::plain(array, full_scale(array));
         pixels.check()?;
         if let Some((row, place)) = pixels.dtype.is_float().then(|| array.find(f64::is_infinite)).flatten() {
-            let (row, place) = (row + 1, place + 1);
-            return Err(Error::Data(format!(
-                "value {place} of image {row} is not finite. Write NaN for a gap, or drop it"
-            )));
+            let problem = "is not finite. Write NaN for a gap, or drop it";
+            return Err(Error::Data(format!("value {} of image {} {problem}", place + 1, row + 1)));
         }
         if pixels.dtype.is_float() && array.find(|value| !value.is_nan()).is_none() {
             return Err(Error::Data("every value is NaN. Save the images again with their pixels".into()));
@@ -102,15 +98,13 @@ impl Pixels {
         let axes = &self.axes;
         let problem = match axes[..] {
             _ if axes.contains(&0) || !(2..=3).contains(&axes.len()) => "Save them as [N, H, W] or [N, H, W, C]".into(),
-            [first, _, last] if last > MOST_CHANNELS || (last > 4 && first <= 3) => {
-                format!("Put the channels, at most {MOST_CHANNELS}, last: array.transpose(0, 2, 3, 1)")
+            [first, _, last] if last > MAX_CHANNELS || (last > 4 && first <= 3) => {
+                format!("Put the channels, at most {MAX_CHANNELS}, last: array.transpose(0, 2, 3, 1)")
             }
-            [height, width, ..] if height.saturating_mul(width) > MOST_PIXELS => {
-                format!("The limit is {MOST_PIXELS} pixels, or 512 by 512. Make them smaller with ⟨size⟩")
+            [height, width, ..] if height.saturating_mul(width) > MAX_PIXELS => {
+                format!("The limit is {MAX_PIXELS} pixels, or 512 by 512. Make them smaller with ⟨size⟩")
             }
-            [height, width, ..] if self.frame.is_some_and(|it| it.size != [height, width]) => {
-                "Their frame differs".into()
-            }
+            _ if self.frame.is_some_and(|frame| frame.size != axes[..2]) => "Their frame differs".into(),
             _ => return Ok(()),
         };
         Err(Error::Data(format!("the images have the shape {axes:?}. {problem}")))
@@ -128,24 +122,25 @@ impl Pixels {
             let ([h, w, c], [own_h, own_w, own_c]) = (other.shape(), self.shape());
             let resize = if c == own_c { format!(", or add ⟨size {own_h}x{own_w}⟩") } else { String::new() };
             return Err(Error::Data(format!(
-                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that shape{resize}"
+                "the images are {h}x{w}x{c}, but the model was trained on {own_h}x{own_w}x{own_c}. Give it that \
+                 shape{resize}"
             )));
         }
         let is_alike = other.dtype == self.dtype || self.has_the_units_of(array, &other);
         let other = if is_alike { Self { full_scale: self.full_scale, ..other } } else { other };
-        let (extent, [low, high]) = (array.extent(0..array.rows()), other.stored_span());
-        let is_far = |value: f64| value < low - FURTHEST * (high - low) || value > high + FURTHEST * (high - low);
+        let [min, max] = array.extent(0..array.rows());
+        let [low, high] = other.stored_span();
+        let is_far = |value: f64| value < low - CLIP_SPANS * (high - low) || value > high + CLIP_SPANS * (high - low);
         let (cells, mut far) = (array.rows() * array.width(), 0);
-        if extent.into_iter().any(is_far) {
+        if is_far(min) || is_far(max) {
             array.values.each(0..cells, |value| far += usize::from(is_far(value)));
         }
         // A few are faults of a sensor. More are on another scale.
         if far > (cells / 1000).max(usize::from(cells > 100)) {
+            let dtype = other.dtype.name();
             return Err(Error::Data(format!(
-                "the values run from {} to {}, but the model expects {} values from {low} to {high}. Rescale them",
-                extent[0],
-                extent[1],
-                other.dtype.name()
+                "the values run from {min} to {max}, but the model expects {dtype} values from {low} to {high}. \
+                 Rescale them"
             )));
         }
         Ok(other)
@@ -153,12 +148,12 @@ impl Pixels {
 
     /// Whether an array of another type has the training data's numbers, and is not on that type's `own` scale.
     fn has_the_units_of(&self, array: &Array, own: &Self) -> bool {
-        let ([low, high], [own_low, own_high], [least, most]) =
-            (self.stored_span(), own.stored_span(), own.dtype.limits());
-        if [low, high] == [0.0, 1.0] || most - least < (high - low) / 2.0 {
+        let ([low, high], [own_low, own_high]) = (self.stored_span(), own.stored_span());
+        let [min, max] = own.dtype.limits();
+        if [low, high] == [0.0, 1.0] || max - min < (high - low) / 2.0 {
             return false;
         }
-        // Means, since one hot pixel must not decide.
+        // Means, so that one hot pixel does not decide.
         let mean_of = |of: &dyn Fn(f64) -> f64| {
             let cells = (0..array.rows() * array.width()).map(|at| array.values.get(at));
             average(cells.filter(|value| !value.is_nan()).map(of))
@@ -179,7 +174,7 @@ impl Pixels {
     pub fn encode(&self, array: &Array, row: usize, out: &mut Vec<f32>) {
         let [low, high] = self.stored_span();
         let gain = 1.0 / (high - low);
-        array.each_in_row(row, |value| out.push(((value - low) * gain).clamp(-FURTHEST, 1.0 + FURTHEST) as f32));
+        array.each_in_row(row, |value| out.push(((value - low) * gain).clamp(-CLIP_SPANS, 1.0 + CLIP_SPANS) as f32));
     }
 
     /// An array of no images, for [`Self::decode`] to fill.

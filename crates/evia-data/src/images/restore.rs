@@ -1,4 +1,4 @@
-//! Puts a completion back into the file that it came from, at that file's own size and depth.
+//! Pastes inpainted pixels back into the original image, at that file's own size and bit depth.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -27,11 +27,8 @@ fn from_samples(samples: Vec<u16>, [height, width]: [usize; 2], channels: usize)
 /// Unless `force`, the folder may not be one of the inputs, and no path one of the files.
 pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: bool) -> Result<Vec<PathBuf>> {
     let root = if inputs[0].is_dir() { inputs[0] } else { inputs[0].parent().unwrap_or(inputs[0]) };
-    let paths: Vec<PathBuf> = images
-        .files
-        .iter()
-        .map(|file| folder.join(file.strip_prefix(root).unwrap_or(file)).with_extension("png"))
-        .collect();
+    let output = |file: &PathBuf| folder.join(file.strip_prefix(root).unwrap_or(file)).with_extension("png");
+    let paths: Vec<PathBuf> = images.files.iter().map(output).collect();
     let mut seen = HashSet::new();
     if let Some(twice) = paths.iter().find(|path| !seen.insert(*path)) {
         return Err(Error::file(twice, "two images would be written there. Rename one of them"));
@@ -50,19 +47,19 @@ fn restored(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Resul
     let (Some(file), Some(frame)) = (images.files.get(index), images.frame) else {
         return Err(Error::Data("only images that came from files have a size of their own. Ask for an array".into()));
     };
-    let (original, stencil) = (open(file)?, mask.stored(images, index, frame)?);
+    let (original, bitmap) = (open(file)?, mask.stored(images, index, frame)?);
     let (colour, [left, top, across, down]) = (original.color(), frame.window(original.width(), original.height()));
     let channels = channels_for(&[colour]);
 
     let (mut small, unit) = (Vec::new(), if filled.values.dtype() == Dtype::U8 { 257.0 } else { 1.0 });
     filled.each_in_row(index, |value| small.push((value * unit) as u16));
     let small = from_samples(small, frame.size, filled.shape.get(3).copied().unwrap_or(1));
-    let completion = samples(small.resize_exact(across, down, FilterType::CatmullRom), channels);
+    let inpainted = samples(small.resize_exact(across, down, FilterType::CatmullRom), channels);
 
     let mut whole = samples(original, channels);
-    for (x, y, _) in stencil.enumerate_pixels().filter(|(.., cover)| cover[0] > 0.0) {
-        let [from, to] = [(y - top) * across + x - left, y * stencil.width() + x].map(|it| it as usize * channels);
-        whole[to..to + channels].copy_from_slice(&completion[from..from + channels]);
+    for (x, y, _) in bitmap.enumerate_pixels().filter(|(.., cover)| cover[0] > 0.0) {
+        let [from, to] = [(y - top) * across + x - left, y * bitmap.width() + x].map(|it| it as usize * channels);
+        whole[to..to + channels].copy_from_slice(&inpainted[from..from + channels]);
     }
     let whole = from_samples(whole, images.sizes[index], channels);
     Ok(match channels {
@@ -74,7 +71,7 @@ fn restored(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Resul
     })
 }
 
-/// That image as `[H, W]` or `[H, W, C]`.
+/// Image number `index` at its original size, with its holes taken from `filled`, as `[H, W]` or `[H, W, C]`.
 pub fn restored_array(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<Array> {
     let image = restored(images, mask, filled, index)?;
     let channels = channels_for(&[image.color()]);
@@ -83,7 +80,7 @@ pub fn restored_array(images: &Images, mask: &Mask, filled: &Array, index: usize
     Ok(Array { shape, values })
 }
 
-/// Writes it as a PNG.
+/// Writes image number `index` as a PNG at its original size, with its holes taken from `filled`.
 pub fn restore(images: &Images, mask: &Mask, filled: &Array, index: usize, path: &Path) -> Result<()> {
     let (whole, folder) = (restored(images, mask, filled, index)?, path.parent().unwrap_or(path));
     std::fs::create_dir_all(folder).map_err(Error::io("create the folder", folder))?;

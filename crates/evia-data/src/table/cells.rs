@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 
-use super::number::{Clues, Notation, unit_of};
+use super::number::{MarkHints, Notation, unit_of};
 use super::words::{is_date, is_missing, is_missing_number, label_key};
-use super::{MOST_CATEGORIES, Series, Sheet, Value};
+use super::{MAX_CATEGORIES, Series, Sheet, Value};
 
-/// The user's spellings of a gap.
+/// The user's spellings of a missing value.
 #[derive(Debug)]
-pub(super) struct Extra {
+pub(super) struct NaValues {
     words: Vec<String>,
     numbers: Vec<f64>,
 }
 
-impl Extra {
+impl NaValues {
     pub fn new<'a>(spellings: impl Iterator<Item = &'a String>) -> Self {
         let words: Vec<String> = spellings.map(|spelling| spelling.trim().to_owned()).collect();
         Self { numbers: words.iter().filter_map(|word| Notation::default().parse(word)).collect(), words }
@@ -44,15 +44,15 @@ pub(super) enum Source<'a> {
 pub(super) struct Cells<'a> {
     pub source: Source<'a>,
     pub column: usize,
-    pub extra: &'a Extra,
+    pub na: &'a NaValues,
 }
 
 /// A column read as numbers.
 pub(super) struct Numbers {
     pub values: Vec<f64>,
     pub gaps: Vec<bool>,
-    /// The rows that hold something else.
-    pub strays: Vec<usize>,
+    /// The rows that hold neither a number nor a missing value.
+    pub unparsed: Vec<usize>,
 }
 
 /// A column read as text.
@@ -60,45 +60,44 @@ pub(super) struct Numbers {
 pub(super) struct Texts {
     pub values: Vec<f64>,
     pub gaps: Vec<bool>,
-    /// Each in its first spelling. Counting stops well past the limit on categories.
+    /// The categories, each in its first spelling. Counting stops well past the limit on categories.
     pub labels: Vec<String>,
     pub counts: Vec<usize>,
-    /// Other spellings that were taken for one of those.
+    /// Other spellings that were taken for one of the labels.
     pub variants: Vec<String>,
 }
 
 impl Texts {
-    /// A word that comes once, and a common one that it misses by a letter.
-    pub fn slip(&self) -> Option<[&str; 2]> {
+    /// A label that occurs once, and a common one at an edit distance of 1 from it.
+    pub fn typo(&self) -> Option<[&str; 2]> {
         let words = |counts: Range<usize>| {
-            let all = self.labels.iter().zip(&self.counts).take(MOST_CATEGORIES);
+            let all = self.labels.iter().map(String::as_str).zip(&self.counts).take(MAX_CATEGORIES);
             all.filter(move |(label, count)| counts.contains(count) && (5..40).contains(&label.len()))
-                .map(|it| it.0.as_str())
         };
-        let mut pairs = words(1..2).flat_map(|slip| words(10..usize::MAX).map(move |usual| [slip, usual]));
-        pairs.find(|[slip, usual]| !slip.contains(char::is_numeric) && strsim::osa_distance(slip, usual) == 1)
+        let mut pairs = words(1..2).flat_map(|(typo, _)| words(10..usize::MAX).map(move |(usual, _)| [typo, usual]));
+        pairs.find(|[typo, usual]| !typo.contains(char::is_numeric) && strsim::osa_distance(typo, usual) == 1)
     }
 }
 
 impl<'a> Cells<'a> {
     pub fn at(&self, row: usize) -> Cow<'a, str> {
         match self.source {
-            Source::Sheet(sheet) => sheet.grid.cell(sheet.outline.rows[row], self.column),
+            Source::Sheet(sheet) => sheet.grid.cell(sheet.rows[row], self.column),
             Source::Series(series) => series.text(row),
         }
     }
 
     fn rows(&self) -> usize {
         match self.source {
-            Source::Sheet(sheet) => sheet.outline.rows.len(),
+            Source::Sheet(sheet) => sheet.rows.len(),
             Source::Series(series) => series.values.len(),
         }
     }
 
-    /// Where the user will find a row.
+    /// A row's line or number, for a message.
     pub fn place(&self, row: usize) -> String {
         match self.source {
-            Source::Sheet(sheet) => format!("line {}", sheet.grid.line(sheet.outline.rows[row])),
+            Source::Sheet(sheet) => format!("line {}", sheet.grid.line(sheet.rows[row])),
             Source::Series(_) => format!("row {}", row + 1),
         }
     }
@@ -110,8 +109,8 @@ impl<'a> Cells<'a> {
 
     /// A cell that a worksheet holds as a number.
     fn stored_number(&self, row: usize) -> Option<f64> {
-        let Source::Sheet(Sheet { grid, outline }) = self.source else { return None };
-        if let Value::Number(number) = grid.typed(outline.rows[row], self.column)? { Some(*number) } else { None }
+        let Source::Sheet(Sheet { grid, rows, .. }) = self.source else { return None };
+        if let Value::Number(number) = grid.typed(rows[row], self.column)? { Some(*number) } else { None }
     }
 
     /// Whether the texts were declared to be categories, so that none is a number, a gap or another's spelling.
@@ -125,11 +124,11 @@ impl<'a> Cells<'a> {
 
     /// The first cells that are not gaps.
     pub fn sample(&self) -> Vec<Cow<'a, str>> {
-        self.all().filter(|cell| !is_missing(cell) && !self.extra.has(cell, None)).take(1000).collect()
+        self.all().filter(|cell| !is_missing(cell) && !self.na.has(cell, None)).take(1000).collect()
     }
 
-    pub fn clues(&self) -> Clues {
-        if self.typed().is_some() { Clues::default() } else { Clues::of(self.all(), unit_of(&self.sample())) }
+    pub fn hints(&self) -> MarkHints {
+        if self.typed().is_some() { MarkHints::default() } else { MarkHints::of(self.all(), unit_of(&self.sample())) }
     }
 
     pub fn are_dates(&self) -> bool {
@@ -139,27 +138,26 @@ impl<'a> Cells<'a> {
 
     pub fn numbers(&self, notation: &Notation) -> Numbers {
         if let Some(values) = self.typed() {
-            let values: Vec<f64> =
-                values.iter().map(|&it| if self.extra.has_number(it) { f64::NAN } else { it }).collect();
-            return Numbers { gaps: values.iter().map(|value| value.is_nan()).collect(), values, strays: Vec::new() };
+            let values = Vec::from_iter(values.iter().map(|&x| if self.na.has_number(x) { f64::NAN } else { x }));
+            return Numbers { gaps: values.iter().map(|value| value.is_nan()).collect(), values, unparsed: Vec::new() };
         }
         let rows = self.rows();
-        let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], strays: Vec::new() };
+        let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], unparsed: Vec::new() };
         for row in 0..rows {
             let stored = self.stored_number(row).filter(|_| notation.takes_plain());
             let cell = if stored.is_some() { Cow::from("") } else { self.at(row) };
             match stored.or_else(|| notation.parse(&cell)) {
-                value if self.extra.has(&cell, value) => found.gaps[row] = true,
+                value if self.na.has(&cell, value) => found.gaps[row] = true,
                 Some(value) => found.values[row] = value,
                 None if is_missing_number(&cell) => found.gaps[row] = true,
-                None => found.strays.push(row),
+                None => found.unparsed.push(row),
             }
         }
         found
     }
 
-    /// The usual spellings of a gap that are categories here: sodium, a minus among pluses, or `NA` among other codes
-    /// of two capitals if nothing else in the file spells a gap so.
+    /// The usual spellings of a missing value that are categories here: sodium, a minus among pluses, or `NA` among
+    /// other codes of two capitals if nothing else in the file spells a missing value so.
     fn false_gaps(&self, na_elsewhere: impl FnOnce() -> bool) -> Vec<&'static str> {
         let sample = self.sample();
         let is_code = |cell: &Cow<str>| cell.len() == 2 && cell.bytes().all(|letter| letter.is_ascii_uppercase());
@@ -174,22 +172,21 @@ impl<'a> Cells<'a> {
         words
     }
 
-    /// `known` are a model's categories, which keep their places.
+    /// Reads the cells as categories. `known` are a model's categories, which keep their indices.
     pub fn texts(&self, known: &[String], notation: &Notation, na_elsewhere: impl FnOnce() -> bool) -> Texts {
         let false_gaps = if known.is_empty() { self.false_gaps(na_elsewhere) } else { Vec::new() };
         let key = |text: &str| notation.parse(text).map_or_else(|| label_key(text), |value| value.to_string());
         let mut found = Texts { labels: known.to_vec(), counts: vec![0; known.len()], ..Texts::default() };
         let mut by_key: HashMap<String, usize> = known.iter().map(|label| key(label)).zip(0..).collect();
-        let mut by_spelling: HashMap<Cow<str>, usize> =
-            known.iter().map(|label| label.as_str().into()).zip(0..).collect();
+        let mut by_spelling: HashMap<Cow<str>, usize> = known.iter().map(Cow::from).zip(0..).collect();
         for cell in self.all() {
             let mut place = by_spelling.get(&cell).copied();
             let is_usual = match self.is_literal() {
                 true => cell.is_empty(),
                 false => place.is_none() && is_missing(&cell) && !false_gaps.contains(&cell.as_ref()),
             };
-            let is_gap = is_usual || self.extra.has(&cell, notation.parse(&cell));
-            if !is_gap && place.is_none() && by_spelling.len() < 40 * MOST_CATEGORIES {
+            let is_gap = is_usual || self.na.has(&cell, notation.parse(&cell));
+            if !is_gap && place.is_none() && by_spelling.len() < 40 * MAX_CATEGORIES {
                 let own = match by_key.entry(key(&cell)) {
                     Entry::Occupied(other) => *other.get(),
                     Entry::Vacant(_) if self.is_literal() => found.labels.len(),

@@ -1,6 +1,6 @@
-//! Numbers such as -200 or 999 that stand for "missing".
+//! Missing-value codes: sentinels such as -200 or 999.
 
-/// The values that look like codes, among a column's different values in ascending order with their counts.
+/// The values that look like codes, among a column's distinct values in ascending order with their counts.
 pub(super) fn find(mut tally: &[(f64, usize)]) -> Vec<f64> {
     let mut codes = Vec::new();
     while let [lowest, second, .., highest] = *tally
@@ -21,14 +21,14 @@ pub(super) fn find(mut tally: &[(f64, usize)]) -> Vec<f64> {
 }
 
 /// Whether an extreme value is a code, given the value next to it and the range of all the others.
-fn is_code((value, count): (f64, usize), (next, next_count): (f64, usize), range: f64, different: usize) -> bool {
+fn is_code((value, count): (f64, usize), (next, next_count): (f64, usize), range: f64, distinct: usize) -> bool {
     let (size, gap) = (value.abs(), (value - next).abs());
-    let (repeats, spike, is_varied) = (count >= 3, count > 2 * next_count, different > 10);
+    let (repeats, spike, is_varied) = (count >= 3, count > 2 * next_count, distinct > 10);
     let is_nines = size >= 9.0 && (size as f32).to_string().chars().all(|digit| digit == '9' || digit == '.');
     // A price of 99.99 is just a price.
     let nines = is_nines && (size.fract() == 0.0 || value < 0.0 || repeats && size > 999.0);
     let round = size >= 100.0 && size % 100.0 == 0.0;
-    let lone_negative = value < 0.0 && next >= 0.0 && value.fract() == 0.0 && different > 3;
+    let lone_negative = value < 0.0 && next >= 0.0 && value.fract() == 0.0 && distinct > 3;
     nines && gap >= range.max(0.4 * size) && (size >= 99.0 || repeats)
         || nines && size >= 999.0 && repeats && spike
         || round && repeats && is_varied && gap > 2.0 * range
@@ -38,10 +38,6 @@ fn is_code((value, count): (f64, usize), (next, next_count): (f64, usize), range
 
 /// Whether a column has a spike at zero that lies far from its other values. That may be a code, or a true "none".
 pub(super) fn has_odd_zeros(tally: &[(f64, usize)]) -> bool {
-    match *tally {
-        [(0.0, 3..), (next, _), ..] if tally.len() > 20 => {
-            next > tally[tally.len() * 3 / 4].0 - tally[tally.len() / 4].0
-        }
-        _ => false,
-    }
+    let [(0.0, 3..), (next, _), ..] = *tally else { return false };
+    tally.len() > 20 && next > tally[tally.len() * 3 / 4].0 - tally[tally.len() / 4].0
 }

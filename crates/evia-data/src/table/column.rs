@@ -9,7 +9,7 @@ use super::number::Notation;
 use super::{Store, Value};
 use crate::Entry;
 
-/// What a column holds. The first five kinds are modelled, and the others carried through.
+/// What a column holds. The first five kinds are modelled, and the others are copied to the output unchanged.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -36,12 +36,12 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether a model learns it and fills it.
+    /// Whether a model learns and imputes a column of this kind.
     pub fn is_modelled(self) -> bool {
         self.is_quantity() || matches!(self, Self::Binary | Self::Category)
     }
 
-    /// Whether its values have a mean.
+    /// Whether this kind is numeric, so that its values have a mean.
     pub fn is_quantity(self) -> bool {
         matches!(self, Self::Real | Self::Positive | Self::Integer)
     }
@@ -65,17 +65,17 @@ impl FromStr for Kind {
 /// A column as it was read.
 #[derive(Debug)]
 pub struct Column {
-    /// Its name, which no other column has.
+    /// The name, which no other column has.
     pub name: String,
-    /// What it holds.
+    /// The kind of values.
     pub kind: Kind,
     /// Whether each cell is missing. A cell that is neither missing nor in `values` is kept as written.
     pub gaps: Vec<bool>,
-    /// Each cell's number, or its place in `labels`, or NaN if it is unknown. Empty unless the column is modelled.
+    /// Each cell's number, or its index in `labels`, or NaN if it is unknown. Empty unless the column is modelled.
     pub values: Store,
     /// The categories of a column of text. Those that the model knows come first, in its order.
     pub labels: Vec<String>,
-    /// Numbers that look like codes for missing, and are left out of `values`.
+    /// Numbers that look like missing-value codes, and are left out of `values`.
     pub codes: Vec<f64>,
     /// Whether the user gave the kind.
     pub(super) declared: bool,
@@ -85,29 +85,21 @@ pub struct Column {
 impl Column {
     pub(super) fn new(name: String, kind: Kind, gaps: Vec<bool>, values: Vec<f64>) -> Self {
         let notation = Notation::default();
-        Self {
-            name,
-            kind,
-            gaps,
-            values: values.into(),
-            labels: Vec::new(),
-            codes: Vec::new(),
-            declared: false,
-            notation,
-        }
+        let values = values.into();
+        Self { name, kind, gaps, values, labels: Vec::new(), codes: Vec::new(), declared: false, notation }
     }
 
-    /// One of its values, for a table of results.
+    /// A value of this column as a cell of a table of results.
     pub fn entry(&self, value: f64) -> Entry {
         self.labels.get(value as usize).map_or(Entry::Number(value), |label| Entry::Text(label.clone()))
     }
 
-    /// One of its values, as a number or a category's label.
+    /// A value of this column as a number or a category's label.
     pub(super) fn typed(&self, value: f64) -> Value<'_> {
         self.labels.get(value as usize).map_or(Value::Number(value), |label| Value::Text(label.into()))
     }
 
-    /// One of its values, written as its other cells are.
+    /// Formats a value as this column's other cells are written.
     pub fn spell(&self, value: f64) -> String {
         self.labels.get(value as usize).map_or_else(|| self.notation.format(value), String::clone)
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
-use super::{MOST_COLUMNS, check_width};
+use super::{MAX_COLUMNS, check_width};
 use crate::Problem;
 
 /// The separator that stands for any run of spaces and tabs.
@@ -57,16 +57,14 @@ impl Delimited {
                 };
                 let cell = bytes[start..end].trim_ascii_end();
                 if cell.starts_with(b"\"") && cell.contains(&b'\n') && !cell[1..].ends_with(b"\"") {
-                    return Err(format!(
-                        "the quote on line {} is not closed. Close or remove it",
-                        line_at(&text, start)
-                    ));
+                    let line = line_at(&text, start);
+                    return Err(format!("the quote on line {line} is not closed. Close or remove it"));
                 }
                 if separator != BLANKS || start < end {
                     bounds.push(end as u32);
                 }
-                if bounds.len() - first > MOST_COLUMNS + 1 {
-                    check_width(MOST_COLUMNS + 1)?;
+                if bounds.len() - first > MAX_COLUMNS + 1 {
+                    check_width(MAX_COLUMNS + 1)?;
                 }
             }
             records.push(bounds.len() as u32);
@@ -75,7 +73,6 @@ impl Delimited {
         Ok(Self { text, separator, bounds, records })
     }
 
-    /// The number of records.
     pub fn len(&self) -> usize {
         self.records.len() - 1
     }
@@ -84,7 +81,6 @@ impl Delimited {
         &self.bounds[self.records[record] as usize..self.records[record + 1] as usize]
     }
 
-    /// The number of cells in a record.
     pub fn width(&self, record: usize) -> usize {
         self.bounds(record).len() - 1
     }
@@ -102,7 +98,7 @@ impl Delimited {
         Some(start..start + rest.trim_end().len())
     }
 
-    /// A cell's content.
+    /// A cell's content, without its quotes.
     pub fn written(&self, record: usize, column: usize) -> Cow<'_, str> {
         let raw = self.span(record, column).map_or("", |span| &self.text[span]);
         match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
@@ -111,7 +107,7 @@ impl Delimited {
         }
     }
 
-    /// Whether lines that are no records lie above one that is not the first.
+    /// Whether blank lines lie above a record, which must not be the first.
     pub fn follows_blank_line(&self, record: usize) -> bool {
         let between = &self.text[self.extent(record - 1).end..self.extent(record).start];
         line_at(between, between.len()) > 2

@@ -30,9 +30,9 @@ impl Default for Dialect {
 impl Dialect {
     pub fn decode(mut bytes: Vec<u8>, extension: String) -> Problem<(String, Self)> {
         let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or_else(|| {
-            let telling = &bytes[Encoding::ascii_valid_up_to(&bytes).saturating_sub(16)..];
+            let sample = &bytes[Encoding::ascii_valid_up_to(&bytes).saturating_sub(16)..];
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(&telling[..telling.len().min(1 << 20)], false);
+            detector.feed(&sample[..sample.len().min(1 << 20)], false);
             (detector.guess(None, Utf8Detection::Allow), 0)
         });
         bytes.drain(..mark);
@@ -56,7 +56,7 @@ impl Dialect {
         Ok((text, Self { encoding, byte_order_mark: mark > 0, line_end, extension }))
     }
 
-    pub fn begin(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write_bom(&self, out: &mut dyn Write) -> io::Result<()> {
         self.write(if self.byte_order_mark { "\u{feff}" } else { "" }, out)
     }
 
@@ -66,13 +66,11 @@ impl Dialect {
             let order = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             return text.encode_utf16().try_for_each(|unit| out.write_all(&order(unit)));
         }
-        match self.encoding.encode(text) {
-            (bytes, _, false) => out.write_all(&bytes),
-            _ => Err(io::Error::other(format!(
-                "{} cannot hold one of the model's categories, so the input must be saved as UTF-8",
-                self.encoding.name()
-            ))),
+        if let (bytes, _, false) = self.encoding.encode(text) {
+            return out.write_all(&bytes);
         }
+        let problem = "cannot hold one of the model's categories, so the input must be saved as UTF-8";
+        Err(io::Error::other(format!("{} {problem}", self.encoding.name())))
     }
 }
 
@@ -116,16 +114,15 @@ pub(super) fn find_separator(text: &str) -> u8 {
             |cell: &str| !is_number(cell) && cell.contains([' ', '\t']) && cell.split_whitespace().all(is_number);
         let runs = records().filter(|&record| grid.cells(record).any(|cell| is_run(&cell))).count();
         let numbers = records().flat_map(|record| grid.cells(record)).filter(|cell| is_number(cell)).count();
-        let is_cut_well = match separator {
-            BLANKS => false,
-            _ if 2 * runs > agreeing => return Some((1, false, 0)),
-            _ => true,
-        };
+        let is_explicit = separator != BLANKS;
+        if is_explicit && 2 * runs > agreeing {
+            return Some((1, false, 0));
+        }
         // Title lines may outnumber a short table's rows, so the last lines count as much as all.
         let is_even = 4 * agreeing >= 3 * grid.len() || (agreeing > 1 && grid.width(grid.len() - 1) == width);
-        let uneven = usize::from(2 * agreeing >= grid.len() || is_cut_well && agreeing > 1);
-        let rank = if is_even && (is_cut_well || numbers > 0) { 2 } else { uneven * usize::from(is_cut_well) };
-        (rank > 0).then_some((rank, is_cut_well, 100 * numbers / (agreeing * width) + 100 * agreeing / grid.len()))
+        let is_plausible = is_explicit && (2 * agreeing >= grid.len() || agreeing > 1);
+        let rank = if is_even && (is_explicit || numbers > 0) { 2 } else { usize::from(is_plausible) };
+        (rank > 0).then_some((rank, is_explicit, 100 * numbers / (agreeing * width) + 100 * agreeing / grid.len()))
     };
     // Of equals, the last wins: a comma is the likeliest to be there for another reason.
     let scored = [BLANKS, b',', b'|', b';', b'\t'].into_iter().filter_map(|it| Some((score(it)?, it)));

@@ -1,48 +1,48 @@
 //! What a model remembers of one column, and which values are valid for it.
 
-use evia_stats::{FARTHEST, Scaler, bulk, tally};
+use evia_stats::{FARTHEST, Scaler, tally, trim_outliers};
 use serde::{Deserialize, Serialize};
 
 use super::{Column, Kind};
 
-/// Numbers with at most this many different values are modelled as a choice among them.
-const MOST_STEPS: usize = 12;
+/// Numbers with at most this many distinct values are modelled as categorical.
+const MAX_STEPS: usize = 12;
 
-/// How a column's values reach the model.
+/// How a column's values are encoded for the model.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Domain {
-    /// Through a scaler for each refit.
+    /// As a continuous variable, through a scaler for each ensemble member.
     Scaled(Vec<Scaler>),
-    /// As a choice among these numbers, in ascending order.
+    /// As a categorical variable over these numbers, in ascending order.
     Steps(Vec<f64>),
-    /// As a choice among these texts.
+    /// As a categorical variable over these labels.
     Labels(Vec<String>),
-    /// They do not.
+    /// Not at all: the column is only copied to the output.
     Carried,
 }
 
-/// A column of the table that a model was trained on. Its values are numbers in the file's units, or places in labels.
+/// A column of a model's training table. A value is a number in the file's units, or an index into the labels.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Field {
     /// The column's name.
     pub name: String,
-    /// Its kind.
+    /// The column's kind.
     pub kind: Kind,
-    /// How its values reach the model.
+    /// How the column's values are encoded for the model.
     pub domain: Domain,
-    /// The least and greatest values that may be filled in.
+    /// The minimum and maximum of an imputed value.
     pub bounds: [f64; 2],
-    /// The decimals to which they are rounded.
+    /// The decimal places to which imputed values are rounded.
     pub decimals: i32,
-    /// The numbers that were taken for codes for missing.
+    /// The numbers that were taken for missing-value codes.
     pub codes: Vec<f64>,
     /// The number of cells that had a value.
     pub known: usize,
 }
 
 impl Field {
-    /// The field of a column, with no scalers yet. Unless it `may_step`, a quantity that varies is always scaled.
+    /// The field of a column, with no scalers yet. Unless it `may_step`, a quantity that varies is always continuous.
     pub fn of(column: &Column, may_step: bool) -> Self {
         let known = column.values.iter().filter(|value| !value.is_nan()).count();
         let (name, kind, codes) = (column.name.clone(), column.kind, column.codes.clone());
@@ -55,30 +55,26 @@ impl Field {
         }
         let mut all = tally(column.values.iter().copied());
         let is_stepped =
-            all.len() == 1 || may_step && !column.declared && all.len() <= MOST_STEPS && known >= 8 * all.len();
-        let (usual, spread) = bulk(all.clone());
-        let decimals = if kind == Kind::Integer { 0 } else { decimals(&usual, spread) };
-        if kind.is_quantity() && (!is_stepped || usual.len() < all.len()) {
-            return Self {
-                domain: Domain::Scaled(Vec::new()),
-                bounds: bounds(&usual, kind, decimals),
-                decimals,
-                ..field
-            };
+            all.len() == 1 || may_step && !column.declared && all.len() <= MAX_STEPS && known >= 8 * all.len();
+        let (inliers, spread) = trim_outliers(all.clone());
+        let decimals = if kind == Kind::Integer { 0 } else { decimals(&inliers, spread) };
+        if kind.is_quantity() && (!is_stepped || inliers.len() < all.len()) {
+            let bounds = bounds(&inliers, kind, decimals);
+            return Self { domain: Domain::Scaled(Vec::new()), bounds, decimals, ..field };
         }
         if kind.is_quantity() {
-            drop_slips(&mut all);
+            drop_typos(&mut all);
         }
         let bounds = [all[0].0, all[all.len() - 1].0];
-        Self { domain: Domain::Steps(all.iter().map(|it| it.0).collect()), bounds, decimals, ..field }
+        Self { domain: Domain::Steps(all.iter().map(|&(step, _)| step).collect()), bounds, decimals, ..field }
     }
 
-    /// Whether a model sees it.
+    /// Whether a model sees this column.
     pub fn is_modelled(&self) -> bool {
         self.domain != Domain::Carried
     }
 
-    /// The number of its levels, if a model sees it as a choice among some.
+    /// The number of levels, if a model sees this column as categorical.
     pub fn levels(&self) -> Option<usize> {
         match &self.domain {
             Domain::Steps(steps) => Some(steps.len()),
@@ -87,7 +83,7 @@ impl Field {
         }
     }
 
-    /// Whether a column that was read for it has values, and nearly all of them valid.
+    /// Whether a column that was read as this field has values, and over 90% of them are valid.
     pub(super) fn suits(&self, column: &Column) -> bool {
         let is_valid = |&&value: &&f64| match self.domain {
             Domain::Scaled(_) => (self.bounds[0]..=self.bounds[1]).contains(&value),
@@ -96,7 +92,7 @@ impl Field {
         10 * column.values.iter().filter(is_valid).count() > 9 * (column.gaps.len() - column.gap_count())
     }
 
-    /// A value in the units of a refit, or NaN if it is unknown, wild or a category that the model has not seen.
+    /// A value in an ensemble member's units, or NaN if it is missing, an extreme outlier or an unseen category.
     pub fn encode(&self, member: usize, value: f64) -> f32 {
         match &self.domain {
             Domain::Scaled(_) if self.is_wild(value) => f32::NAN,
@@ -111,53 +107,48 @@ impl Field {
         }
     }
 
-    /// Whether a value is so far out that it says nothing of the rest of its row.
+    /// Whether a value is such an extreme outlier that it says nothing of the rest of its row.
     pub fn is_wild(&self, value: f64) -> bool {
         let [low, high] = self.bounds;
         (value - value.clamp(low, high)).abs() > 1000.0 * (high - low)
     }
 
-    /// The distance between its bounds, or for a constant the size of its value.
+    /// The distance between the bounds, or for a constant the size of its value.
     pub fn span(&self) -> f64 {
         let [low, high] = self.bounds;
         if high > low { high - low } else { high.abs().max(1.0) }
     }
 
-    /// Like [`Self::encode`] for scoring, where a far value must count, with what it adds to the log density.
+    /// Encodes a value for scoring, where an outlier must count. Also returns what it adds to the log density.
     pub fn measure(&self, member: usize, value: f64) -> (f32, f64) {
         let Domain::Scaled(scalers) = &self.domain else { return (self.encode(member, value), -self.novelty(value)) };
         let standard = scalers[member].standardise(value).clamp(-1e30, 1e30);
-        // Single precision gives out further on, so from there the density falls as a power.
+        // Single precision fails further out, so from there the density falls as a power law.
         let near = standard.clamp(-100.0, 100.0);
         let tail = 20.0 * (standard.abs() / 100.0).max(1.0).ln();
         (near as f32, if value.is_nan() { 0.0 } else { scalers[member].log_jacobian(standard) - tail })
     }
 
-    /// The log of the model's units for one of the file's, at this value in a refit's.
+    /// The log derivative of the encoding, at a `cell` in an ensemble member's units.
     pub fn log_jacobian(&self, member: usize, cell: f32) -> f64 {
         if let Domain::Scaled(scalers) = &self.domain { scalers[member].log_jacobian(cell.into()) } else { 0.0 }
     }
 
-    /// The nats charged for a level that training never had: the rule of succession's, and more for a distant number.
+    /// The penalty in nats for an unseen level: by Laplace's rule of succession, plus more for a distant number.
     pub fn novelty(&self, value: f64) -> f64 {
+        let [low, high] = self.bounds;
+        let is_seen = |step: &f64| (step - value).abs() <= 1e-6 * step.abs();
         let distance = match &self.domain {
             Domain::Labels(labels) if value >= labels.len() as f64 => 0.0,
-            Domain::Steps(steps)
-                if !value.is_nan() && !steps.iter().any(|it| (it - value).abs() <= 1e-6 * it.abs()) =>
-            {
-                let [low, high] = self.bounds;
-                if self.kind.is_quantity() {
-                    ((value - value.clamp(low, high)).abs() / self.span()).min(1e30)
-                } else {
-                    0.0
-                }
-            }
+            Domain::Steps(steps) if value.is_nan() || steps.iter().any(is_seen) => return 0.0,
+            Domain::Steps(_) if !self.kind.is_quantity() => 0.0,
+            Domain::Steps(_) => ((value - value.clamp(low, high)).abs() / self.span()).min(1e30),
             _ => return 0.0,
         };
         (self.known as f64 + 1.0).ln() + 10.0 * distance.ln_1p()
     }
 
-    /// The expected value, where a refit's cell is normal with this mean and deviation, or else is this level.
+    /// The expected value, where a member's cell is normal with this mean and deviation, or else is this level.
     pub fn expect(&self, member: usize, cell: f32, sd: f32) -> f64 {
         match &self.domain {
             Domain::Scaled(scalers) => scalers[member].expect(cell, sd).clamp(self.bounds[0], self.bounds[1]),
@@ -166,7 +157,7 @@ impl Field {
         }
     }
 
-    /// The valid value for a draw of a refit's cell.
+    /// The valid value for a draw of a cell in an ensemble member's units.
     pub fn decode(&self, member: usize, cell: f32) -> f64 {
         let value = self.expect(member, cell, 0.0);
         if matches!(self.domain, Domain::Scaled(_)) { self.round(value) } else { value }
@@ -178,15 +169,14 @@ impl Field {
     }
 }
 
-/// Drops an end that comes once, far from all the other steps, as a slip of the keyboard does.
-fn drop_slips(steps: &mut Vec<(f64, usize)>) {
-    if let [first, second, .., last] = steps[..] {
-        let before = steps[steps.len() - 2];
-        if last.1 == 1 && last.0 - before.0 > 3.0 * (before.0 - first.0) {
-            steps.pop();
-        } else if first.1 == 1 && second.0 - first.0 > 3.0 * (last.0 - second.0) {
-            steps.remove(0);
-        }
+/// Drops a first or last step that occurs once and lies far from the others, as a typo does.
+fn drop_typos(steps: &mut Vec<(f64, usize)>) {
+    let [(first, first_count), (second, _), .., (last, last_count)] = steps[..] else { return };
+    let (before, _) = steps[steps.len() - 2];
+    if last_count == 1 && last - before > 3.0 * (before - first) {
+        steps.pop();
+    } else if first_count == 1 && second - first > 3.0 * (last - second) {
+        steps.remove(0);
     }
 }
 
@@ -195,9 +185,9 @@ fn round(value: f64, decimals: i32) -> f64 {
     Some((value * power).round() / power).filter(|rounded| rounded.is_finite()).unwrap_or(value)
 }
 
-/// As many as the column has, but enough to resolve a tenth of its spread and no more than mean anything.
+/// The column's own decimal places, but enough to resolve a tenth of its spread, and at most enough for 1e-5 of it.
 fn decimals(tally: &[(f64, usize)], spread: f64) -> i32 {
-    let resolving = |share: f64| (-(share * spread).log10().floor() as i32).max(0);
+    let resolving = |fraction: f64| (-(fraction * spread).log10().floor() as i32).max(0);
     let fits = |&decimals: &i32| tally.iter().all(|&(value, _)| round(value, decimals) == value);
     (resolving(0.1)..resolving(1e-5)).find(fits).unwrap_or(resolving(1e-5))
 }
@@ -208,13 +198,13 @@ fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> [f64; 2] {
     let ((low, lows), (high, highs)) = (tally[0], tally[tally.len() - 1]);
     let known: usize = tally.iter().map(|(_, count)| count).sum();
     let reach = |count: usize| if count >= 5 && count * tally.len() > known { 0.0 } else { high / 2.0 - low / 2.0 };
-    let (mut least, mut most) = ((low - reach(lows)).max(f64::MIN), (high + reach(highs)).min(f64::MAX));
+    let (mut min, mut max) = ((low - reach(lows)).max(f64::MIN), (high + reach(highs)).min(f64::MAX));
     if kind != Kind::Real && low >= 0.0 {
-        least = least.max(low / 2.0);
-        most = [1.0, 100.0].into_iter().find(|&limit| high <= limit).map_or(most, |limit| most.min(limit));
+        min = min.max(low / 2.0);
+        max = [1.0, 100.0].into_iter().find(|&limit| high <= limit).map_or(max, |limit| max.min(limit));
     } else if high <= 0.0 {
-        most = most.min(high / 2.0);
+        max = max.min(high / 2.0);
     }
-    let least = round(least, decimals);
-    [if low > 0.0 && least == 0.0 { low } else { least.min(low) }, round(most, decimals).max(high)]
+    let min = round(min, decimals);
+    [if low > 0.0 && min == 0.0 { low } else { min.min(low) }, round(max, decimals).max(high)]
 }

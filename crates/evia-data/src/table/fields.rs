@@ -1,4 +1,4 @@
-//! The schema of a table, and a table's rows as its model sees them.
+//! The schema of a table, and how another table's columns are matched to it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use super::words::{name_key, some_of};
 use super::{Column, Domain, Field, Origin, Table};
 use crate::{Error, Problem, Reading, Result};
 
-/// The cells from which a scaler is fitted.
+/// The most cells to which a scaler is fitted.
 const SCALER_SAMPLE: usize = 8192;
 
 /// What a model remembers of its table.
@@ -39,7 +39,7 @@ impl Fields {
         Ok(fields)
     }
 
-    /// Fits each refit's scalers to its own training rows.
+    /// Fits each ensemble member's scalers to its own training rows.
     pub fn fit_scalers(&mut self, table: &Table, folds: &[Fold]) {
         self.fields.par_iter_mut().zip(&table.columns).for_each(|(field, column)| {
             let Domain::Scaled(scalers) = &mut field.domain else { return };
@@ -56,12 +56,12 @@ impl Fields {
         self.fields.iter().filter(|field| field.is_modelled())
     }
 
-    /// The number of those fields.
+    /// The number of modelled fields.
     pub fn width(&self) -> usize {
         self.modelled().count()
     }
 
-    /// Whether they suit an ensemble of this size, as those of a damaged file may not.
+    /// Whether the fields are valid for an ensemble of this size, as those of a damaged file may not be.
     pub fn are_sound(&self, members: usize) -> bool {
         let is_sound = |field: &Field| match &field.domain {
             Domain::Scaled(scalers) => scalers.len() == members && field.bounds[0] <= field.bounds[1],
@@ -71,15 +71,14 @@ impl Fields {
         self.width() > 0 && self.fields.iter().all(is_sound)
     }
 
-    /// Each field's place among a file's columns: by name, or by position if either side has no names.
+    /// Each field's index among a file's columns: by name, or by position if either side has no names.
     pub(super) fn locate(&self, names: &[String], named: bool) -> Problem<Vec<Option<usize>>> {
         if !named || !self.named {
             let mut places = 0..;
+            let next_place = |field: &Field| if field.is_modelled() { places.next() } else { None };
             return match names.len() {
                 count if count == self.fields.len() => Ok((0..count).map(Some).collect()),
-                count if count == self.width() => {
-                    Ok(self.fields.iter().map(|field| field.is_modelled().then(|| places.next())?).collect())
-                }
+                count if count == self.width() => Ok(self.fields.iter().map(next_place).collect()),
                 count => Err(format!(
                     "it has {count} columns, and the model was trained on {}. Without names on both sides they are \
                      matched by position: give the same columns",
@@ -104,27 +103,25 @@ impl Fields {
         Ok(places)
     }
 
-    /// The columns that may be absent fields under other names: they stand beside the field's neighbour, or one name holds the
-    /// other. `places` are those that [`Self::locate`] found.
+    /// The columns that may be absent fields under other names: they stand beside the field's neighbour, or one name
+    /// contains the other. `places` is the result of [`Self::locate`].
     pub(super) fn aliases(&self, names: &[String], places: &[Option<usize>]) -> Vec<(usize, &Field)> {
-        let absent =
-            self.fields.iter().enumerate().filter(|&(at, field)| field.kind.is_modelled() && places[at].is_none());
-        let absent = Vec::from_iter(absent.map(|(at, field)| (at, field, name_key(&field.name))));
+        let is_absent = |&at: &usize| self.fields[at].kind.is_modelled() && places[at].is_none();
+        let absent = (0..self.fields.len()).filter(is_absent).map(|at| (at, name_key(&self.fields[at].name)));
+        let absent: Vec<_> = absent.collect();
         let alias = |place: usize| {
             let own = name_key(&names[place]);
-            let is_beside = |at: usize| {
-                let is_placed =
-                    |at: Option<usize>, place| at.and_then(|at| *places.get(at)?).is_some_and(|it| Some(it) == place);
-                is_placed(at.checked_sub(1), place.checked_sub(1)) || is_placed(Some(at + 1), Some(place + 1))
-            };
+            let follows = |at: usize| at > 0 && place > 0 && places[at - 1] == Some(place - 1);
+            let precedes = |at: usize| places.get(at + 1) == Some(&Some(place + 1));
             let is_like = |key: &str| key.len().min(own.len()) > 2 && (own.contains(key) || key.contains(&own));
-            absent.iter().find(|(at, _, key)| is_like(key) || is_beside(*at)).map(|it| (place, it.1))
+            let (at, _) = absent.iter().find(|(at, key)| is_like(key) || follows(*at) || precedes(*at))?;
+            Some((place, &self.fields[*at]))
         };
         let taken: HashSet<usize> = places.iter().flatten().copied().collect();
         (0..names.len()).filter(|place| !taken.contains(place)).filter_map(alias).collect()
     }
 
-    /// Each field's place among the columns of a table, if it is there.
+    /// Each field's index among the columns of a table, if it is there.
     pub fn places(&self, table: &Table) -> Result<Vec<Option<usize>>> {
         let names: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
         self.locate(&names, table.named).map_err(Error::Data)

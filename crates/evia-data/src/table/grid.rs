@@ -7,28 +7,24 @@ use super::delimited::Delimited;
 
 #[derive(Debug)]
 pub(super) enum Grid {
+    /// A text file, cut into records and cells.
     Text(Delimited),
-    /// A worksheet's `rows`, each with the cells that hold something, by column. Its numbers are shown with the
+    /// A worksheet's rows, each with the cells that hold something, by column. Its numbers are shown with the
     /// `decimal` mark of those that it holds as text.
-    Typed {
-        rows: Vec<Vec<(usize, Value<'static>)>>,
-        width: usize,
-        decimal: char,
-    },
+    Typed { rows: Vec<Vec<(usize, Value<'static>)>>, width: usize, decimal: char },
 }
 
 impl Grid {
-    /// The text that it was cut from, unless it is a worksheet.
+    /// The underlying text, unless this is a worksheet.
     pub fn text(&self) -> Option<&Delimited> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    /// What separates its cells. A worksheet counts as separated by commas.
+    /// The separator between cells. A worksheet counts as separated by commas.
     pub fn separator(&self) -> u8 {
         self.text().map_or(b',', |text| text.separator)
     }
 
-    /// The number of records.
     pub fn len(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
@@ -36,7 +32,6 @@ impl Grid {
         }
     }
 
-    /// The number of cells in a record.
     pub fn width(&self, record: usize) -> usize {
         match self {
             Self::Text(text) => text.width(record),
@@ -55,9 +50,7 @@ impl Grid {
         match (self, self.typed(record, column)) {
             (Self::Text(text), _) => text.written(record, column),
             (_, Some(Value::Text(text))) => Cow::Borrowed(text),
-            (Self::Typed { decimal: ',', .. }, Some(Value::Number(number))) => {
-                number.to_string().replace('.', ",").into()
-            }
+            (Self::Typed { decimal: ',', .. }, Some(Value::Number(x))) => x.to_string().replace('.', ",").into(),
             (_, value) => value.map(Value::to_string).unwrap_or_default().into(),
         }
     }
@@ -91,7 +84,7 @@ impl Grid {
     }
 }
 
-/// The value that comes most often, and the greatest of those if several do.
+/// The mode and its count. Of several modes, the greatest.
 pub(crate) fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
     let mut values: Vec<T> = values.collect();
     values.sort_unstable();

@@ -7,18 +7,18 @@ use super::Fields;
 use super::delimited::BLANKS;
 use super::grid::Grid;
 use super::number::{Notation, is_number};
-use super::words::{is_date, is_missing_number, is_non_result, name_key};
+use super::words::{is_censored, is_date, is_missing_number, name_key};
 
-/// The records that are searched for a header, and that show which columns hold numbers.
-const SEARCHED: usize = 200;
+/// The number of records that are searched for a header, and that show which columns hold numbers.
+const MAX_RECORDS: usize = 200;
 
 /// The name of a column that has none.
 pub(super) fn numbered(column: usize) -> String {
     format!("column {}", column + 1)
 }
 
-/// The top of a grid, with what its columns mostly hold.
-pub(super) struct Top<'a> {
+/// The first records of a grid, with which of its columns mostly hold numbers.
+pub(super) struct Preview<'a> {
     grid: &'a Grid,
     records: Vec<usize>,
     numeric: Vec<usize>,
@@ -30,22 +30,20 @@ pub(super) struct Top<'a> {
 
 /// Whether a cell could be a name or a unit.
 fn is_word(cell: &str) -> bool {
-    !is_missing_number(cell) && !is_number(cell) && !is_non_result(cell)
+    !is_missing_number(cell) && !is_number(cell) && !is_censored(cell)
 }
 
-/// A comment's cells start after a `#` that stands alone.
+/// The index of a record's first name: 1 after a comment's `#` that stands alone, or else 0.
 pub(super) fn first_name(grid: &Grid, record: usize) -> usize {
     usize::from(grid.separator() == BLANKS && grid.cell(record, 0) == "#")
 }
 
-impl<'a> Top<'a> {
+impl<'a> Preview<'a> {
     pub fn new(grid: &'a Grid, width: usize) -> Self {
-        let records: Vec<usize> = (0..grid.len()).filter(|&record| grid.filled(record) > 0).take(SEARCHED).collect();
+        let records: Vec<usize> = (0..grid.len()).filter(|&record| grid.filled(record) > 0).take(MAX_RECORDS).collect();
         let count = |column: usize, test: fn(&str) -> bool| {
-            records
-                .iter()
-                .filter(|&&record| grid.width(record) + 1 >= width && test(&grid.cell(record, column)))
-                .count()
+            let is_match = |record: usize| grid.width(record) + 1 >= width && test(&grid.cell(record, column));
+            records.iter().filter(|&&record| is_match(record)).count()
         };
         let numeric = (0..width).filter(|&it| count(it, is_number) >= count(it, is_word).saturating_sub(1).max(1));
         let used = (0..width).filter(|&column| count(column, |cell| !cell.is_empty()) > 0).count();
@@ -75,12 +73,10 @@ impl<'a> Top<'a> {
             && !self.numeric.iter().any(recurs)
     }
 
-    /// Whether its numbers run as years, wavelengths or pandas' own column numbers do, unlike those below it.
-    fn is_scale(&self, record: usize) -> bool {
-        let numbers = |record: usize| -> Vec<f64> {
-            let cells = (0..self.grid.width(record)).map(|column| self.grid.cell(record, column));
-            cells.filter_map(|cell| Notation::default().parse(&cell)).collect()
-        };
+    /// Whether a record's numbers run as years, wavelengths or pandas' own column numbers do, unlike those below it.
+    fn is_axis(&self, record: usize) -> bool {
+        let notation = Notation::default();
+        let numbers = |record: usize| Vec::from_iter(self.grid.cells(record).filter_map(|cell| notation.parse(&cell)));
         let is_run = |numbers: &[f64]| numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b);
         let is_whole = |value: &f64| value.fract() == 0.0;
         let is_year = |value: &f64| is_whole(value) && (1900.0..2100.0).contains(value);
@@ -113,8 +109,7 @@ impl<'a> Top<'a> {
         let first = self.records.iter().copied().find(|&record| 4 * self.grid.filled(record) > 3 * self.used)?;
         let recurs = |column: &usize| {
             let own = self.grid.cell(first, *column);
-            let others = self.records.iter().filter(|&&record| record > first);
-            own.is_empty() || others.into_iter().any(|&record| self.grid.cell(record, *column) == own)
+            own.is_empty() || self.records.iter().any(|&later| later > first && self.grid.cell(later, *column) == own)
         };
         (2 * (0..self.grid.width(first)).filter(recurs).count() <= self.grid.width(first)).then_some(first)
     }
@@ -149,7 +144,7 @@ impl<'a> Top<'a> {
             let leads_data = self.records.get(place + 1).is_some_and(|&next| self.mix(next)[1] > 0);
             // A line of export details can look like data, so a plain header may follow a few.
             let is_header = match data_rows {
-                0 => words >= numbers.max(1) || (best.is_none() || words > 0) && self.is_scale(record),
+                0 => words >= numbers.max(1) || (best.is_none() || words > 0) && self.is_axis(record),
                 _ => words == self.numeric.len() && grid.follows_break(record) && leads_data,
             };
             if is_header && is_full {
@@ -175,7 +170,7 @@ pub(super) fn names(grid: &Grid, header: Option<usize>, width: usize, shifted: b
     }))
 }
 
-/// The names as `written`, with its number for a column that has none or another's.
+/// The names as `written`, made unique: a column with no name, or with another's, gets its number.
 pub(super) fn distinct(written: impl Iterator<Item = Option<String>>) -> Vec<String> {
     let mut taken = HashSet::new();
     let name = |(column, written): (usize, Option<String>)| {

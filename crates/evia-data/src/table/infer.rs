@@ -4,28 +4,28 @@ use evia_stats::tally;
 
 use super::cells::{Cells, Numbers, Texts};
 use super::words::{may_name_identifier, names_date, names_identifier, names_remarks};
-use super::{Kind, MOST_CATEGORIES};
+use super::{Kind, MAX_CATEGORIES};
 
 /// Whether a column is one of numbers, perhaps with a few notes among them such as `<0.5`.
 pub(super) fn is_numeric(numbers: &Numbers, cells: &Cells) -> bool {
-    let (known, strays) = (numbers.values.iter().filter(|value| !value.is_nan()).count(), numbers.strays.len());
-    if strays == 0 || known == 0 {
-        return strays == 0;
+    let (known, unparsed) = (numbers.values.iter().filter(|value| !value.is_nan()).count(), numbers.unparsed.len());
+    if unparsed == 0 || known == 0 {
+        return unparsed == 0;
     }
-    let mut words: Vec<_> = numbers.strays.iter().map(|&row| cells.at(row)).collect();
+    let mut words: Vec<_> = numbers.unparsed.iter().map(|&row| cells.at(row)).collect();
     words.sort_unstable();
     words.dedup();
     let tally = tally(numbers.values.iter().copied());
     let is_measured = tally.len() > 3 && tally.iter().any(|(value, _)| value.fract() != 0.0);
     // A few numbers and a word that comes again, as in 0, 1, 2 and 3+, are categories.
-    let is_scale = strays > 2 * words.len() && tally.len() <= 10 && !is_measured;
-    let signs = [known > strays, words.len() <= 3, is_measured || tally.len() > 10 && words.len() <= 3];
-    !is_scale && (known >= 4 * strays || signs.iter().filter(|&&sign| sign).count() >= 2)
+    let is_scale = unparsed > 2 * words.len() && tally.len() <= 10 && !is_measured;
+    let signs = [known > unparsed, words.len() <= 3, is_measured || tally.len() > 10 && words.len() <= 3];
+    !is_scale && (known >= 4 * unparsed || signs.iter().filter(|&&sign| sign).count() >= 2)
 }
 
-/// The kind of numbers that are not measurements at all. `is_first` is for the table's first column.
-pub(super) fn of_labelling_numbers(name: &str, is_first: bool, numbers: &Numbers, cells: &Cells) -> Option<Kind> {
-    let values = &numbers.values;
+/// The kind of numbers that are dates or identifiers, and not measurements.
+pub(super) fn of_labelling_numbers(name: &str, values: &[f64], cells: &Cells) -> Option<Kind> {
+    let is_first = cells.column == 0;
     let known = || values.iter().copied().filter(|value| !value.is_nan());
     // Serial days, seconds and 20240131 are all large.
     if names_date(name) && known().all(|value| value >= 10_000.0) {
@@ -34,17 +34,17 @@ pub(super) fn of_labelling_numbers(name: &str, is_first: bool, numbers: &Numbers
     if known().any(|value| value.fract() != 0.0 || value < 0.0) {
         return None;
     }
-    let different = tally(known()).len();
-    let is_unique = different == known().count() && different >= 10;
+    let distinct = tally(known()).len();
+    let is_unique = distinct == known().count() && distinct >= 10;
     let counts_rows = values.len() >= 5 && values.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
     let is_padded = || cells.sample().iter().any(|it| it.len() > 2 && it.starts_with('0') && it.parse::<u64>().is_ok());
     let is_nameless_key = is_first && is_unique && name == "column 1" && known().all(|value| value >= 1000.0);
-    let is_named = names_identifier(name) && different > 2 || may_name_identifier(name) && is_unique;
+    let is_named = names_identifier(name) && distinct > 2 || may_name_identifier(name) && is_unique;
     let is_identifier = is_named || is_nameless_key || counts_rows && is_first && values[0] <= 1.0 || is_padded();
     is_identifier.then_some(Kind::Identifier)
 }
 
-/// The kind of a column of numbers, from its different values.
+/// The kind of a column of numbers, from its distinct values.
 pub(super) fn of_numbers(tally: &[(f64, usize)]) -> Kind {
     let known: usize = tally.iter().map(|(_, count)| count).sum();
     match *tally {
@@ -58,23 +58,23 @@ pub(super) fn of_numbers(tally: &[(f64, usize)]) -> Kind {
 }
 
 pub(super) fn of_text(name: &str, texts: &Texts, cells: &Cells) -> Kind {
-    let (different, known) = (texts.labels.len(), texts.gaps.iter().filter(|&&gap| !gap).count());
+    let (distinct, known) = (texts.labels.len(), texts.gaps.iter().filter(|&&gap| !gap).count());
     let words = texts.labels.iter().map(|label| label.split_whitespace().count()).sum::<usize>();
-    let is_prose = 2 * words >= 5 * different;
+    let is_prose = 2 * words >= 5 * distinct;
     let is_sparse = 2 * known < texts.gaps.len();
-    let repeats = 2 * different <= known || different <= 5 && different < known;
+    let repeats = 2 * distinct <= known || distinct <= 5 && distinct < known;
     let rare = texts.counts.iter().filter(|&&count| count <= 2).count();
     if known == 0 {
         Kind::Empty
     } else if cells.are_dates() {
         Kind::Date
-    } else if names_identifier(name) && (different > 2 || different == known) {
+    } else if names_identifier(name) && (distinct > 2 || distinct == known) {
         Kind::Identifier
-    } else if names_remarks(name) || is_sparse && (different == 1 || 2 * rare > different && different > 5) {
+    } else if names_remarks(name) || is_sparse && (distinct == 1 || 2 * rare > distinct && distinct > 5) {
         // A lone mark among blanks is a tick box, where a blank means "no".
         Kind::Text
-    } else if repeats && different <= MOST_CATEGORIES {
-        if different == 2 { Kind::Binary } else { Kind::Category }
+    } else if repeats && distinct <= MAX_CATEGORIES {
+        if distinct == 2 { Kind::Binary } else { Kind::Category }
     } else if is_prose || is_sparse {
         Kind::Text
     } else {

@@ -1,14 +1,13 @@
 //! Tables as people save them.
 //!
-//! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the header and the rows of data are found (`outline`).
-//! Each column is then parsed (`cells`, `number`, `words`) and given a kind (`survey`, `infer`, `codes`). [`Fields`]
-//! is what a model remembers of the columns. Results are spliced into the original text, so observed cells come back
-//! as written.
+//! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the `header` and the rows of data
+//! are found (`sheet`). The `reader` then parses each column (`cells`, `number`, `words`) and gives it a kind (`infer`,
+//! `codes`). [`Fields`] is what a model remembers of the columns. Results are spliced into the original text, so
+//! observed cells come back as written.
 
 mod cells;
 mod codes;
 mod column;
-
 mod delimited;
 mod dialect;
 mod field;
@@ -18,12 +17,11 @@ mod grid;
 mod header;
 mod infer;
 mod number;
-mod outline;
 mod plain;
-
+mod reader;
+mod sheet;
 mod spill;
 mod splice;
-mod survey;
 mod value;
 mod words;
 mod workbook;
@@ -35,26 +33,24 @@ pub use fields::Fields;
 pub use frame::{DataFrame, Series};
 pub(super) use grid::commonest;
 pub use plain::Plain;
+pub use reader::find_column;
 pub use spill::Store;
-pub use survey::find_column;
 pub use value::Value;
 pub use words::{as_plain_text, some_of};
-pub(super) use workbook::{MOST_ROWS as MOST_SHEET_ROWS, save as save_workbook};
+pub(super) use workbook::{MAX_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::delimited::Delimited;
 use self::dialect::Dialect;
 use self::grid::Grid;
-use self::outline::Outline;
-use self::survey::Survey;
+use self::reader::ColumnReader;
+use self::sheet::Sheet;
 use self::workbook::Workbook;
 use crate::{Array, Problem, Reading, Values};
 
-/// The most columns in a table.
-pub(crate) const MOST_COLUMNS: usize = 10_000;
-/// The most categories in a column.
-pub(crate) const MOST_CATEGORIES: usize = 256;
+const MAX_COLUMNS: usize = 10_000;
+const MAX_CATEGORIES: usize = 256;
 
 /// Columns of equal length, with what they were read from.
 #[derive(Debug)]
@@ -63,7 +59,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// Whether the names are the file's own, and not `column 1` and so on.
     pub named: bool,
-    /// What the user should know of how it was read.
+    /// Notes for the user on how the table was read.
     pub notes: Vec<String>,
     origin: Origin,
 }
@@ -78,22 +74,15 @@ enum Origin {
     Nothing,
 }
 
-/// Cells of text, and where the table lies among them.
-#[derive(Debug)]
-struct Sheet {
-    grid: Grid,
-    outline: Outline,
-}
-
 impl Table {
     /// The number of rows of data.
     pub fn rows(&self) -> usize {
         self.columns[0].gaps.len()
     }
 
-    /// A few words on the file's form.
+    /// A short description of the file's format and header.
     pub fn form(&self) -> String {
-        let header = |sheet: &Sheet| match sheet.outline.header {
+        let header = |sheet: &Sheet| match sheet.header {
             Some(record) => format!("names on line {}", sheet.grid.line(record)),
             None => "no header".into(),
         };
@@ -109,30 +98,29 @@ impl Table {
         }
     }
 
-    /// The number of cells that a model would fill.
+    /// The number of missing cells that a model would impute.
     pub fn gap_count(&self) -> usize {
         self.columns.iter().filter(|column| column.kind.is_modelled()).map(Column::gap_count).sum()
     }
 
-    /// The columns that are carried through and have gaps, which therefore stay.
+    /// The columns that are not modelled and have missing values, which therefore stay missing.
     pub fn unfilled(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| !column.kind.is_modelled() && column.gap_count() > 0)
     }
 
-    /// All cells that a fill leaves without a value, in words, if there are any.
+    /// A description of the cells that imputation leaves without a value, if there are any.
     pub fn describe_unfilled(&self) -> Option<String> {
-        let carried = self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind));
-        let set_aside = self.columns.iter().filter(|it| it.kind.is_modelled()).filter_map(|it| {
-            let count = it.values.iter().filter(|value| value.is_nan()).count().saturating_sub(it.gap_count());
-            (count > 0).then(|| format!("{count} in {:?}", it.name))
-        });
-        let mut each = Vec::from_iter(set_aside);
+        let mut each = Vec::new();
+        for column in self.columns.iter().filter(|column| column.kind.is_modelled()) {
+            let count = column.values.iter().filter(|value| value.is_nan()).count().saturating_sub(column.gap_count());
+            each.extend((count > 0).then(|| format!("{count} in {:?}", column.name)));
+        }
         each.last_mut().into_iter().for_each(|last| *last += " (codes or words, which ⟨na⟩ would fill)");
-        each.extend(carried);
+        each.extend(self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind)));
         (!each.is_empty()).then(|| each.join(", "))
     }
 
-    /// A hash of the columns at these places. One that is absent counts as one that is carried through.
+    /// A hash of the columns at these indices. An absent one counts as one that is not modelled.
     pub(super) fn fingerprint(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
         let values = places.map(|place| place.map_or(&[][..], |place| &self.columns[place].values));
         values.fold(self.rows() as u64, |seed, values| xxh3_64_with_seed(bytemuck::cast_slice(values), seed))
@@ -142,20 +130,20 @@ impl Table {
     pub fn value(&self, row: usize, place: usize) -> Value<'_> {
         let (column, index) = (&self.columns[place], row * self.columns.len() + place);
         let number = |number: f64| if number.is_nan() { Value::Empty } else { Value::Number(number) };
-        let (Sheet { grid, outline }, is_date) = match &self.origin {
-            Origin::Text(sheet, _) | Origin::Workbook(sheet, _) => (sheet, column.kind == Kind::Date),
+        let Sheet { grid, rows, .. } = match &self.origin {
+            Origin::Text(sheet, _) | Origin::Workbook(sheet, _) => sheet,
             Origin::Array(Array { values, .. }) => {
                 return values.integer(index).map_or_else(|| number(values.get(index)), Value::Integer);
             }
-            Origin::Frame(frame) if frame.columns[place].texts.is_some() => {
-                return Value::Text(frame.columns[place].text(row));
+            Origin::Frame(DataFrame { columns, .. }) => {
+                let series = &columns[place];
+                return if series.texts.is_some() { Value::Text(series.text(row)) } else { number(series.values[row]) };
             }
-            Origin::Frame(frame) => return number(frame.columns[place].values[row]),
             Origin::Nothing => return column.typed(column.values[row]),
         };
-        let record = outline.rows[row];
-        match grid.typed(record, place).map_or_else(|| Value::parse(grid.written(record, place), is_date), Value::clone)
-        {
+        let record = rows[row];
+        let parse = || Value::parse(grid.written(record, place), column.kind == Kind::Date);
+        match grid.typed(record, place).map_or_else(parse, Value::clone) {
             value @ (Value::Text(_) | Value::Number(_)) if column.kind.is_modelled() && column.labels.is_empty() => {
                 column.notation.parse(&grid.cell(record, place)).map_or(value, Value::Number)
             }
@@ -163,7 +151,7 @@ impl Table {
         }
     }
 
-    /// One of a column's values. A mapped array gives it from its own row, which is in one place on the disk.
+    /// A cell of [`Column::values`]. A mapped array reads it from its own row, which is contiguous on the disk.
     pub fn modelled_value(&self, row: usize, place: usize) -> f64 {
         let column = &self.columns[place];
         let Origin::Array(Array { values: file @ Values::Mapped(_), .. }) = &self.origin else {
@@ -181,7 +169,7 @@ impl Table {
 pub(super) fn from_array(array: Array, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
     check_width(array.width())?;
     let names = (0..array.width()).map(header::numbered).collect();
-    let table = Survey::new(names, false, reading, model)?.of_array(&array)?;
+    let table = ColumnReader::new(names, false, reading, model)?.of_array(&array)?;
     Ok(Table { origin: Origin::Array(array), ..table })
 }
 
@@ -189,17 +177,12 @@ pub(super) fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Fie
     check_width(frame.columns.len())?;
     frame.check()?;
     let names = header::distinct((0..frame.columns.len()).map(|at| Some(frame.names.as_ref()?[at].trim().to_owned())));
-    let table = Survey::new(names, frame.names.is_some(), reading, model)?.of_frame(&frame)?;
+    let table = ColumnReader::new(names, frame.names.is_some(), reading, model)?.of_frame(&frame)?;
     Ok(Table { origin: Origin::Frame(frame), ..table })
 }
 
-pub(super) fn from_text(
-    bytes: Vec<u8>,
-    extension: String,
-    reading: &Reading,
-    model: Option<&Fields>,
-) -> Problem<Table> {
-    let (text, dialect) = Dialect::decode(bytes, extension)?;
+pub(super) fn from_text(bytes: Vec<u8>, extension: &str, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    let (text, dialect) = Dialect::decode(bytes, extension.to_owned())?;
     let separator = reading.separator.map_or_else(|| dialect::find_separator(&text), |chosen| chosen as u8);
     let (sheet, table) = from_grid(Grid::Text(Delimited::new(text, separator)?), reading, model)?;
     Ok(Table { origin: Origin::Text(sheet, dialect), ..table })
@@ -214,17 +197,15 @@ pub(super) fn from_workbook(bytes: Vec<u8>, reading: &Reading, model: Option<&Fi
 }
 
 fn from_grid(grid: Grid, reading: &Reading, model: Option<&Fields>) -> Problem<(Sheet, Table)> {
-    let (outline, mut notes) = Outline::find(&grid, reading.header, model)?;
-    let survey = Survey::new(outline.names.clone(), outline.header.is_some(), reading, model)?;
-    let sheet = Sheet { grid, outline };
-    let mut table = survey.of_sheet(&sheet)?;
+    let (sheet, mut notes) = Sheet::new(grid, reading.header, model)?;
+    let mut table = ColumnReader::new(sheet.names.clone(), sheet.header.is_some(), reading, model)?.of_sheet(&sheet)?;
     notes.append(&mut table.notes);
     Ok((sheet, Table { notes, ..table }))
 }
 
 fn check_width(columns: usize) -> Problem<()> {
     match columns {
-        ..=MOST_COLUMNS => Ok(()),
-        _ => Err(format!("it has more than {MOST_COLUMNS} columns, which is the limit. Drop some")),
+        ..=MAX_COLUMNS => Ok(()),
+        _ => Err(format!("it has more than {MAX_COLUMNS} columns, which is the limit. Drop some")),
     }
 }

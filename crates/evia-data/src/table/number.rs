@@ -9,6 +9,14 @@ const SYMBOLS: [&str; 19] = [
     "\u{202f}",
 ];
 
+/// Whether a number is negative, and the number without its sign. Accountants put a negative one in brackets.
+fn unsign(text: &str) -> (bool, &str) {
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let trailing = text.strip_suffix('-').filter(|rest| rest.ends_with(|last: char| last.is_ascii_digit()));
+    let negative = bracketed.or(text.strip_prefix(['-', '−'])).or(trailing);
+    (negative.is_some(), negative.or(text.strip_prefix('+')).unwrap_or(text))
+}
+
 /// Takes off symbols for as long as `strip` finds one.
 fn without_symbols<'a>(mut text: &'a str, strip: impl Fn(&'a str, &str) -> Option<&'a str>) -> &'a str {
     while let Some(rest) = SYMBOLS.iter().find_map(|symbol| strip(text, symbol)) {
@@ -27,7 +35,7 @@ pub(super) struct Notation {
     /// What nearly every cell has after its number, as in `12 kg`.
     unit: String,
     /// The decimals that every number has, as in 22.0 or 4.50.
-    least_decimals: usize,
+    min_decimals: usize,
 }
 
 /// A cell cut at the edges of its digits.
@@ -41,22 +49,15 @@ struct Parts<'a> {
 impl<'a> Parts<'a> {
     fn of(text: &'a str) -> Self {
         let is_digit = |letter: char| letter.is_ascii_digit();
-        let unsign = |text: &'a str| match text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
-            Some(owed) => (true, owed),
-            None => text
-                .strip_prefix(['-', '−'])
-                .or(text.strip_suffix('-').filter(|rest| rest.ends_with(is_digit)))
-                .map_or((false, text.strip_prefix('+').unwrap_or(text)), |it| (true, it)),
-        };
         let (outer, text) = unsign(text);
         if text.starts_with(is_digit) && text.ends_with(is_digit) {
             return Self { negative: outer, prefix: "", digits: text, suffix: "" };
         }
-        let (prefix, rest) =
-            text.split_at(text.len() - without_symbols(text, |it, symbol| it.strip_prefix(symbol)).len());
+        let rest = without_symbols(text, |it, symbol| it.strip_prefix(symbol));
+        let prefix = &text[..text.len() - rest.len()];
         let (rest, suffix) = rest.split_at(without_symbols(rest, |it, symbol| it.strip_suffix(symbol)).len());
         let (inner, digits) = match rest {
-            // So accountants write zero.
+            // Accountants write zero as a dash.
             "-" if !prefix.is_empty() || !suffix.is_empty() => (false, "0"),
             _ if outer => (false, rest),
             _ => unsign(rest),
@@ -110,34 +111,34 @@ pub(super) fn is_number(text: &str) -> bool {
 
 /// What a column's cells say of its decimal mark.
 #[derive(Debug, Default)]
-pub(super) struct Clues {
-    /// The cells that make sense only with a point, and only with a comma.
-    pub sure: [usize; 2],
-    /// A cell such as 1,234, which makes different sense with each.
-    pub doubtful: Option<String>,
+pub(super) struct MarkHints {
+    /// The number of cells that parse only with a point, and only with a comma.
+    pub certain: [usize; 2],
+    /// A cell such as 1,234, which has a different value with each.
+    pub ambiguous: Option<String>,
     /// Whether some number has no mark at all.
     pub plain: bool,
 }
 
-impl Clues {
+impl MarkHints {
     pub fn of(cells: impl Iterator<Item = impl AsRef<str>>, unit: &str) -> Self {
-        let mut clues = Self::default();
+        let mut hints = Self::default();
         for cell in cells {
             let parts = Parts::of(without_unit(cell.as_ref(), unit));
             if !parts.digits.contains(['.', ',']) {
-                clues.plain = clues.plain || parts.value(false).is_some();
+                hints.plain = hints.plain || parts.value(false).is_some();
                 continue;
             }
             match [false, true].map(|comma| parts.value(comma).is_some()) {
-                [true, true] => _ = clues.doubtful.get_or_insert_with(|| cell.as_ref().to_owned()),
+                [true, true] => _ = hints.ambiguous.get_or_insert_with(|| cell.as_ref().to_owned()),
                 [false, false] => {}
-                [_, comma] => clues.sure[usize::from(comma)] += 1,
+                [_, comma] => hints.certain[usize::from(comma)] += 1,
             }
-            if clues.sure.contains(&200) {
+            if hints.certain.contains(&200) {
                 break;
             }
         }
-        clues
+        hints
     }
 }
 
@@ -146,11 +147,8 @@ impl Notation {
     pub fn of(cells: &[impl AsRef<str>], comma: bool) -> Self {
         let unit = unit_of(cells);
         let mut notation = Self { comma, unit: unit.to_owned(), ..Self::default() };
-        let numbers: Vec<_> = cells
-            .iter()
-            .map(|cell| Parts::of(without_unit(cell.as_ref(), unit)))
-            .filter(|it| notation.parse_any(it).is_some())
-            .collect();
+        let parts = cells.iter().map(|cell| Parts::of(without_unit(cell.as_ref(), unit)));
+        let numbers: Vec<_> = parts.filter(|parts| notation.parse_any(parts).is_some()).collect();
         if let Some(((prefix, suffix), _)) = commonest(numbers.iter().map(|it| (it.prefix, it.suffix))) {
             (notation.prefix, notation.suffix) = (prefix.to_owned(), suffix.to_owned());
         }
@@ -158,7 +156,7 @@ impl Notation {
             Some((_, rest)) if !rest.contains(['e', 'E']) => rest.len(),
             _ => 0,
         };
-        notation.least_decimals = numbers.iter().map(decimals).min().filter(|&least| least <= 8).unwrap_or(0);
+        notation.min_decimals = numbers.iter().map(decimals).min().filter(|&min| min <= 8).unwrap_or(0);
         notation
     }
 
@@ -172,7 +170,7 @@ impl Notation {
         !self.suffix.contains('%')
     }
 
-    /// A cell's value. One in another currency, or a share among percentages, has none.
+    /// A cell's value. One in another currency, or a fraction among percentages, has none.
     pub fn parse(&self, text: &str) -> Option<f64> {
         let parts = Parts::of(without_unit(text, &self.unit));
         let symbols = [parts.prefix.trim(), parts.suffix.trim()];
@@ -184,8 +182,8 @@ impl Notation {
         let size = value.abs();
         let mut digits =
             if size == 0.0 || (1e-7..1e16).contains(&size) { size.to_string() } else { format!("{size:e}") };
-        if !digits.contains('e') && digits.split_once('.').map_or(0, |(_, rest)| rest.len()) < self.least_decimals {
-            digits = format!("{size:.*}", self.least_decimals);
+        if !digits.contains('e') && digits.split_once('.').map_or(0, |(_, rest)| rest.len()) < self.min_decimals {
+            digits = format!("{size:.*}", self.min_decimals);
         }
         let digits = if self.comma { digits.replace('.', ",") } else { digits };
         format!("{}{}{digits}{}{}", if value < 0.0 { "-" } else { "" }, self.prefix, self.suffix, self.unit)

@@ -6,13 +6,13 @@ use super::words::{may_name_identifier, name_key, names_identifier, some_of};
 use super::{Kind, Table};
 use crate::{Array, Problem, Reading};
 
-/// Numbers, with NaN in their gaps.
+/// An array or a table as numbers, with NaN for missing values.
 pub struct Plain {
     /// The values.
     pub array: Array,
     /// The columns' names in a standard spelling, if they have any.
     pub names: Vec<String>,
-    /// How it was read, and what was left out.
+    /// Notes for the user on how it was read, and what was left out.
     pub notes: Vec<String>,
 }
 
@@ -35,9 +35,8 @@ impl Plain {
             first = read(&reading)?;
         }
         // A separator at the end of each line leaves a last column with no name and no values.
-        let is_spare = |&at: &usize| {
-            first.sheet().is_some() && first.columns[at].kind == Kind::Empty && first.columns[at].name == numbered(at)
-        };
+        let is_blank = |at: usize| first.columns[at].kind == Kind::Empty && first.columns[at].name == numbered(at);
+        let is_spare = |&at: &usize| first.sheet().is_some() && is_blank(at);
         let width = first.columns.len() - (0..first.columns.len()).rev().take_while(is_spare).count();
         let (labels, kept): (Vec<usize>, Vec<usize>) = (0..width).partition(|&at| is_label(&first, at));
         if kept.is_empty() {
@@ -50,11 +49,8 @@ impl Plain {
         for (row, column) in (0..table.rows()).flat_map(|row| columns.iter().map(move |column| (row, column))) {
             let value = column.values.get(row).copied().unwrap_or(f64::NAN);
             if value.is_nan() && !column.gaps[row] {
-                return Err(format!(
-                    "`{}` is not a number in row {}. Correct it, or name it with ⟨na⟩",
-                    column.name,
-                    row + 1
-                ));
+                let problem = format!("is not a number in row {}. Correct it, or name it with ⟨na⟩", row + 1);
+                return Err(format!("`{}` {problem}", column.name));
             }
             values.push(value);
         }
@@ -85,7 +81,7 @@ fn has_data_as_names(table: &Table) -> Problem<bool> {
 /// Whether a column holds words, or numbers under a blank name or one such as `id`.
 fn is_label(table: &Table, at: usize) -> bool {
     let column = &table.columns[at];
-    let has_words = table.sheet().is_some_and(|it| !is_number(&it.grid.cell(it.outline.rows[0], at)));
+    let has_words = table.sheet().is_some_and(|sheet| !is_number(&sheet.grid.cell(sheet.rows[0], at)));
     let name = &column.name;
     let is_key = at == 0 && *name == numbered(0) || names_identifier(name);
     match column.kind {

@@ -10,20 +10,20 @@ use memmap2::Mmap;
 
 use crate::{Array, Problem, mapped};
 
-/// The cells that are turned at once.
+/// The number of cells that are transposed at once.
 const BLOCK: usize = 1 << 21;
 
-/// A column's numbers, as a slice.
-pub struct Store(Place);
+/// A column's numbers, in memory or in a temporary file. It dereferences to a slice.
+pub struct Store(Backing);
 
-enum Place {
+enum Backing {
     Memory(Vec<f64>),
     File(Mmap),
 }
 
 impl From<Vec<f64>> for Store {
     fn from(values: Vec<f64>) -> Self {
-        Self(Place::Memory(values))
+        Self(Backing::Memory(values))
     }
 }
 
@@ -38,20 +38,20 @@ impl Deref for Store {
 
     fn deref(&self) -> &[f64] {
         match &self.0 {
-            Place::Memory(values) => values,
-            Place::File(bytes) => bytemuck::cast_slice(bytes),
+            Backing::Memory(values) => values,
+            Backing::File(bytes) => bytemuck::cast_slice(bytes),
         }
     }
 }
 
-/// One column after another. The file has no name, and goes away with the process.
+/// An array in column-major order. The file has no name, and goes away with the process.
 pub(super) struct Spill {
     file: Mutex<File>,
     rows: usize,
 }
 
 impl Spill {
-    /// Turns the array in one pass. Reading it by columns would take a pass for each.
+    /// Transposes the array in one pass. Reading it by columns would take a pass for each.
     pub fn of(array: &Array) -> Problem<Self> {
         let (rows, width) = (array.rows(), array.width());
         let spill = Self { file: Mutex::new(tempfile::tempfile().map_err(refused)?), rows };
@@ -72,11 +72,11 @@ impl Spill {
         Ok(values)
     }
 
-    /// Replaces a column for good.
+    /// Overwrites a column for the last time, and maps it.
     pub fn keep(&self, column: usize, values: &[f64]) -> Problem<Store> {
         self.at(column, 0, |file, start| {
             file.write_all(bytemuck::cast_slice(values))?;
-            mapped::map(file, start, size_of_val(values)).map(|bytes| Store(Place::File(bytes)))
+            mapped::map(file, start, size_of_val(values)).map(|bytes| Store(Backing::File(bytes)))
         })
     }
 

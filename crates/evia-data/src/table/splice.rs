@@ -1,4 +1,4 @@
-//! A table as text: the original with fills spliced in, or lines made afresh.
+//! Writes a table as text: the original with imputed values spliced in, or lines made afresh.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -33,7 +33,7 @@ impl<'a> TextWriter<'a> {
             "csv" if [BLANKS, b'\t'].contains(&own) => usual,
             _ => own,
         };
-        let source = sheet.grid.text().filter(|_| separator == own).map(|text| (text, &sheet.outline.rows[..]));
+        let source = sheet.grid.text().filter(|_| separator == own).map(|text| (text, &sheet.rows[..]));
         Self { table, separator, dialect: dialect.clone(), source }
     }
 
@@ -46,10 +46,9 @@ impl<'a> TextWriter<'a> {
     }
 
     fn spell(&self, value: Value<'a>, column: usize) -> Cow<'a, str> {
+        let is_single = matches!(&self.table.origin, Origin::Array(array) if array.values.dtype() == Dtype::F32);
         match (value, &self.table.origin) {
-            (Value::Number(value), Origin::Array(array)) if array.values.dtype() == Dtype::F32 => {
-                (value as f32).to_string().into()
-            }
+            (Value::Number(value), _) if is_single => (value as f32).to_string().into(),
             (Value::Number(value), _) => self.table.columns[column].notation.format(value).into(),
             (Value::Empty, Origin::Array(_)) => "NaN".into(),
             (other, _) => as_plain_text(&other.to_string()).into_owned().into(),
@@ -71,7 +70,7 @@ impl<'a> TextWriter<'a> {
         let columns = 0..self.table.columns.len();
         let Some((grid, records)) = self.source else {
             return self.join(columns.map(|column| match (self.table.fill(row, column, fills), self.table.sheet()) {
-                (None, Some(Sheet { grid, outline })) => Self::copy(grid, outline.rows[row], column),
+                (None, Some(sheet)) => Self::copy(&sheet.grid, sheet.rows[row], column),
                 (fill, _) => self.spell(fill.unwrap_or_else(|| self.table.value(row, column)), column),
             }));
         };
@@ -99,7 +98,7 @@ impl<'a> TextWriter<'a> {
 
     /// The whole table, with its titles and whatever else the file held.
     pub fn whole(&self, fills: &Fills, out: &mut dyn Write) -> io::Result<()> {
-        self.dialect.begin(out)?;
+        self.dialect.write_bom(out)?;
         if let Some((grid, records)) = self.source {
             let mut copied = 0;
             for (row, &record) in records.iter().enumerate() {
@@ -109,24 +108,22 @@ impl<'a> TextWriter<'a> {
             }
             return self.dialect.write(&grid.text[copied..], out);
         }
-        let Some(Sheet { grid, outline }) = self.table.sheet() else {
+        let Some(Sheet { grid, rows, .. }) = self.table.sheet() else {
             if self.table.named {
                 self.line(self.join(self.names()), out)?;
             }
             return (0..self.table.rows()).try_for_each(|row| self.line(self.row(row, fills), out));
         };
         (0..grid.len()).try_for_each(|record| {
-            let written = (0..grid.width(record)).map(|it| Self::copy(grid, record, it));
-            self.line(
-                outline.rows.binary_search(&record).map_or_else(|_| self.join(written), |row| self.row(row, fills)),
-                out,
-            )
+            let written = (0..grid.width(record)).map(|column| Self::copy(grid, record, column));
+            let line = rows.binary_search(&record).map_or_else(|_| self.join(written), |row| self.row(row, fills));
+            self.line(line, out)
         })
     }
 
-    /// The rows of each version in turn, behind its number and theirs.
+    /// Multiple imputations in long format: each version's rows in turn, after the version's number and the row's.
     pub fn stacked(&self, versions: impl Iterator<Item = Fills>, out: &mut dyn Write) -> io::Result<()> {
-        self.dialect.begin(out)?;
+        self.dialect.write_bom(out)?;
         self.line(self.join([".imp".into(), ".id".into()].into_iter().chain(self.names())), out)?;
         let separator = char::from(self.separator);
         for (number, fills) in (1..).zip(versions) {

@@ -5,10 +5,10 @@ use std::fmt;
 
 use jiff::civil::{DateTime, Time};
 
-/// A cell as its file holds it. Models see only `f64`, which would lose the digits of an identifier and the type of a date.
+/// A cell as its file holds it. Models see only `f64`, which would lose an identifier's digits and a date's type.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {
-    /// Nothing.
+    /// A blank cell.
     Empty,
     /// A floating-point number.
     Number(f64),

@@ -1,10 +1,10 @@
-//! What a piece of text is likely to mean: a gap, a date, or a name for a kind of column.
+//! What a piece of text is likely to mean: a missing value, a date, or a name for a kind of column.
 
 use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Whether a cell is one of the usual spellings of a gap, or a spreadsheet's error.
+/// Whether a cell is one of the usual spellings of a missing value, or a spreadsheet's error.
 pub(super) fn is_missing(text: &str) -> bool {
     const SPELLINGS: [&str; 27] = [
         "", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n", "missing", "?", ".",
@@ -13,25 +13,19 @@ pub(super) fn is_missing(text: &str) -> bool {
     SPELLINGS.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
-/// The same among numbers, where `None` cannot be a category.
+/// Whether a cell of a numeric column is missing. There `None` cannot be a category.
 pub(super) fn is_missing_number(text: &str) -> bool {
     is_missing(text) || ["none", "nil", "unknown", ":"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
-/// What two spellings of one category share. Pairs of letters keep their case, since `Aa` and `aa` are genotypes.
+/// A category's normal form. Pairs of letters keep their case, since `Aa` and `aa` are genotypes.
 pub(super) fn label_key(text: &str) -> String {
-    let plain = text
-        .trim_start_matches('\'')
-        .trim_end_matches('.')
-        .nfkc()
-        .collect::<String>()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
+    let normalised: String = text.trim_start_matches('\'').trim_end_matches('.').nfkc().collect();
+    let plain = normalised.split_whitespace().collect::<Vec<_>>().join(" ");
     if plain.len() == 2 && !plain.eq_ignore_ascii_case("no") { plain } else { plain.to_lowercase() }
 }
 
-/// What two spellings of one column's name share: its letters and digits.
+/// A column name's normal form: its letters and digits, in lower case.
 pub(super) fn name_key(name: &str) -> String {
     name.nfkc().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
@@ -57,7 +51,7 @@ pub(super) fn names_identifier(name: &str) -> bool {
     starts || ends_in(name, &["id", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "ssn"])
 }
 
-/// Names such as `Sample Number`, which a count could have too.
+/// Whether a name suggests an identifier but could be a count's too, as `Sample Number` could.
 pub(super) fn may_name_identifier(name: &str) -> bool {
     ends_in(name, &["no", "nr", "number", "code", "key", "index", "row", "serial", "phone"])
 }
@@ -77,13 +71,13 @@ pub(super) fn names_total(text: &str) -> bool {
         || words(text).first().is_some_and(|first| first == "total" || first == "totals")
 }
 
-/// The other lines of a summary below a table.
+/// Whether a label names a summary statistic below a table, other than a total.
 pub(super) fn names_statistic(text: &str) -> bool {
     ["sd", "std", "stdev", "se", "sem", "median", "min", "max", "count", "n"].contains(&name_key(text).as_str())
 }
 
-/// What a laboratory writes in place of a number.
-pub(super) fn is_non_result(text: &str) -> bool {
+/// Whether a cell is a censored result, such as `<0.5` or `n.d.`, which a laboratory writes in place of a number.
+pub(super) fn is_censored(text: &str) -> bool {
     text.starts_with(['<', '>', '≤', '≥', '~']) || ["nd", "n.d.", "bdl"].iter().any(|it| it.eq_ignore_ascii_case(text))
 }
 

@@ -1,8 +1,8 @@
-//! A table with its fills, in the format that the output's extension asks for.
+//! Writes a table with its imputed values, in the format that the output's extension asks for.
 
 use super::splice::TextWriter;
 use super::words::some_of;
-use super::{Column, Origin, Sheet, Table, Value, workbook};
+use super::{Column, Origin, Table, Value, workbook};
 use crate::{Array, Dtype, Entry, Error, Output, Result, Values, replace};
 
 /// New values for some cells: for each column either nothing, or a value for each row with NaN where the cell stays.
@@ -12,10 +12,10 @@ pub struct Fills(pub Vec<Vec<f64>>);
 /// The extensions under which any table can be written.
 pub const FORMATS: &[&str] = &["csv", "tsv", "txt", "xlsx", "npy", "npz"];
 /// The most values in an array of results.
-const MOST_VALUES: usize = 1 << 30;
+const MAX_VALUES: usize = 1 << 30;
 
 impl Table {
-    /// The extensions under which it can be written: the usual ones and its file's own.
+    /// The extensions under which this table can be written: the usual ones and its file's own.
     pub fn formats(&self) -> Vec<&str> {
         let mut formats = FORMATS.to_vec();
         if let Origin::Text(_, dialect) = &self.origin
@@ -38,7 +38,7 @@ impl Table {
         let texts = some_of(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
         let problem = match output.format() {
             "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
-            "npy" | "npz" if rows.saturating_mul(width) > MOST_VALUES => "the array would be past 2^30 values".into(),
+            "npy" | "npz" if rows.saturating_mul(width) > MAX_VALUES => "the array would be past 2^30 values".into(),
             _ => return output.require_room(rows),
         };
         Err(Error::file(output.path(), format!("{problem}. Write CSV instead")))
@@ -47,8 +47,9 @@ impl Table {
     /// Writes the table with these fills. Every other cell stays as it was.
     pub fn write(&self, output: &Output, fills: &Fills) -> Result<()> {
         self.check_output(output, None)?;
+        let are_whole = || fills.0.iter().flatten().all(|value| value.is_nan() || value.fract() == 0.0);
         match (output.format(), &self.origin) {
-            ("npy" | "npz", Origin::Array(array)) if array.values.dtype().is_float() || self.fills_are_whole(fills) => {
+            ("npy" | "npz", Origin::Array(array)) if array.values.dtype().is_float() || are_whole() => {
                 let mut array = array.clone();
                 for (column, values) in fills.0.iter().enumerate() {
                     for (row, &value) in values.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
@@ -63,7 +64,7 @@ impl Table {
         }
     }
 
-    /// Writes the rows once for each version, behind the columns `.imp` and `.id`.
+    /// Writes multiple imputations in long format: the rows once for each version, after the columns `.imp` and `.id`.
     pub fn write_stacked(&self, output: &Output, versions: impl ExactSizeIterator<Item = Fills>) -> Result<()> {
         self.check_output(output, Some(versions.len()))?;
         match output.format() {
@@ -76,14 +77,10 @@ impl Table {
     /// A cell as the file had it, for a table of results.
     pub fn entry(&self, row: usize, column: usize) -> Entry {
         match (self.sheet(), self.value(row, column)) {
-            (Some(Sheet { grid, outline }), _) => Entry::Text(grid.written(outline.rows[row], column).into()),
+            (Some(sheet), _) => Entry::Text(sheet.grid.written(sheet.rows[row], column).into()),
             (_, Value::Number(number)) => Entry::Number(number),
             (_, other) => Entry::Text(other.to_string()),
         }
-    }
-
-    fn fills_are_whole(&self, fills: &Fills) -> bool {
-        fills.0.iter().flatten().all(|value| value.is_nan() || value.fract() == 0.0)
     }
 
     fn numbers(&self, versions: impl Iterator<Item = Fills>, stacked: bool) -> Array {

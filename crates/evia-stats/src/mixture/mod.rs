@@ -1,9 +1,9 @@
 //! Gaussian mixtures with full covariances, in double precision. Points are the rows of a matrix.
 
 mod conjugate;
-mod divide;
 mod fit;
 mod regularise;
+mod split;
 
 pub use conjugate::Conjugate;
 use evia_core::{Error, Result};
@@ -14,14 +14,14 @@ use rand::RngExt;
 use crate::random::{Generator, choose};
 use crate::{Covariance, Gaussian, weighted};
 
-/// One Gaussian of a mixture, as a user writes it down.
+/// One component of a mixture, as a user specifies it.
 #[derive(Clone, Debug)]
 pub struct Part {
-    /// Its weight. The weights need not sum to 1.
+    /// The mixing weight. The weights need not sum to 1.
     pub weight: f64,
-    /// Its mean.
+    /// The mean vector.
     pub mean: Vec<f64>,
-    /// Its covariance matrix, row by row.
+    /// The covariance matrix, row by row.
     pub covariance: Vec<f64>,
 }
 
@@ -33,7 +33,7 @@ pub struct Mixture {
 }
 
 impl Mixture {
-    /// Checks and joins the parts.
+    /// The mixture of these components. Fails if there are none, or one is invalid.
     pub fn new(parts: &[Part]) -> Result<Self> {
         let latents = parts.first().map_or(0, |part| part.mean.len());
         let component = |(part, number): (&Part, usize)| {
@@ -46,9 +46,8 @@ impl Mixture {
             }
             let covariance = DMatrix::from_row_slice(latents, latents, &part.covariance);
             let is_symmetric = (&covariance - covariance.transpose()).amax() <= 1e-6 * covariance.amax();
-            let covariance = Covariance::of(covariance).filter(|_| is_symmetric);
-            let covariance =
-                covariance.ok_or_else(|| refuse("needs a covariance that is symmetric and positive definite"))?;
+            let invalid = || refuse("needs a covariance that is symmetric and positive definite");
+            let covariance = Covariance::of(covariance).filter(|_| is_symmetric).ok_or_else(invalid)?;
             Ok((part.weight, Gaussian { mean: part.mean.clone().into(), covariance }))
         };
         if latents == 0 {
@@ -57,14 +56,14 @@ impl Mixture {
         parts.iter().zip(1..).map(component).collect::<Result<_>>().map(Self::of)
     }
 
-    /// The mixture of Gaussians in proportion to their weights.
+    /// The mixture of these components, with their weights normalised.
     pub fn of(mut components: Vec<(f64, Gaussian)>) -> Self {
         let total: f64 = components.iter().map(|(weight, _)| weight).sum();
         components.iter_mut().for_each(|(weight, _)| *weight /= total);
         Self { components }
     }
 
-    /// One Gaussian about zero, with the same standard deviation in each of its `dimensions`.
+    /// A single isotropic Gaussian with zero mean.
     pub fn round(dimensions: usize, sd: f64) -> Self {
         Self::of(vec![(1.0, Gaussian::isotropic(vec![0.0; dimensions], sd))])
     }
@@ -76,7 +75,7 @@ impl Mixture {
 
     /// The mean and the standard deviation of each variable.
     pub fn moments(&self) -> [DVector<f64>; 2] {
-        let mean: DVector<f64> = self.components.iter().map(|(weight, it)| &it.mean * *weight).sum();
+        let mean: DVector<f64> = self.components.iter().map(|(weight, part)| &part.mean * *weight).sum();
         let squares =
             |it: &Gaussian| (&it.mean - &mean).map(|x| x * x) + it.covariance.root().0.map(|x| x * x).column_sum();
         let variance: DVector<f64> = self.components.iter().map(|(weight, it)| squares(it) * *weight).sum();
@@ -86,16 +85,16 @@ impl Mixture {
     /// The distribution of (z - centre) / scale.
     pub fn standardised(&self, centre: &DVector<f64>, scale: &DVector<f64>) -> Self {
         let standardise = |(weight, Gaussian { mean, covariance }): &(f64, Gaussian)| {
-            let (root, log_volume) = covariance.root();
+            let (root, log_det) = covariance.root();
             let root = root.map_with_location(|row, _, it| it / scale[row]);
             let whitening = covariance.whitening.map_with_location(|_, column, it| it * scale[column]);
-            let covariance = Covariance::new(root, whitening, log_volume - scale.map(f64::ln).sum());
+            let covariance = Covariance::new(root, whitening, log_det - scale.map(f64::ln).sum());
             (*weight, Gaussian { mean: (mean - centre).component_div(scale), covariance })
         };
         Self { components: self.components.iter().map(standardise).collect() }
     }
 
-    /// One draw from each of the `generators`, one after another.
+    /// One draw with each of the `generators`, concatenated.
     pub fn draws(&self, generators: &mut [Generator]) -> Vec<f64> {
         let mut draws = Vec::new();
         for generator in generators {

@@ -13,15 +13,14 @@ pub(crate) use write::save;
 pub(super) use write::{write_stacked, write_whole};
 
 use super::grid::Grid;
-use super::number::Clues;
+use super::number::MarkHints;
 use super::words::some_of;
 use super::{Value, check_width};
 use crate::Problem;
 
-/// The most rows in a sheet.
-pub(crate) const MOST_ROWS: usize = 1 << 20;
+pub(crate) const MAX_SHEET_ROWS: usize = 1 << 20;
 /// The most cells in the rectangle that a sheet's values span.
-const MOST_CELLS: usize = 100_000_000;
+const MAX_CELLS: usize = 100_000_000;
 
 #[derive(Debug)]
 pub(super) struct Workbook {
@@ -42,17 +41,12 @@ struct Entry {
     /// Empty for a formula that was saved without its result.
     value: Data,
     formula: Option<String>,
-    /// Its place in the workbook's styles.
+    /// The index of the cell's style in the workbook.
     style: usize,
 }
 
 fn unreadable(error: impl std::fmt::Display) -> String {
     format!("it is not a sound xlsx workbook ({error}). Save it again as xlsx or CSV")
-}
-
-fn worksheets(book: &Book) -> Vec<(String, bool)> {
-    let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-    sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
 }
 
 /// A sheet's cells row by row.
@@ -67,13 +61,9 @@ fn entries(book: &mut Book, sheet: &str) -> Problem<Vec<Entry>> {
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let ((row, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
         let formula = formulas.remove(&(row, column));
-        entries.extend((value != Data::Empty || formula.is_some()).then_some(Entry {
-            row,
-            column,
-            value,
-            formula,
-            style,
-        }));
+        if value != Data::Empty || formula.is_some() {
+            entries.push(Entry { row, column, value, formula, style });
+        }
     }
     entries.sort_by_key(|entry| (entry.row, entry.column));
     Ok(entries)
@@ -88,8 +78,8 @@ fn typed(Entry { value, formula, .. }: Entry) -> Option<Value<'static>> {
         Data::Bool(flag) => Value::Bool(flag),
         Data::DateTime(stamp) if stamp.is_datetime() => {
             let (year, month, day, hour, minute, second, milli) = stamp.to_ymd_hms_milli();
-            let time =
-                Time::new(hour as i8, minute as i8, second as i8, 1_000_000 * i32::from(milli)).unwrap_or_default();
+            let nanos = 1_000_000 * i32::from(milli);
+            let time = Time::new(hour as i8, minute as i8, second as i8, nanos).unwrap_or_default();
             // Excel has a 29 February 1900, which no calendar has.
             let date = Date::new(year as i16, month as i8, day as i8).map(|date| Value::Date(date.to_datetime(time)));
             if stamp.as_f64() < 1.0 { Value::Time(time) } else { date.unwrap_or(Value::Number(stamp.as_f64())) }
@@ -99,16 +89,17 @@ fn typed(Entry { value, formula, .. }: Entry) -> Option<Value<'static>> {
 }
 
 impl Workbook {
-    /// Opens the sheet that is `wanted`, or else the fullest on show. Returns its cells, with a note on the choice.
+    /// Opens the `wanted` sheet, or else the fullest visible one. Returns its cells, with a note on the choice.
     pub fn open(bytes: Vec<u8>, wanted: Option<&str>, decimal: Option<char>) -> Problem<(Self, Grid, Option<String>)> {
         let mut book = Xlsx::new(Cursor::new(&bytes[..])).map_err(unreadable)?;
-        let sheets = worksheets(&book);
+        let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+        let sheets = Vec::from_iter(sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)));
         let listed = some_of(sheets.iter().map(|(name, _)| name));
         let mut chosen: Option<(String, Vec<Entry>)> = None;
         for (name, visible) in &sheets {
             if wanted.map_or(*visible, |wanted| wanted.to_lowercase() == name.to_lowercase()) {
                 let entries = entries(&mut book, name)?;
-                chosen = chosen.filter(|(_, most)| most.len() >= entries.len()).or(Some((name.clone(), entries)));
+                chosen = chosen.filter(|(_, fullest)| fullest.len() >= entries.len()).or(Some((name.clone(), entries)));
             }
         }
         let (sheet, entries) = chosen.ok_or_else(|| format!("it has no such sheet. Give ⟨sheet⟩ one of {listed}"))?;
@@ -118,10 +109,10 @@ impl Workbook {
         let width = entries.iter().map(|entry| entry.column as usize + 1).max().unwrap_or(0);
         let height = entries.last().map_or(0, |entry| entry.row + 1);
         check_width(width)?;
-        if width * height as usize > MOST_CELLS || height as usize > MOST_ROWS {
-            return Err(format!("its sheet spans more than {MOST_CELLS} cells. Delete those far from the table"));
+        if width * height as usize > MAX_CELLS || height as usize > MAX_SHEET_ROWS {
+            return Err(format!("its sheet spans more than {MAX_CELLS} cells. Delete those far from the table"));
         }
-        let [points, commas] = Clues::of(entries.iter().filter_map(|entry| entry.value.get_string()), "").sure;
+        let [points, commas] = MarkHints::of(entries.iter().filter_map(|entry| entry.value.get_string()), "").certain;
         let decimal = decimal.unwrap_or(if commas > points { ',' } else { '.' });
         let mut rows = vec![Vec::new(); height as usize];
         for entry in entries {

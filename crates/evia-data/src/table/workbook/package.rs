@@ -9,7 +9,7 @@ use zip::{ZipArchive, ZipWriter};
 
 use super::Outcome;
 
-/// The type of an xlsx file's main part.
+/// The content type of an xlsx file's main part.
 const PLAIN: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml";
 
 /// What to put in place of a span of text.
@@ -63,8 +63,8 @@ impl<'a> Package<'a> {
         let text = self.read(&book)?;
         let document = Document::parse(&text)?;
         let sheet = document.descendants().find(|it| it.has_tag_name("sheet") && it.attribute("name") == Some(name));
-        let id =
-            sheet.and_then(|sheet| sheet.attributes().find(|it| it.name() == "id")).ok_or("the sheet has no part")?;
+        let id = sheet.and_then(|sheet| sheet.attributes().find(|it| it.name() == "id"));
+        let id = id.ok_or("the sheet has no part")?;
         self.follow(&book, |it| it.attribute("Id") == Some(id.value()))
     }
 
@@ -95,7 +95,7 @@ fn is_left_out(part: &str) -> bool {
     part.ends_with("calcchain.xml") || part.contains("vbaproject")
 }
 
-/// A list of parts without those, in which a template or a workbook with macros has become a plain one.
+/// A list of parts without those that are left out. A template or a workbook with macros becomes a plain workbook.
 fn tidied(text: &str) -> Outcome<String> {
     let document = Document::parse(text)?;
     let edit = |node: Node| match node.attribute("PartName").or(node.attribute("Target")) {

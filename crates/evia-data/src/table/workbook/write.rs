@@ -8,15 +8,13 @@ use super::Outcome;
 use super::splice::splice;
 use crate::table::{Fills, Origin, Table, Value};
 
-pub fn save(
-    out: &mut (impl Write + Send),
-    build: impl FnOnce(&mut rust_xlsxwriter::Workbook) -> Outcome,
-) -> io::Result<()> {
+/// Writes a workbook of one sheet, which `fill` fills.
+pub fn save(out: impl Write + Send, fill: impl FnOnce(&mut Worksheet) -> Outcome) -> io::Result<()> {
     let attempt = || -> Outcome {
         let mut book = rust_xlsxwriter::Workbook::new();
         // With today's date in it, the same result would not be the same bytes.
         book.set_properties(&DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1)?));
-        build(&mut book)?;
+        fill(book.add_worksheet())?;
         Ok(book.save_to_writer(out)?)
     };
     attempt().map_err(io::Error::other)
@@ -25,17 +23,16 @@ pub fn save(
 /// The table with its titles. A workbook keeps all else that it holds.
 pub fn write_whole(table: &Table, fills: &Fills, out: &mut (impl Seek + Write + Send)) -> io::Result<()> {
     if let Origin::Workbook(sheet, source) = &table.origin {
-        return splice(source, &sheet.outline.rows, table, fills, out).map_err(io::Error::other);
+        return splice(source, &sheet.rows, table, fills, out).map_err(io::Error::other);
     }
-    save(out, |book| {
-        let sheet = book.add_worksheet();
+    save(out, |sheet| {
         let Some(text) = table.sheet() else {
             sheet.write_row(0, 0, table.columns.iter().map(|column| &column.name).filter(|_| table.named))?;
             let first = usize::from(table.named);
             return (0..table.rows()).try_for_each(|row| put_row(sheet, [first + row, 0], table, row, fills));
         };
         for record in 0..text.grid.len() {
-            match text.outline.rows.binary_search(&record) {
+            match text.rows.binary_search(&record) {
                 Ok(row) => put_row(sheet, [record, 0], table, row, fills)?,
                 Err(_) => _ = sheet.write_row(record as u32, 0, text.grid.cells(record))?,
             }
@@ -44,13 +41,8 @@ pub fn write_whole(table: &Table, fills: &Fills, out: &mut (impl Seek + Write + 
     })
 }
 
-pub fn write_stacked(
-    table: &Table,
-    versions: impl Iterator<Item = Fills>,
-    out: &mut (impl Write + Send),
-) -> io::Result<()> {
-    save(out, |book| {
-        let sheet = book.add_worksheet();
+pub fn write_stacked(table: &Table, versions: impl Iterator<Item = Fills>, out: impl Write + Send) -> io::Result<()> {
+    save(out, |sheet| {
         sheet.write_row(0, 0, [".imp", ".id"].into_iter().chain(table.columns.iter().map(|it| it.name.as_str())))?;
         for (version, fills) in versions.enumerate() {
             for row in 0..table.rows() {

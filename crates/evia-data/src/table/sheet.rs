@@ -3,15 +3,18 @@
 use super::Fields;
 use super::delimited::BLANKS;
 use super::grid::{Grid, commonest};
-use super::header::{self, Top};
+use super::header::{self, Preview};
 use super::number::is_number;
 use super::words::{is_missing_number, names_statistic, names_total};
 use crate::Problem;
 
-const MOST_UNWRITTEN: usize = 20_000_000;
+/// The most cells that rows which end early may leave out.
+const MAX_OMITTED_CELLS: usize = 20_000_000;
 
+/// A grid of cells, and where the table lies in it.
 #[derive(Debug)]
-pub(super) struct Outline {
+pub(super) struct Sheet {
+    pub grid: Grid,
     /// The record with the names.
     pub header: Option<usize>,
     pub names: Vec<String>,
@@ -19,59 +22,55 @@ pub(super) struct Outline {
     pub rows: Vec<usize>,
 }
 
-impl Outline {
-    /// `header_line` is the user's word on the header. Also returns notes on what is not taken for data.
-    pub fn find(grid: &Grid, header_line: Option<usize>, model: Option<&Fields>) -> Problem<(Self, Vec<String>)> {
+impl Sheet {
+    /// Finds the table, with its header on the user's `header_line` if given. Also returns notes on what is not data.
+    pub fn new(grid: Grid, header_line: Option<usize>, model: Option<&Fields>) -> Problem<(Self, Vec<String>)> {
         let widths = (0..grid.len()).take(1000).map(|record| grid.width(record));
         let usual = commonest(widths.clone().filter(|&width| width > 1)).filter(|&(_, n)| n > 1 || grid.len() < 3);
         let usual = usual.map_or(1, |(width, _)| width);
-        let top = Top::new(grid, usual);
+        let preview = Preview::new(&grid, usual);
         let header = match header_line {
-            None => top.header(model),
+            None => preview.header(model),
             Some(0) => None,
-            Some(line) => Some(
-                (0..grid.len().min(line).min(1000))
-                    .find(|&record| grid.line(record) == line)
-                    .ok_or_else(|| format!("no row starts on line {line}. Give ⟨header⟩ the line with the names"))?,
-            ),
+            Some(line) => {
+                let absent = || format!("no row starts on line {line}. Give ⟨header⟩ the line with the names");
+                Some((0..grid.len().min(line).min(1000)).find(|&record| grid.line(record) == line).ok_or_else(absent)?)
+            }
         };
-        let named = header.map(|record| grid.width(record) - header::first_name(grid, record));
+        let named = header.map(|record| grid.width(record) - header::first_name(&grid, record));
         let width = usual.max(named.unwrap_or(0));
         let (mut rows, mut notes) = (Vec::from_iter(header.map_or(0, |record| record + 1)..grid.len()), Vec::new());
 
         // Each cell that is written takes a byte, so only rows that end early can make so many.
-        if grid.text().is_some_and(|it| rows.len() * width > MOST_UNWRITTEN + it.text.len()) {
+        if grid.text().is_some_and(|it| rows.len() * width > MAX_OMITTED_CELLS + it.text.len()) {
             return Err(format!("most of its lines end long before its {width} columns do. Check the export"));
         }
-        let others = set_aside(grid, &top, header, width, &mut rows);
+        let others = set_aside(&grid, &preview, header, width, &mut rows);
         if let Some(&first) = others.first() {
             let (count, line) = (others.len(), grid.line(first));
             notes.push(format!("lines kept as titles, units, notes or totals: {count}, the first on line {line}"));
         }
-        let empty = drop_empty(grid, width, &mut rows);
+        let empty = drop_empty(&grid, width, &mut rows);
         if let Some(&first) = empty.first() {
-            notes.push(format!(
-                "empty rows, which stay empty: {}, the first on line {}",
-                empty.len(),
-                grid.line(first)
-            ));
+            let (count, line) = (empty.len(), grid.line(first));
+            notes.push(format!("empty rows, which stay empty: {count}, the first on line {line}"));
         }
         if rows.is_empty() {
             return Err("it has no rows of data. Check the export, or add ⟨header 0⟩ if its only line is data".into());
         }
-        notes.extend(check_widths(grid, &rows, width)?);
+        notes.extend(check_widths(&grid, &rows, width)?);
 
         let last_used = rows.iter().filter(|&&record| !grid.cell(record, width - 1).is_empty()).count();
         let shifted = 2 * last_used > rows.len() && named == Some(width - 1);
         if grid.separator() == BLANKS && named.is_some_and(|named| named + 1 < width) {
             return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
         }
-        Ok((Self { header, names: header::names(grid, header, width, shifted), rows }, notes))
+        Ok((Self { names: header::names(&grid, header, width, shifted), grid, header, rows }, notes))
     }
 }
 
 /// Takes the records that are not data out of `rows`, and returns them.
-fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
+fn set_aside(grid: &Grid, preview: &Preview, header: Option<usize>, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
     let is_remark = |record: usize| {
         let first = grid.cell(record, 0);
         !is_missing_number(&first) && !is_number(&first) && width > 1 && grid.filled(record) == 1
@@ -81,15 +80,14 @@ fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: 
         first.starts_with('#') && (grid.width(record) != width || first == "#" || first.starts_with("# "))
     };
     let repeats_header = |record: usize| header.is_some_and(|header| grid.cells(header).eq(grid.cells(record)));
-    let mut others: Vec<usize> = rows
-        .extract_if(.., |&mut it| grid.width(it) == 1 && is_remark(it) || is_comment(it) || repeats_header(it))
-        .collect();
+    let is_other = |at: usize| grid.width(at) == 1 && is_remark(at) || is_comment(at) || repeats_header(at);
+    let mut others: Vec<usize> = rows.extract_if(.., |&mut record| is_other(record)).collect();
 
-    let heads = |&(place, &record): &(usize, &usize)| match header {
-        Some(header) => record == header + 1 + place && (top.is_wordy(record) || place > 0 && is_remark(record)),
-        None => width > 2 && is_remark(record) || top.is_wordy(record),
+    let is_subheading = |&(place, &record): &(usize, &usize)| match header {
+        Some(header) => record == header + 1 + place && (preview.is_wordy(record) || place > 0 && is_remark(record)),
+        None => width > 2 && is_remark(record) || preview.is_wordy(record),
     };
-    let leading = rows.iter().enumerate().take(4).take_while(heads).count();
+    let leading = rows.iter().enumerate().take(4).take_while(is_subheading).count();
     others.extend(rows.drain(..leading));
 
     // A record's first cell, unless the same comes again in its column and so is just a value.
@@ -102,16 +100,16 @@ fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: 
         is_marked(record) && !is_marked(rows[0])
             || is_remark(record) && grid.follows_break(record) && grid.cell(record, 0).contains(' ')
     };
-    let mut foot: Vec<usize> = rows.iter().rev().copied().filter(|&it| grid.filled(it) > 0).take(20).collect();
+    let mut footer: Vec<usize> = rows.iter().rev().copied().filter(|&it| grid.filled(it) > 0).take(20).collect();
     let is_summary = |record: usize| label(record, rows).is_some_and(|it| names_total(&it) || names_statistic(&it));
-    foot.truncate(foot.iter().take_while(|&&record| is_footnote(record) || is_summary(record)).count());
+    footer.truncate(footer.iter().take_while(|&&record| is_footnote(record) || is_summary(record)).count());
     // Alone, a last row called Max is a person.
     let is_total = |record: usize| label(record, rows).is_some_and(|label| names_total(&label));
-    if !foot.iter().any(|&record| is_total(record)) {
-        foot.truncate(foot.iter().take_while(|&&record| is_footnote(record)).count());
+    if !footer.iter().any(|&record| is_total(record)) {
+        footer.truncate(footer.iter().take_while(|&&record| is_footnote(record)).count());
     }
-    foot.extend(rows.first().filter(|&&first| rows.len() > 2 && is_total(first)));
-    others.extend(rows.extract_if(.., |record| foot.contains(record)));
+    footer.extend(rows.first().filter(|&&first| rows.len() > 2 && is_total(first)));
+    others.extend(rows.extract_if(.., |record| footer.contains(record)));
     others.sort_unstable();
     others
 }
@@ -121,12 +119,12 @@ fn set_aside(grid: &Grid, top: &Top, header: Option<usize>, width: usize, rows: 
 fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
     let is_empty = |record: usize| grid.cells(record).all(|cell| cell.is_empty());
     let sample: Vec<usize> = rows.iter().copied().filter(|&record| !is_empty(record)).take(5000).collect();
-    let blank_share = |column: usize| {
+    let blank_fraction = |column: usize| {
         sample.iter().filter(|&&record| grid.cell(record, column).is_empty()).count() as f64 / sample.len() as f64
     };
-    let by_chance = width == 1 || (0..width).map(blank_share).product::<f64>() * rows.len() as f64 >= 0.02;
+    let is_expected = width == 1 || (0..width).map(blank_fraction).product::<f64>() * rows.len() as f64 >= 0.02;
     let trailing = rows.iter().rev().take_while(|&&record| is_empty(record)).count();
-    let kept = if by_chance { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
+    let kept = if is_expected { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
     rows.extract_if(kept.., |&mut record| is_empty(record)).collect()
 }
 
@@ -145,16 +143,14 @@ fn check_widths(grid: &Grid, rows: &[usize], width: usize) -> Problem<Option<Str
             grid.width(record)
         ));
     }
+    let Some(&first) = rows.iter().find(is_short) else { return Ok(None) };
+    let (count, line) = (rows.iter().filter(is_short).count(), grid.line(first));
     // Where no other row ends early and no line break follows, the last value may be cut as well.
-    let is_last = |record: usize| grid.text().is_some_and(|it| it.extent(record).end == it.text.len());
-    if let Some(&record) = rows.iter().find(is_short).filter(|&&it| rows.len() > 2 && is_last(it)) {
+    if rows.len() > 2 && grid.text().is_some_and(|it| it.extent(first).end == it.text.len()) {
         return Err(format!(
-            "it ends in the middle of line {}, so it looks truncated. Copy it again, or add that line's last separators",
-            grid.line(record)
+            "it ends in the middle of line {line}, so it looks truncated. Copy it again, or add that line's last \
+             separators"
         ));
     }
-    Ok(rows.iter().find(is_short).map(|&first| {
-        let (count, line) = (rows.iter().filter(is_short).count(), grid.line(first));
-        format!("rows that end early, whose last cells count as gaps: {count}, the first on line {line}")
-    }))
+    Ok(Some(format!("rows that end early, whose last cells count as gaps: {count}, the first on line {line}")))
 }
