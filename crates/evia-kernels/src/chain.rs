@@ -10,15 +10,15 @@ use crate::{Lanes, Layer};
 pub(crate) const FORWARD: usize = 0;
 pub(crate) const BACK: usize = 1;
 
-/// What one tile leaves behind. Entry 0 is the input, and entry i + 1 belongs to layer i.
+/// One tile's saved activations, for backpropagation. Entry 0 is the input, and entry i + 1 belongs to layer i.
 #[derive(Debug)]
 pub(crate) struct Tape {
     pub values: Vec<Vec<Lanes>>,
-    /// The activations' slopes after the forward pass, and the gradients of the sums after the backward pass.
-    pub slopes: Vec<Vec<Lanes>>,
+    /// The activations' derivatives after the forward pass, and the pre-activations' gradients after the backward one.
+    pub grads: Vec<Vec<Lanes>>,
     /// The gradient of the output.
     pub seed: Vec<Lanes>,
-    /// Room for one patch of a Winograd convolution.
+    /// Scratch space for one patch of a Winograd convolution.
     pub scratch: Vec<Lanes>,
 }
 
@@ -27,9 +27,9 @@ pub(crate) struct Tape {
 pub struct Chain {
     layers: Vec<Layer>,
     pub(crate) wirings: Vec<Wiring>,
-    /// Forward and back, for each layer that gains by them.
+    /// The forward and backward Winograd plans, for each layer that gains by them.
     plans: Vec<Option<[Plan; 2]>>,
-    /// Tapes between uses, so that a pass neither allocates them nor faults them in.
+    /// A pool of unused tapes, so that a pass neither allocates them nor faults them in.
     spare: Mutex<Vec<Tape>>,
 }
 
@@ -105,7 +105,7 @@ impl Chain {
             let buffers = || self.widths().map(|width| vec![Lanes::ZERO; width]).collect();
             Tape {
                 values: buffers(),
-                slopes: buffers(),
+                grads: buffers(),
                 seed: vec![Lanes::ZERO; self.output_width()],
                 scratch: Vec::new(),
             }
@@ -127,19 +127,19 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// One layer's sums over one tile, in one direction and in up to `ways` parallel parts.
+    /// One layer's sums over one tile, in one direction and in up to `splits` parallel parts.
     pub(crate) fn multiply(
         &self,
         (layer, direction): (usize, usize),
         source: &[Lanes],
         sink: Sink,
         scratch: &mut Vec<Lanes>,
-        ways: usize,
+        splits: usize,
     ) {
         let (matrix, wiring) = (&self.layers[layer].matrices[direction], &self.chain.wirings[layer]);
         match &self.chain.plans[layer] {
-            Some(plans) => plans[direction].run(matrix, source, sink, scratch, ways),
-            None => Product::new(matrix, [&wiring.forward, &wiring.backward][direction], source, sink).run(ways),
+            Some(plans) => plans[direction].run(matrix, source, sink, scratch, splits),
+            None => Product::new(matrix, [&wiring.forward, &wiring.backward][direction], source, sink).run(splits),
         }
     }
 }

@@ -109,12 +109,12 @@ pub(crate) fn load<'a>(rows: impl Iterator<Item = &'a [f32]> + Clone, tile: &mut
                     }
                     continue;
                 }
-                let (mut square, mut turned) = ([Lanes::ZERO; LANES], [Lanes::ZERO; LANES]);
+                let (mut square, mut transposed) = ([Lanes::ZERO; LANES], [Lanes::ZERO; LANES]);
                 for (line, row) in square.iter_mut().zip(rows.clone()) {
                     *line = Lanes::padded(&row[block * LANES..]);
                 }
-                transpose(&mut square, &mut turned);
-                columns.copy_from_slice(&turned[..columns.len()]);
+                transpose(&mut square, &mut transposed);
+                columns.copy_from_slice(&transposed[..columns.len()]);
             }
         },
     );
@@ -132,10 +132,10 @@ pub(crate) fn store(tile: &[Lanes], rows: &mut [f32]) {
                     }
                     continue;
                 }
-                let (mut square, mut turned) = ([Lanes::ZERO; LANES], [Lanes::ZERO; LANES]);
+                let (mut square, mut transposed) = ([Lanes::ZERO; LANES], [Lanes::ZERO; LANES]);
                 square[..columns.len()].copy_from_slice(columns);
-                transpose(&mut square, &mut turned);
-                for (row, line) in rows.chunks_exact_mut(tile.len()).zip(&turned) {
+                transpose(&mut square, &mut transposed);
+                for (row, line) in rows.chunks_exact_mut(tile.len()).zip(&transposed) {
                     row[block * LANES..][..columns.len()].copy_from_slice(&line[..columns.len()]);
                 }
             }

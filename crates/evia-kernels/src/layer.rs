@@ -5,11 +5,11 @@ use crate::{Lanes, each_lane, math};
 /// The function applied after a layer's affine map.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activation {
-    /// x.
+    /// No activation.
     Identity,
     /// x where it is positive, and this multiple of x elsewhere.
     LeakyRelu(f32),
-    /// x sigmoid(x).
+    /// SiLU: x sigmoid(x).
     Silu,
     /// tanh(x), rescaled to run from 0 to 1.
     UnitTanh,
@@ -45,13 +45,13 @@ impl Activation {
         }
     }
 
-    /// The same for each of the `sums` plus its bias. The choice is made outside the loops, so that they vectorise.
+    /// [`Self::at`] for each of the `sums` plus its bias. The match is outside the loops, so that they vectorise.
     #[inline(always)]
-    pub(crate) fn apply(self, sums: &[Lanes], biases: &[f32], values: &mut [Lanes], slopes: &mut [Lanes]) {
+    pub(crate) fn apply(self, sums: &[Lanes], biases: &[f32], values: &mut [Lanes], grads: &mut [Lanes]) {
         macro_rules! each {
             (|$x:ident| $at:expr) => {
-                for ((sum, &bias), (value, slope)) in sums.iter().zip(biases).zip(values.iter_mut().zip(&mut *slopes)) {
-                    [*value, *slope] = each_lane!(|lane| {
+                for ((sum, &bias), (value, grad)) in sums.iter().zip(biases).zip(values.iter_mut().zip(&mut *grads)) {
+                    [*value, *grad] = each_lane!(|lane| {
                         let $x = sum[lane] + bias;
                         $at
                     });
@@ -67,8 +67,8 @@ impl Activation {
             // One long chain of dependent operations would leave the processor waiting, so it is cut in two.
             Self::Silu => {
                 each!(|x| [x, math::exp(-x)]);
-                for (value, slope) in values.iter_mut().zip(slopes).take(sums.len()) {
-                    [*value, *slope] = each_lane!(|lane| silu(value[lane], 1.0 / (1.0 + slope[lane])));
+                for (value, grad) in values.iter_mut().zip(grads).take(sums.len()) {
+                    [*value, *grad] = each_lane!(|lane| silu(value[lane], 1.0 / (1.0 + grad[lane])));
                 }
             }
         }
@@ -88,9 +88,9 @@ pub struct Window {
     pub fine: [usize; 2],
     /// The window's size.
     pub kernel: [usize; 2],
-    /// The distance between its positions.
+    /// The distance between the window's positions.
     pub stride: [usize; 2],
-    /// The zeros imagined on each side of the fine grid.
+    /// The implicit zeros on each side of the fine grid.
     pub padding: [usize; 2],
 }
 
@@ -101,14 +101,14 @@ impl Window {
     }
 }
 
-/// How a layer's output pixels draw on its input pixels.
+/// The kind of layer: how its output pixels depend on its input pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
     /// One pixel to one pixel: a matrix product.
     Dense,
-    /// From the fine grid to the coarse one.
+    /// A convolution, from the fine grid to the coarse one.
     Conv(Window),
-    /// From the coarse grid to the fine one.
+    /// A transposed convolution, from the coarse grid to the fine one.
     ConvTranspose(Window),
 }
 

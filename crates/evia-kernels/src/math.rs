@@ -66,17 +66,17 @@ mod tests {
         let close = |ours: f32, truth: f64| (f64::from(ours) - truth).abs() <= 6e-7 * truth.abs();
         for x in (-3900..3900).map(|i| i as f32 * 0.0101) {
             let wide = f64::from(x);
-            let (softplus, slope) = softplus_and_sigmoid(x);
+            let (softplus, grad) = softplus_and_sigmoid(x);
             assert!(close(exp(x), wide.exp()), "exp({x})");
             assert!(close(ln(x.exp()), f64::from(x.exp()).ln()), "ln(exp({x}))");
             assert!(close(softplus, wide.exp().ln_1p()), "softplus({x})");
-            assert!(close(slope, 1.0 / (1.0 + (-wide).exp())) && close(sigmoid(x), f64::from(slope)), "sigmoid({x})");
+            assert!(close(grad, 1.0 / (1.0 + (-wide).exp())) && close(sigmoid(x), f64::from(grad)), "sigmoid({x})");
         }
     }
 
     #[test]
     fn keep_nan() {
-        let (softplus, slope) = softplus_and_sigmoid(f32::NAN);
-        assert!([exp(f32::NAN), ln(f32::NAN), sigmoid(f32::NAN), softplus, slope].iter().all(|y| y.is_nan()));
+        let (softplus, grad) = softplus_and_sigmoid(f32::NAN);
+        assert!([exp(f32::NAN), ln(f32::NAN), sigmoid(f32::NAN), softplus, grad].iter().all(|y| y.is_nan()));
     }
 }

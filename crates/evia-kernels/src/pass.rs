@@ -7,7 +7,7 @@ use crate::lanes::{load, store};
 use crate::product::Sink;
 use crate::{LANES, Lanes, Packed, each_lane, vectorized, weight_gradient};
 
-/// The tapes held at once for a weight gradient. It must not depend on the threads, as it sets the order of sums.
+/// The size of the tapes held at once for a weight gradient. It must not vary with the threads: it orders the sums.
 const WAVE_BYTES: usize = 32 << 20;
 
 /// Which gradients a pass computes.
@@ -28,7 +28,7 @@ pub struct Gradients {
     pub weights: Vec<f32>,
 }
 
-/// What a forward pass keeps for the way back.
+/// What a forward pass keeps for the backward pass.
 #[derive(Debug)]
 pub struct Recording {
     tapes: Vec<Tape>,
@@ -36,7 +36,7 @@ pub struct Recording {
 }
 
 /// Into how many parts to split each tile's layers, so that a few tiles still occupy every thread.
-fn ways(tiles: usize) -> usize {
+fn splits(tiles: usize) -> usize {
     rayon::current_num_threads().div_ceil(tiles.max(1))
 }
 
@@ -60,10 +60,10 @@ impl Packed {
         })
     }
 
-    /// The first half of [`Self::evaluate`], for a cost whose gradient depends on other tiles' results.
+    /// The forward half of [`Self::evaluate`], for a cost whose gradient depends on other tiles' results.
     ///
-    /// There is none if the tiles would take too much memory together.
-    pub fn rehearse<T: Send>(
+    /// Returns `None` if the tiles would take too much memory together.
+    pub fn forward_with_cost<T: Send>(
         &self,
         input: &[f32],
         cost: impl Fn(usize, &[Lanes], &mut [Lanes]) -> T + Sync,
@@ -72,16 +72,16 @@ impl Packed {
         if tiles.len() > self.wave() {
             return None;
         }
-        let ways = ways(tiles.len());
+        let splits = splits(tiles.len());
         let done = tiles.enumerate().map(|(index, rows)| {
-            let mut tape = self.ascend(rows, ways);
+            let mut tape = self.forward_tile(rows, splits);
             (cost(index, &tape.values[self.layers.len()], &mut tape.seed), tape)
         });
         let (results, tapes) = done.unzip();
         Some((results, Recording { tapes, rows: self.rows(input) }))
     }
 
-    /// The second half. `amend` gets each tile's number, and may change the gradient of its output.
+    /// The backward half of [`Self::evaluate`]. `amend` gets each tile's number, and may change its output's gradient.
     pub fn finish(
         &self,
         recording: Recording,
@@ -89,13 +89,13 @@ impl Packed {
         amend: impl Fn(usize, &mut [Lanes]) + Sync,
     ) -> Gradients {
         let Recording { mut tapes, rows } = recording;
-        let (mut gradients, ways) = (self.blank_gradients(rows, wanted), ways(tapes.len()));
+        let (mut gradients, splits) = (self.zero_gradients(rows, wanted), splits(tapes.len()));
         let slots = self.input_slots(&mut gradients.input, tapes.len());
         tapes.par_iter_mut().zip(slots).enumerate().for_each(|(index, (tape, slot))| {
             amend(index, &mut tape.seed);
-            self.descend(tape, LANES.min(rows - index * LANES), slot, ways);
+            self.backward_tile(tape, LANES.min(rows - index * LANES), slot, splits);
         });
-        self.retire(tapes, &mut gradients.weights);
+        self.accumulate(tapes, &mut gradients.weights);
         gradients
     }
 
@@ -112,17 +112,17 @@ impl Packed {
         let width = self.chain.input_width();
         let tiles = self.rows(input).div_ceil(LANES);
         let wave = if wanted.weights { self.wave() } else { tiles };
-        let mut gradients = self.blank_gradients(self.rows(input), wanted);
+        let mut gradients = self.zero_gradients(self.rows(input), wanted);
         let mut jobs = input.chunks(LANES * width).zip(self.input_slots(&mut gradients.input, tiles)).enumerate();
         let mut results = Vec::with_capacity(tiles);
         while results.len() < tiles {
             let jobs: Vec<_> = jobs.by_ref().take(wave).collect();
-            let ways = ways(jobs.len());
+            let splits = splits(jobs.len());
             let done = jobs.into_par_iter().map(|(index, (rows, slot))| {
-                let mut tape = self.ascend(rows, ways);
+                let mut tape = self.forward_tile(rows, splits);
                 let result = cost(index, &tape.values[self.layers.len()], &mut tape.seed);
                 if wanted.input || wanted.weights {
-                    self.descend(&mut tape, rows.len() / width, slot, ways);
+                    self.backward_tile(&mut tape, rows.len() / width, slot, splits);
                 }
                 if wanted.weights {
                     return (result, Some(tape));
@@ -132,13 +132,13 @@ impl Packed {
             });
             let (wave_results, tapes): (Vec<T>, Vec<Option<Tape>>) = done.unzip();
             results.extend(wave_results);
-            self.retire(tapes.into_iter().flatten().collect(), &mut gradients.weights);
+            self.accumulate(tapes.into_iter().flatten().collect(), &mut gradients.weights);
         }
         drop(jobs);
         (results, gradients)
     }
 
-    /// The tiles whose tapes are held at once.
+    /// The number of tiles whose tapes are held at once.
     fn wave(&self) -> usize {
         (WAVE_BYTES / self.chain.tape_bytes()).clamp(2, 32)
     }
@@ -152,9 +152,9 @@ impl Packed {
     fn outputs<T: Send>(&self, input: &[f32], keep: impl Fn(Tape) -> T + Sync) -> (Vec<f32>, Vec<T>) {
         let mut output = vec![0.0; self.rows(input) * self.chain.output_width()];
         let tiles = input.par_chunks(LANES * self.chain.input_width());
-        let ways = ways(tiles.len());
+        let splits = splits(tiles.len());
         let kept = tiles.zip(output.par_chunks_mut(LANES * self.chain.output_width())).map(|(rows, output)| {
-            let tape = self.ascend(rows, ways);
+            let tape = self.forward_tile(rows, splits);
             store(&tape.values[self.layers.len()], output);
             keep(tape)
         });
@@ -162,7 +162,7 @@ impl Packed {
         (output, kept)
     }
 
-    fn blank_gradients(&self, rows: usize, wanted: Wanted) -> Gradients {
+    fn zero_gradients(&self, rows: usize, wanted: Wanted) -> Gradients {
         Gradients {
             input: vec![0.0; usize::from(wanted.input) * rows * self.chain.input_width()],
             weights: vec![0.0; usize::from(wanted.weights) * self.chain.weight_count()],
@@ -176,53 +176,53 @@ impl Packed {
         slots
     }
 
-    fn ascend(&self, rows: &[f32], ways: usize) -> Tape {
+    fn forward_tile(&self, rows: &[f32], splits: usize) -> Tape {
         let mut tape = self.chain.tape();
         load(rows.chunks_exact(self.chain.input_width()), &mut tape.values[0]);
         for (index, (packed, layer)) in self.layers.iter().zip(self.chain.layers()).enumerate() {
             let (below, above) = tape.values.split_at_mut(index + 1);
-            let (values, slopes) = (&mut above[0], &mut tape.slopes[index + 1]);
-            let sink = Sink::Activate { bias: &packed.bias, activation: layer.activation, values, slopes };
-            self.multiply((index, FORWARD), &below[index], sink, &mut tape.scratch, ways);
+            let (values, grads) = (&mut above[0], &mut tape.grads[index + 1]);
+            let sink = Sink::Activate { bias: &packed.bias, activation: layer.activation, values, grads };
+            self.multiply((index, FORWARD), &below[index], sink, &mut tape.scratch, splits);
         }
         tape
     }
 
-    /// Carries the tape's seed down to the first layer's sums, and on to `input_gradient` unless that is empty.
-    fn descend(&self, tape: &mut Tape, rows: usize, input_gradient: &mut [f32], ways: usize) {
+    /// Backpropagates the tape's seed to the first layer's sums, and on to `input_gradient` unless that is empty.
+    fn backward_tile(&self, tape: &mut Tape, rows: usize, input_gradient: &mut [f32], splits: usize) {
         vectorized(
             #[inline(always)]
             || {
-                for (slope, seed) in tape.slopes[self.layers.len()].iter_mut().zip(&tape.seed) {
-                    [*slope] = each_lane!(|lane| [slope[lane] * seed[lane]]);
+                for (grad, seed) in tape.grads[self.layers.len()].iter_mut().zip(&tape.seed) {
+                    [*grad] = each_lane!(|lane| [grad[lane] * seed[lane]]);
                     if rows < LANES {
-                        slope[rows..].fill(0.0);
+                        grad[rows..].fill(0.0);
                     }
                 }
             },
         );
         let lowest = usize::from(input_gradient.is_empty());
         if lowest == 0 {
-            tape.slopes[0].fill(Lanes([1.0; LANES]));
+            tape.grads[0].fill(Lanes([1.0; LANES]));
         }
         for index in (lowest..self.layers.len()).rev() {
-            let (below, above) = tape.slopes.split_at_mut(index + 1);
-            self.multiply((index, BACK), &above[0], Sink::Scale(&mut below[index]), &mut tape.scratch, ways);
+            let (below, above) = tape.grads.split_at_mut(index + 1);
+            self.multiply((index, BACK), &above[0], Sink::Scale(&mut below[index]), &mut tape.scratch, splits);
         }
         if lowest == 0 {
-            store(&tape.slopes[0], input_gradient);
+            store(&tape.grads[0], input_gradient);
         }
     }
 
-    /// Adds the tapes' share to `weight_gradient` unless that is empty, and puts them back.
-    fn retire(&self, tapes: Vec<Tape>, mut weight_gradient: &mut [f32]) {
+    /// Adds the tapes' contribution to `weight_gradient` unless that is empty, and returns them to the pool.
+    fn accumulate(&self, tapes: Vec<Tape>, mut weight_gradient: &mut [f32]) {
         if !weight_gradient.is_empty() && !tapes.is_empty() {
             let layers = self.chain.layers();
             let parts: Vec<_> =
-                layers.iter().filter_map(|it| weight_gradient.split_off_mut(..it.weight_count())).collect();
+                layers.iter().filter_map(|layer| weight_gradient.split_off_mut(..layer.weight_count())).collect();
             parts.into_par_iter().enumerate().for_each(|(index, gradient)| {
                 let inputs: Vec<_> = tapes.iter().map(|tape| tape.values[index].as_slice()).collect();
-                let deltas: Vec<_> = tapes.iter().map(|tape| tape.slopes[index + 1].as_slice()).collect();
+                let deltas: Vec<_> = tapes.iter().map(|tape| tape.grads[index + 1].as_slice()).collect();
                 weight_gradient::add(&layers[index], &self.chain.wirings[index], &inputs, &deltas, gradient);
             });
         }

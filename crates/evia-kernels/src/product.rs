@@ -1,4 +1,4 @@
-//! The one product behind every forward and input-gradient pass.
+//! The one matrix product (GEMM) behind every forward and input-gradient pass.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::wiring::Run;
 use crate::{Activation, LANES, Lanes, each_lane};
 
 /// The most target channels that are summed at once.
-pub(crate) const TALLEST: usize = 12;
+pub(crate) const MAX_HEIGHT: usize = 12;
 
 /// Splits `channels` into panels whose sums, two vectors each, fit the registers.
 pub(crate) fn panels(channels: usize) -> Vec<Range<usize>> {
@@ -21,13 +21,13 @@ pub(crate) fn panels(channels: usize) -> Vec<Range<usize>> {
             S::REGISTER_COUNT
         }
     }
-    let tallest = if arch().dispatch(Registers) >= 32 { TALLEST } else { TALLEST / 2 };
+    let max_height = if arch().dispatch(Registers) >= 32 { MAX_HEIGHT } else { MAX_HEIGHT / 2 };
     let mut panels = Vec::new();
     let mut start = 0;
     while start < channels {
         let left = channels - start;
-        // A low panel waits on its own sums, so eight and eight run faster than twelve and four.
-        let limit = if left < 3 * tallest { left.div_ceil(left.div_ceil(tallest)) } else { tallest };
+        // A short panel waits on its own sums, so eight and eight run faster than twelve and four.
+        let limit = if left < 3 * max_height { left.div_ceil(left.div_ceil(max_height)) } else { max_height };
         let height = [12, 8, 6, 5, 4, 3, 2].into_iter().find(|&height| height <= limit).unwrap_or(1);
         panels.push(start..start + height);
         start += height;
@@ -55,7 +55,7 @@ pub(crate) use with_height;
 /// Two neighbouring vectors of a [`Lanes`].
 pub(crate) type Pair<S> = [<S as Simd>::f32s; 2];
 
-/// The number of those in a [`Lanes`].
+/// The number of [`Pair`]s in a [`Lanes`].
 #[inline(always)]
 pub(crate) fn parts<S: Simd>(_: S) -> usize {
     LANES / (2 * S::F32_LANES)
@@ -126,28 +126,28 @@ fn pack_tap<const HEIGHT: usize>(tap: &[f32], outputs: usize, first: usize, tran
     }
 }
 
-/// What becomes of the sums.
+/// The product's epilogue: what becomes of the sums.
 pub(crate) enum Sink<'a> {
-    /// Forward: add the bias, then write the activation and its slope.
-    Activate { bias: &'a [f32], activation: Activation, values: &'a mut [Lanes], slopes: &'a mut [Lanes] },
-    /// Backward: multiply the slopes left by the forward pass, which turns them into gradients.
+    /// Forward: add the bias, then write the activation and its derivative.
+    Activate { bias: &'a [f32], activation: Activation, values: &'a mut [Lanes], grads: &'a mut [Lanes] },
+    /// Backward: multiply the derivatives left by the forward pass, which turns them into gradients.
     Scale(&'a mut [Lanes]),
-    /// Keep them as they are.
+    /// Store the sums as they are.
     Store(&'a mut [Lanes]),
 }
 
 impl Sink<'_> {
     fn split_at(self, index: usize) -> (Self, Self) {
         match self {
-            Self::Activate { bias, activation, values, slopes } => {
-                let (values, slopes) = (values.split_at_mut(index), slopes.split_at_mut(index));
+            Self::Activate { bias, activation, values, grads } => {
+                let (values, grads) = (values.split_at_mut(index), grads.split_at_mut(index));
                 (
-                    Self::Activate { bias, activation, values: values.0, slopes: slopes.0 },
-                    Self::Activate { bias, activation, values: values.1, slopes: slopes.1 },
+                    Self::Activate { bias, activation, values: values.0, grads: grads.0 },
+                    Self::Activate { bias, activation, values: values.1, grads: grads.1 },
                 )
             }
-            Self::Scale(slopes) => {
-                let (first, second) = slopes.split_at_mut(index);
+            Self::Scale(grads) => {
+                let (first, second) = grads.split_at_mut(index);
                 (Self::Scale(first), Self::Scale(second))
             }
             Self::Store(sums) => {
@@ -160,12 +160,12 @@ impl Sink<'_> {
     #[inline(always)]
     pub fn accept(&mut self, index: usize, channel: usize, sums: &[Lanes]) {
         match self {
-            Self::Activate { bias, activation, values, slopes } => {
-                activation.apply(sums, &bias[channel..], &mut values[index..], &mut slopes[index..]);
+            Self::Activate { bias, activation, values, grads } => {
+                activation.apply(sums, &bias[channel..], &mut values[index..], &mut grads[index..]);
             }
-            Self::Scale(slopes) => {
-                for (sum, slope) in sums.iter().zip(&mut slopes[index..]) {
-                    [*slope] = each_lane!(|lane| [slope[lane] * sum[lane]]);
+            Self::Scale(grads) => {
+                for (sum, grad) in sums.iter().zip(&mut grads[index..]) {
+                    [*grad] = each_lane!(|lane| [grad[lane] * sum[lane]]);
                 }
             }
             Self::Store(kept) => {
@@ -191,16 +191,16 @@ impl<'a> Product<'a> {
         Self { matrix, runs, source, items: 0..runs.len() * matrix.panels.len(), sink }
     }
 
-    /// Runs in up to `ways` parallel parts, where each would be worth a thread's waking.
-    pub fn run(self, ways: usize) {
+    /// Runs in up to `splits` parallel parts, where each would be worth a thread's waking.
+    pub fn run(self, splits: usize) {
         let Self { matrix, runs, source, items, sink } = self;
         let work = items.len() * matrix.weights.len() / matrix.panels.len();
-        if ways < 2 || items.len() < 2 || work < 200_000 {
+        if splits < 2 || items.len() < 2 || work < 200_000 {
             return arch().dispatch(Self { matrix, runs, source, items, sink });
         }
         let middle = items.start + items.len() / 2;
         let (first, second) = sink.split_at(locate(matrix, middle) - locate(matrix, items.start));
-        let part = |items, sink| Self { matrix, runs, source, items, sink }.run(ways.div_ceil(2));
+        let part = |items, sink| Self { matrix, runs, source, items, sink }.run(splits.div_ceil(2));
         rayon::join(|| part(items.start..middle, first), || part(middle..items.end, second));
     }
 }
@@ -217,7 +217,7 @@ impl WithSimd for Product<'_> {
     fn with_simd<S: Simd>(mut self, simd: S) {
         let Matrix { sources, targets, panels, weights } = self.matrix;
         let depth = weights.len() / targets;
-        let mut sums = [Lanes::ZERO; TALLEST];
+        let mut sums = [Lanes::ZERO; MAX_HEIGHT];
         let (mut pixel, mut next, mut index) = (self.items.start / panels.len(), self.items.start % panels.len(), 0);
         for _ in self.items.clone() {
             let panel = &panels[next];
@@ -240,9 +240,9 @@ fn sum_runs<S: Simd, const HEIGHT: usize>(
     source: &[Lanes],
     channels: usize,
     weights: &[f32],
-    out: &mut [Lanes; TALLEST],
+    out: &mut [Lanes; MAX_HEIGHT],
 ) {
-    // A low panel has registers to spare, and needs more sums under way to hide their latency.
+    // A short panel has registers to spare, and needs more sums under way to hide their latency.
     match HEIGHT <= 2 && parts(simd) > 1 {
         true => sum_parts::<_, HEIGHT, 2>(simd, runs, source, channels, weights, out),
         false => sum_parts::<_, HEIGHT, 1>(simd, runs, source, channels, weights, out),
@@ -256,7 +256,7 @@ fn sum_parts<S: Simd, const HEIGHT: usize, const AT_ONCE: usize>(
     source: &[Lanes],
     channels: usize,
     weights: &[f32],
-    out: &mut [Lanes; TALLEST],
+    out: &mut [Lanes; MAX_HEIGHT],
 ) {
     let weights = weights.as_chunks::<HEIGHT>().0;
     for group in 0..parts(simd) / AT_ONCE {

@@ -1,4 +1,4 @@
-//! A layer's weight gradient. It sums over rows, so one operand is turned to put channels in the lanes.
+//! A layer's weight gradient. It sums over rows, so one operand is transposed to put channels in the lanes.
 //!
 //! Each weight is summed by one task, over the tiles in order, so the bytes do not depend on the threads.
 
@@ -15,17 +15,17 @@ use crate::{LANES, Lanes, Layer, each_lane, vectorized};
 
 /// How many squares are summed between stores: as many as stay in the first-level cache.
 const SQUARES_AT_ONCE: usize = 4;
-/// So few channels, as an image has, fill no panel.
+/// Up to this many channels, as an image has, are too few to fill a panel.
 const THIN: usize = 4;
 
-/// The same pixels of some tiles.
+/// One operand: a layer's inputs, or its sums' gradients, in some tiles.
 #[derive(Clone, Copy)]
 struct Side<'a> {
     tiles: &'a [&'a [Lanes]],
     channels: usize,
 }
 
-/// The two operands, of which `turned` is taken a block of channels at a time.
+/// The two operands, of which `turned` is transposed a block of channels at a time, and `straight` is not.
 struct Operands<'a> {
     wiring: &'a Wiring,
     turned: Side<'a>,
@@ -33,12 +33,12 @@ struct Operands<'a> {
     turns_inputs: bool,
 }
 
-/// Adds to `gradient` the share of some tiles, given their inputs and the gradients of their sums.
+/// Adds to `gradient` the contribution of some tiles, given their inputs and the gradients of their sums.
 pub(crate) fn add(layer: &Layer, wiring: &Wiring, inputs: &[&[Lanes]], deltas: &[&[Lanes]], gradient: &mut [f32]) {
     let (kernel, bias) = gradient.split_at_mut(layer.kernel_len());
     add_bias(deltas, bias);
 
-    // Lanes are wasted where the channels do not fill them, so turn the side that fills them better.
+    // Lanes are wasted where the channels do not fill them, so transpose the side that fills them better.
     let waste = |channels: usize| channels.next_multiple_of(LANES) as f32 / channels as f32;
     let turns_inputs = waste(layer.inputs) < 0.8 * waste(layer.outputs);
     let sides = (Side { tiles: inputs, channels: layer.inputs }, Side { tiles: deltas, channels: layer.outputs });
@@ -89,7 +89,7 @@ impl Operands<'_> {
         }
     }
 
-    /// Each turned pixel gathers the channels under all its taps, which together do fill the panels.
+    /// Each transposed pixel gathers the channels under all its taps, which together do fill the panels.
     fn add_by_pixel(&self, span: Range<usize>, sums: &mut [Lanes]) {
         let (channels, width, panels) = (self.straight.channels, sums.len(), &panels(sums.len()));
         let reach = if self.turns_inputs { &self.wiring.backward } else { &self.wiring.forward };
@@ -145,12 +145,12 @@ fn turn<'a>(pixels: impl Iterator<Item = &'a [Lanes]>, span: Range<usize>, squar
     );
 }
 
-/// A pixel's channels, and the turned block of the pixel that it is joined to.
+/// A pixel's channels, and the transposed block of the pixel that it is joined to.
 type Term<'a> = (&'a [Lanes], &'a Square);
 
 struct Accumulate<'a> {
     terms: &'a [Term<'a>],
-    /// Those that hold a channel.
+    /// The number of lanes that hold a channel.
     lanes: usize,
     panels: &'a [Range<usize>],
     sums: &'a mut [Lanes],

@@ -1,4 +1,4 @@
-//! Which pixels a layer joins. Taps that would fall on padding are left out, so they cost nothing.
+//! Which pixels a layer connects. A tap is one cell of the window. Taps on padding are left out, and cost nothing.
 
 use crate::{Layer, Link};
 

@@ -13,47 +13,40 @@ settings! {
     ModelSettings {} with {
         /// The networks' shape.
         network: NetworkSettings,
-        /// q(z | x).
+        /// The approximate posterior, q(z | x).
         encoder: EncoderSettings,
-        /// p(x | z).
+        /// The likelihood, p(x | z).
         likelihood: LikelihoodSettings,
-        /// p(z).
+        /// The prior, p(z).
         prior: PriorSettings,
-        /// w(z).
+        /// The critic, w(z).
         critic: CriticSettings,
     } where ModelSettings::check_together
 }
 
 impl ModelSettings {
     fn check_together(&self) -> Result<()> {
-        let is_strided = self.network.name == NetworkName::Strided;
-        require(
-            !is_strided || !self.network.channels.is_empty(),
-            "the network `strided` is for images, and needs `channels`. Leave `network` out",
-        )?;
-        let takes_logits = matches!(self.likelihood.name.recipe().support, Support::Bits | Support::Cost);
-        require(
-            !is_strided || !takes_logits,
-            "the network `strided` gives levels, not logits. Set `likelihood` to levels",
-        )?;
-        let is_ring = self.prior.name == PriorName::Mixture;
-        require(
-            !is_ring || self.network.latent >= 2,
-            "the prior `mixture` lies on a circle, so `latent` must be at least 2",
-        )
+        if self.network.name == NetworkName::Strided {
+            let has_channels = !self.network.channels.is_empty();
+            require(has_channels, "the network `strided` is for images, and needs `channels`. Leave `network` out")?;
+            let takes_logits = matches!(self.likelihood.name.recipe().support, Support::Bits | Support::Cost);
+            require(!takes_logits, "the network `strided` gives levels, not logits. Set `likelihood` to levels")?;
+        }
+        let prior_fits = self.prior.name != PriorName::Mixture || self.network.latent >= 2;
+        require(prior_fits, "the prior `mixture` lies on a circle, so `latent` must be at least 2")
     }
 }
 
-/// Everything that inference needs.
+/// An encoder, a decoder, a prior and perhaps a critic: everything that inference needs.
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
-    /// q_phi.
+    /// The approximate posterior, q_phi(z | x).
     pub encoder: Encoder,
-    /// A_theta, with the likelihood.
+    /// The decoder A_theta, with the likelihood.
     pub decoder: Decoder,
-    /// w_psi, if the method has one.
+    /// The critic w_psi, if the method has one.
     pub critic: Option<Critic>,
-    /// p(z).
+    /// The prior, p(z).
     pub prior: Prior,
 }
 
@@ -68,13 +61,12 @@ impl Autoencoder {
         room: Room,
     ) -> Result<Self> {
         let [height, width, depth] = layout.shape();
-        let (NetworkSettings { channels, hidden, .. }, activation) =
-            (&config.network, config.network.hidden_activation());
+        let NetworkSettings { name, latent, ref channels, ref hidden, batch_norm, engine, .. } = config.network;
+        let activation = config.network.hidden_activation();
         let plan = Architecture { grid: [height, width], channels, hidden, activation };
+        let LikelihoodSettings { components, least_noise, .. } = config.likelihood;
         let columns = match layout {
-            Layout::Table(slots) => {
-                Some(Arc::new(Columns::new(slots, config.likelihood.components, config.likelihood.least_noise as f32)))
-            }
+            Layout::Table(slots) => Some(Arc::new(Columns::new(slots, components, least_noise as f32))),
             Layout::Image(_) => None,
         };
         let refuse = |problem: &str| Err(Error::Setting(format!("{problem}. Leave `likelihood` out")));
@@ -84,12 +76,11 @@ impl Autoencoder {
             (None, None) => return refuse("the likelihood `columns` is for tables, not images"),
             _ => return refuse("a table's likelihood follows its columns' kinds; `components = 1` makes it Gaussian"),
         };
-        let (latent, is_strided) = (config.network.latent, config.network.name == NetworkName::Strided);
+        let is_strided = name == NetworkName::Strided;
         let mut critic_layers = perceptron(latent, &config.critic.critic_hidden, 1, activation);
         critic_layers.retain(|_| has_critic || config.encoder.kind == EncoderKind::Implicit);
         room.require(&[&critic_layers], members)?;
-        let network =
-            |layers, last_gain, name: &str| Network::random(layers, last_gain, key.with(name), config.network.engine);
+        let network = |layers, last_gain, label: &str| Network::random(layers, last_gain, key.with(label), engine);
         let family = match config.encoder.kind {
             EncoderKind::Point => Family::Point(config.encoder.start_noise as f32),
             EncoderKind::Noisy => Family::Noisy(config.encoder.start_noise as f32),
@@ -102,42 +93,40 @@ impl Autoencoder {
                 Family::Implicit(Box::new(Implicit { warp: network(small(&[64], latent), 0.1, "warp"), ratio }))
             }
         };
-        let [inputs, outputs] = columns.as_ref().map_or([depth; 2], |it| [it.inputs(), it.outputs()]);
+        let [inputs, outputs] = columns.as_ref().map_or([depth; 2], |columns| [columns.inputs(), columns.outputs()]);
         let (encoder, decoder) = match is_strided {
             true => (plan.strided_encoder(inputs, family.outputs(latent)), plan.strided_decoder(latent, outputs)),
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
         room.require(&[&encoder, &decoder, &critic_layers], members)?;
 
-        // Only Table SM 1 normalises the decoder's output.
-        let normalised = [channels.len(), decoder.len() - usize::from(!is_strided)];
-        let normalised = if config.network.batch_norm { normalised } else { [0; 2] };
-        let encoder = network(encoder, 0.3, "encoder").normalised(normalised[0]);
+        // Only Table SM 1 of the bounds paper normalises the decoder's output.
+        let [encoder_norms, decoder_norms] =
+            if batch_norm { [channels.len(), decoder.len() - usize::from(!is_strided)] } else { [0; 2] };
+        let encoder = network(encoder, 0.3, "encoder").normalised(encoder_norms);
         let mut decoder = network(decoder, 0.3, "decoder");
         if let Some(columns) = &columns {
-            decoder.update(|weights| columns.start_narrow(weights));
+            decoder.update(|weights| columns.init_narrow_noise(weights));
         }
 
+        let PriorSettings { name: prior, prior_components, prior_radius, prior_sd } = config.prior;
         Ok(Self {
             encoder: Encoder { network: encoder, family, latent, bounded: is_strided, columns },
-            decoder: Decoder::new(decoder.normalised(normalised[1]), likelihood),
+            decoder: Decoder::new(decoder.normalised(decoder_norms), likelihood),
             critic: has_critic.then(|| config.critic.build(&config.network, key.with("critic"))).transpose()?,
-            prior: match config.prior.name {
+            prior: match prior {
                 PriorName::Normal | PriorName::Fitted => Prior::Normal(latent),
-                PriorName::Mixture => {
-                    let (radius, sd) = (config.prior.prior_radius as f32, config.prior.prior_sd as f32);
-                    Prior::ring(latent, config.prior.prior_components, radius, sd)
-                }
+                PriorName::Mixture => Prior::ring(latent, prior_components, prior_radius as f32, prior_sd as f32),
             },
         })
     }
 
-    /// For each row, the sum over its known cells of the squared distance from what its latents decode to.
+    /// Each row's squared reconstruction error from the latents `z`, summed over its observed cells.
     pub(crate) fn squared_errors(&self, observed: &Observed, z: Matrix) -> Matrix {
         ((self.decoder.mean(z) - observed.values()).square() * observed.known()).sum_dim(1)
     }
 
-    /// Walks the learned values.
+    /// Visits every learned parameter by name, to save or load it.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         self.encoder.network.visit("encoder", visitor);
         if let Family::Implicit(implicit) = &mut self.encoder.family {

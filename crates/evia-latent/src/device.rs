@@ -8,17 +8,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use burn::tensor::Device;
 
-use crate::{Error, Result};
+use crate::{Error, Result, require};
 
 static CHOSEN: OnceLock<Device> = OnceLock::new();
 static READ_BACKS: AtomicUsize = AtomicUsize::new(0);
 
 /// Puts every later tensor of this process on `device`.
 pub fn choose(device: Device) -> Result<()> {
-    match *CHOSEN.get_or_init(|| device.clone()) == device {
-        true => Ok(()),
-        false => Err(Error::Setting("this process has another device already. Start a new one".into())),
-    }
+    let chosen = CHOSEN.get_or_init(|| device.clone());
+    require(*chosen == device, "this process has another device already. Start a new one")
 }
 
 /// Whether work runs on a chosen device, and not on the kernels.
@@ -44,7 +42,7 @@ pub(crate) fn count_read_back() {
 
 /// The machine's best GPU, through Metal on macOS and Vulkan elsewhere.
 ///
-/// A driver that only imitates one is far slower than the kernels, so it counts only under `EVIA_GPU=software`.
+/// A software-emulated GPU is far slower than the kernels, so it counts only under `EVIA_GPU=software`.
 #[cfg(feature = "gpu")]
 pub fn gpu() -> Result<Device> {
     use burn::tensor::{DeviceKind, DeviceType};
@@ -55,7 +53,7 @@ pub fn gpu() -> Result<Device> {
         (DeviceType::Vulkan, Device::vulkan)
     };
     let mut kinds = vec![DeviceKind::DiscreteGpu(0), DeviceKind::IntegratedGpu(0), DeviceKind::VirtualGpu(0)];
-    kinds.extend(std::env::var("EVIA_GPU").is_ok_and(|it| it == "software").then_some(DeviceKind::Cpu));
+    kinds.extend(std::env::var("EVIA_GPU").is_ok_and(|value| value == "software").then_some(DeviceKind::Cpu));
     let found = Device::enumerate(api.clone());
     kinds.into_iter().map(open).find(|device| found.contains(device)).ok_or_else(|| {
         Error::Setting(format!("no usable GPU was found through {api:?}. Install its driver, or use ⟨device cpu⟩"))
@@ -65,7 +63,6 @@ pub fn gpu() -> Result<Device> {
 /// Fails, since this build lacks the feature `gpu`.
 #[cfg(not(feature = "gpu"))]
 pub fn gpu() -> Result<Device> {
-    Err(Error::Setting(
-        "this build of evia has no GPU support. Install it with the feature `gpu`, or use ⟨device cpu⟩".into(),
-    ))
+    let problem = "this build of evia has no GPU support. Install it with the feature `gpu`, or use ⟨device cpu⟩";
+    Err(Error::Setting(problem.into()))
 }

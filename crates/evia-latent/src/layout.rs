@@ -7,7 +7,7 @@ use crate::density::Slot;
 pub enum Layout {
     /// Height, width and channels.
     Image([usize; 3]),
-    /// A row of these cells.
+    /// A table's row, with the kind of each cell.
     Table(Vec<Slot>),
 }
 

@@ -24,7 +24,7 @@ pub mod settings;
 pub mod tensor;
 pub mod train;
 
-// The types that nearly every module speaks of.
+// The types that nearly every module uses.
 pub use autoencoder::Autoencoder;
 pub use density::{Observed, Prior};
 pub use divergence::Critic;

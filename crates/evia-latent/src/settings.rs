@@ -22,7 +22,7 @@ pub fn require(holds: bool, message: impl Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Setting(message.to_string())) }
 }
 
-/// The values that a setting may take, as a test and in words.
+/// The values that a setting may take, as a predicate and a description.
 pub(crate) struct Allowed<T>(pub fn(&T) -> bool, pub &'static str);
 
 impl<T: Debug> Allowed<T> {
@@ -49,8 +49,10 @@ pub(crate) const WIDTHS: Allowed<Vec<usize>> = Allowed(
 /// settings of other components that it holds, then after `where` a function that checks them together.
 macro_rules! settings {
     (
-        $(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $key:ident: $type:ty = $default:expr $(=> $allowed:expr)?,)* }
-        $(with { $($(#[$part_doc:meta])* $part:ident: $part_type:ty $(= $part_default:expr)?,)* })? $(where $check:expr)?
+        $(#[$doc:meta])* $name:ident
+        { $($(#[$about:meta])* $key:ident: $type:ty = $default:expr $(=> $allowed:expr)?,)* }
+        $(with { $($(#[$part_doc:meta])* $part:ident: $part_type:ty $(= $part_default:expr)?,)* })?
+        $(where $check:expr)?
     ) => {
         $(#[$doc])*
         #[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
@@ -87,7 +89,7 @@ macro_rules! settings {
     };
 }
 
-/// An enumerated setting, spelled in kebab case.
+/// Declares an enumerated setting, spelled in kebab case.
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
         $(#[$doc])*
@@ -97,13 +99,10 @@ macro_rules! choice {
     };
 }
 
-/// Declares the names, spelled in kebab case, and the way from each to its part's recipe.
+/// Declares a `choice!` of interchangeable components, and maps each name to its component's recipe.
 macro_rules! registry {
     ($(#[$doc:meta])* $name:ident: $recipe:ty { $($(#[$row_doc:meta])* $variant:ident => $row:expr,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum $name { $($(#[$row_doc])* $variant,)* }
+        $crate::choice! { $(#[$doc])* $name { $($(#[$row_doc])* $variant,)* } }
 
         impl $name {
             /// Every name, as the settings spell it.
@@ -111,7 +110,7 @@ macro_rules! registry {
                 serde_json::from_value(serde_json::json!([$(Self::$variant),*])).expect("each is stored as its name")
             }
 
-            /// What the rest of the library must know of the part with this name.
+            /// What the rest of the library needs to know about the component with this name.
             pub fn recipe(self) -> $recipe {
                 match self { $(Self::$variant => $row,)* }
             }

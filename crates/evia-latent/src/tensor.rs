@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use crate::device;
 
-/// One row for each datum or particle.
+/// A matrix with one row for each datum or particle.
 pub type Matrix = Tensor<2>;
 
 /// Row-major `values` as a matrix `width` wide.
@@ -15,11 +15,10 @@ pub fn matrix(values: Vec<f32>, width: usize) -> Matrix {
     Tensor::from_data(TensorData::new(values, [rows, width]), &device::current())
 }
 
-/// Places along an axis, for `select`.
-pub(crate) fn indices(places: impl IntoIterator<Item = usize>) -> Tensor<1, Int> {
-    let places: Vec<i32> = places.into_iter().map(|place| place as i32).collect();
-    let shape = [places.len()];
-    Tensor::from_data(TensorData::new(places, shape), &device::current())
+pub(crate) fn indices(positions: impl IntoIterator<Item = usize>) -> Tensor<1, Int> {
+    let positions: Vec<i32> = positions.into_iter().map(|position| position as i32).collect();
+    let shape = [positions.len()];
+    Tensor::from_data(TensorData::new(positions, shape), &device::current())
 }
 
 /// The entries in row-major order.
@@ -28,14 +27,14 @@ pub fn values(matrix: Matrix) -> Vec<f32> {
     matrix.inner().try_into_vec_as().expect("the device can be read")
 }
 
-/// The same in double precision.
+/// The entries in row-major order, in double precision.
 pub fn doubles(matrix: Matrix) -> Vec<f64> {
     values(matrix).into_iter().map(f64::from).collect()
 }
 
 /// Row-major `values` in double precision, rounded to a matrix `width` wide.
 pub fn singles(values: impl IntoIterator<Item = f64>, width: usize) -> Matrix {
-    matrix(values.into_iter().map(|it| it as f32).collect(), width)
+    matrix(values.into_iter().map(|value| value as f32).collect(), width)
 }
 
 /// A matrix as `evia_stats` takes it.
@@ -49,12 +48,12 @@ pub fn from_points(points: &DMatrix<f64>) -> Matrix {
     singles(Vec::from(points.transpose().data), points.ncols())
 }
 
-/// These rows, in this order.
+/// The given `rows` of a matrix, in that order.
 pub fn select_rows(matrix: Matrix, rows: &[usize]) -> Matrix {
     matrix.inner().select(0, indices(rows.iter().copied()))
 }
 
-/// The same for row-major values.
+/// The given `rows` of row-major values that are `width` wide, in that order.
 pub(crate) fn pick(all: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
     rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect()
 }
@@ -96,18 +95,18 @@ pub fn log_sum_exp(matrix: Matrix) -> Matrix {
 
 /// The squared distance from each row of `from` to each row of `to`.
 pub fn squared_distances(from: &Matrix, to: &Matrix) -> Matrix {
-    let [own, other] = [from, to].map(|points| points.clone().square().sum_dim(1));
-    (own + other.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0).clamp_min(0.0)
+    let [from_norms, to_norms] = [from, to].map(|points| points.clone().square().sum_dim(1));
+    (from_norms + to_norms.transpose() - from.clone().matmul(to.clone().transpose()) * 2.0).clamp_min(0.0)
 }
 
-/// Walks each of a run's refits, with its number before the names.
-pub fn visit_numbered<T>(refits: &mut [T], walk: impl Fn(&mut T, &mut Visitor), visitor: &mut Visitor) {
-    for (number, member) in refits.iter_mut().enumerate() {
+/// Visits the arrays of each ensemble member, with the member's number before their names.
+pub fn visit_numbered<T>(members: &mut [T], walk: impl Fn(&mut T, &mut Visitor), visitor: &mut Visitor) {
+    for (number, member) in members.iter_mut().enumerate() {
         walk(member, &mut |name, shape, values| visitor(&format!("{number}.{name}"), shape, values));
     }
 }
 
-/// The number of values that a walk passes.
+/// The total number of values in the arrays that `walk` visits.
 pub fn count_values(walk: impl FnOnce(&mut Visitor)) -> usize {
     let mut count = 0;
     walk(&mut |_, _, values| count += values.len());

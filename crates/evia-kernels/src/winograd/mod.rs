@@ -1,4 +1,4 @@
-//! Wide convolutions with a half to a third of the multiplications. Between two transforms lies the usual product.
+//! Winograd convolution: a half to a third of the multiplications, with the usual product between two transforms.
 
 mod plan;
 mod scheme;
@@ -21,7 +21,7 @@ impl Plan {
         transformed.par_chunks_mut(size).enumerate().for_each(|(index, sums)| {
             let (point, [ys, xs]) = (index / self.kernels.len(), &self.kernels[index % self.kernels.len()]);
             for (y, down) in ys.iter().zip(factors[point / self.points]) {
-                for (x, across) in xs.iter().zip(factors[point % self.points]).filter(|it| it.1 * down != 0.0) {
+                for (x, across) in xs.iter().zip(factors[point % self.points]).filter(|tap| tap.1 * down != 0.0) {
                     let tap = &kernel[(y * width + x) * size..];
                     sums.iter_mut().zip(tap).for_each(|(sum, weight)| *sum += down * across * weight);
                 }
@@ -31,28 +31,28 @@ impl Plan {
     }
 
     /// What [`Product`] does, given the packed result of [`Self::transform`].
-    pub fn run(&self, matrix: &Matrix, source: &[Lanes], mut sink: Sink, scratch: &mut Vec<Lanes>, ways: usize) {
+    pub fn run(&self, matrix: &Matrix, source: &[Lanes], mut sink: Sink, scratch: &mut Vec<Lanes>, splits: usize) {
         let (points, summed) = (self.points * self.points, self.patches[0].sources.len());
         let lengths = [points * summed * matrix.sources, points * matrix.targets];
         scratch.resize(scratch.len().max(lengths[0] + lengths[1]), Lanes::ZERO);
         let (inputs, sums) = scratch[..lengths[0] + lengths[1]].split_at_mut(lengths[0]);
         for patch in &self.patches {
-            arch().dispatch(Spread { points: self.points, squares: &patch.sources, source, inputs });
-            Product::new(matrix, &self.runs[patch.kernel], inputs, Sink::Store(sums)).run(ways);
-            arch().dispatch(Collect { points: self.points, targets: &patch.targets, sums, sink: &mut sink });
+            arch().dispatch(InputTransform { points: self.points, squares: &patch.sources, source, inputs });
+            Product::new(matrix, &self.runs[patch.kernel], inputs, Sink::Store(sums)).run(splits);
+            arch().dispatch(OutputTransform { points: self.points, targets: &patch.targets, sums, sink: &mut sink });
         }
     }
 }
 
-/// From a patch's sources to `[point][correlation][channel]`.
-struct Spread<'a> {
+/// The input transform, from a patch's sources to `[point][correlation][channel]`.
+struct InputTransform<'a> {
     points: usize,
     squares: &'a [Vec<Option<usize>>],
     source: &'a [Lanes],
     inputs: &'a mut [Lanes],
 }
 
-impl Spread<'_> {
+impl InputTransform<'_> {
     #[inline(always)]
     fn by<S: Simd, const POINTS: usize>(self, simd: S, scheme: &Scheme<POINTS>) {
         let width = self.inputs.len() / (POINTS * POINTS);
@@ -75,7 +75,7 @@ impl Spread<'_> {
     }
 }
 
-impl WithSimd for Spread<'_> {
+impl WithSimd for InputTransform<'_> {
     type Output = ();
 
     #[inline(always)]
@@ -84,15 +84,15 @@ impl WithSimd for Spread<'_> {
     }
 }
 
-/// From `[point][channel]` to a patch's targets.
-struct Collect<'a, 'b> {
+/// The output transform, from `[point][channel]` to a patch's targets.
+struct OutputTransform<'a, 'b> {
     points: usize,
     targets: &'a [Option<usize>],
     sums: &'a [Lanes],
     sink: &'a mut Sink<'b>,
 }
 
-impl Collect<'_, '_> {
+impl OutputTransform<'_, '_> {
     #[inline(always)]
     fn by<S: Simd, const POINTS: usize>(self, simd: S, scheme: &Scheme<POINTS>) {
         /// The channels that go to the sink at once, so that it writes whole runs of memory.
@@ -122,7 +122,7 @@ impl Collect<'_, '_> {
     }
 }
 
-impl WithSimd for Collect<'_, '_> {
+impl WithSimd for OutputTransform<'_, '_> {
     type Output = ();
 
     #[inline(always)]

@@ -8,9 +8,9 @@ use crate::wiring::{Run, Wiring};
 use crate::{Layer, Link};
 
 /// With fewer channels on either side, the transforms cost what the products save.
-const FEWEST_CHANNELS: usize = 32;
+const MIN_CHANNELS: usize = 32;
 /// The transformed weights take up to 6.25 times the room, and must be made again at each update.
-const MOST_WEIGHTS: usize = 1 << 20;
+const MAX_WEIGHTS: usize = 1 << 20;
 
 /// Four by four targets, with the sources that they depend on. A place beyond its grid has no pixel.
 #[derive(Debug)]
@@ -51,24 +51,24 @@ impl Plan {
             ([4, 4], [2, 2], [1, 1]) => 5,
             _ => return None,
         };
-        if layer.inputs.min(layer.outputs) < FEWEST_CHANNELS || layer.kernel_len() > MOST_WEIGHTS {
+        if layer.inputs.min(layer.outputs) < MIN_CHANNELS || layer.kernel_len() > MAX_WEIGHTS {
             return None;
         }
-        let narrows = matches!(layer.link, Link::Conv(_));
-        let plans = [narrows, !narrows].map(|narrows| Self::new(layer, points, narrows));
+        let to_coarse = matches!(layer.link, Link::Conv(_));
+        let plans = [to_coarse, !to_coarse].map(|to_coarse| Self::new(layer, points, to_coarse));
         let plain: usize = wiring.by_tap.iter().map(Vec::len).sum();
         let products = |plan: &Self| plan.patches.len() * plan.patches[0].sources.len() * points * points;
         plans.iter().all(|plan| 3 * products(plan) <= 2 * plain).then_some(plans)
     }
 
-    /// `narrows` says that it goes from the fine grid to the coarse one.
-    fn new(layer: &Layer, points: usize, narrows: bool) -> Self {
+    /// The plan for one direction: from the fine grid to the coarse one if `to_coarse`, and otherwise back.
+    fn new(layer: &Layer, points: usize, to_coarse: bool) -> Self {
         let (window, line) = (layer.window(), |taps: &[usize], first_source, first_target| Line {
             taps: taps.to_vec(),
             first_source,
             first_target,
         });
-        let lines = match (window.stride[0], narrows) {
+        let lines = match (window.stride[0], to_coarse) {
             (1, true) => vec![line(&[0, 1, 2], -1, 0)],
             (1, false) => vec![line(&[2, 1, 0], -1, 0)],
             (_, true) => vec![line(&[0, 2], -1, 0), line(&[1, 3], 0, 0)],
@@ -76,7 +76,7 @@ impl Plan {
         };
         let pairs: Vec<[&Line; 2]> = lines.iter().flat_map(|y| lines.iter().map(move |x| [y, x])).collect();
         let (fine, coarse) = ((window.fine, window.stride[0]), (window.coarse(), 1));
-        let (source, target, summed) = if narrows { (fine, coarse, pairs.len()) } else { (coarse, fine, 1) };
+        let (source, target, summed) = if to_coarse { (fine, coarse, pairs.len()) } else { (coarse, fine, 1) };
 
         let mut patches = Vec::new();
         let [rows, columns] = target.0.map(|len| len.div_ceil(target.1 * SIDE));

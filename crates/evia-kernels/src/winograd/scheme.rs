@@ -38,7 +38,7 @@ pub const TWO_TAPS: Scheme<5> = Scheme {
     ],
 };
 
-/// F(4, 3), at those and -2.
+/// F(4, 3), at 0, 1, -1, 2, -2 and infinity.
 pub const THREE_TAPS: Scheme<6> = Scheme {
     inputs: [
         [4.0, 0.0, -5.0, 0.0, 1.0, 0.0],

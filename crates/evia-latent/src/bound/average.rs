@@ -1,10 +1,10 @@
-//! GLBO from one group of draws at a time, with moving averages in place of its expectations (section H).
+//! GLBO from one group of draws at a time, with moving averages in place of its expectations (bounds paper, section H).
 
 use super::objective::through_mean;
 use super::{Factor, Phi, log_mean_exp};
 use crate::Visitor;
 
-/// For each datum, the logarithms of the running means of h(W) and of W.
+/// For each datum, the logarithms of the moving averages of the mean weight W and of h(W) = psi(phi(W)).
 ///
 /// They remember earlier models, so they steer the gradient but bound nothing.
 #[derive(Clone, Debug)]
@@ -18,12 +18,12 @@ pub struct MovingAverage {
 }
 
 impl MovingAverage {
-    /// The average of h(W) for each of `rows` data.
+    /// The single moving average, of h(W), for each of `rows` data.
     pub fn single(rows: usize, smoothing: f64) -> Self {
         Self { smoothing, inner_smoothing: 1.0, state: vec![[0.0; 3]; rows] }
     }
 
-    /// The average of h, taken of the average of W.
+    /// The double moving average: that of h, applied to the moving average of W.
     pub fn double(rows: usize, smoothing: f64) -> Self {
         Self { inner_smoothing: smoothing, ..Self::single(rows, smoothing) }
     }
@@ -34,14 +34,15 @@ impl MovingAverage {
         let [outer, inner] = if seen > 0.0 { [self.smoothing, self.inner_smoothing] } else { [1.0; 2] };
         let log_mean = log_mean_exp(group);
         let smoothed = blend(old_mean, log_mean, inner);
-        let [score, slope, curve] = phi.at(smoothed);
+        let [score, first, second] = phi.at(smoothed);
         let average = blend(old_score, score / temperature, outer);
         self.state[row] = [1.0, average as f32, smoothed as f32];
 
         // This visit's h and W, each as a multiple of its average.
-        let (ratio, lift) = ((score / temperature - average).exp(), (log_mean - smoothed).exp());
-        let bend = 1.0 + inner * lift * (curve / slope + slope * (1.0 - outer * ratio) / temperature - 1.0);
-        through_mean(group, ratio * slope * lift, bend)
+        let score_ratio = (score / temperature - average).exp();
+        let weight_ratio = (log_mean - smoothed).exp();
+        let curvature = second / first + first * (1.0 - outer * score_ratio) / temperature;
+        through_mean(group, score_ratio * first * weight_ratio, 1.0 + inner * weight_ratio * (curvature - 1.0))
     }
 
     /// psi^-1 of a datum's average, if it has been seen.
@@ -50,7 +51,7 @@ impl MovingAverage {
         (seen > 0.0).then(|| temperature * f64::from(average))
     }
 
-    /// Walks the state.
+    /// Visits the state by name, to save or load it.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         visitor("bound.averages", &[self.state.len(), 3], self.state.as_flattened_mut());
     }

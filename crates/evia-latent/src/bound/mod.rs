@@ -46,12 +46,12 @@ fn groups(log_weights: &[f64], draws: usize) -> impl ExactSizeIterator<Item = &[
     log_weights.chunks_exact(draws)
 }
 
-/// E log w.
+/// The evidence lower bound, ELBO: E log w.
 pub fn elbo(log_weights: &[f64]) -> f64 {
     average(log_weights.iter().copied())
 }
 
-/// E log W.
+/// The importance-weighted bound, IWAE: E log W.
 pub fn iwae(log_weights: &[f64], draws: usize) -> f64 {
     renyi(log_weights, draws, 1.0)
 }
@@ -63,9 +63,9 @@ pub fn renyi(log_weights: &[f64], draws: usize, temperature: f64) -> f64 {
     average(groups(log_weights, draws).map(|group| soft_mean(group, temperature)))
 }
 
-/// CLBO: T log E[W^(1/T)]. With a single group it is exactly [`iwae`].
+/// The bounds paper's CLBO: T log E[W^(1/T)]. With a single group it is exactly [`iwae`].
 ///
-/// A temperature under 1 gives the K-sample upper bound of section F.
+/// A temperature under 1 gives the K-sample upper bound of the bounds paper's section F.
 pub fn clbo(log_weights: &[f64], draws: usize, temperature: f64) -> f64 {
     generalized(log_weights, draws, |log_mean| log_mean, &Exponential(temperature))
 }
@@ -107,7 +107,7 @@ impl<F: Fn(f64) -> f64, Inverse: Fn(f64) -> f64> Psi for (F, Inverse) {
     }
 }
 
-/// The number of equal weights that would estimate the evidence as well: (sum w)^2 / sum w^2.
+/// Kish's effective sample size of the importance weights: (sum w)^2 / sum w^2.
 pub fn effective_size(log_weights: &[f64]) -> f64 {
     log_weights.len() as f64 * (2.0 * (log_mean_exp(log_weights) - chi_squared(log_weights, 1))).exp()
 }

@@ -7,7 +7,7 @@ use super::{Saturating, groups, log_mean_exp, soft_mean};
 pub struct Factor {
     /// The bound's derivative in the draw's log weight.
     pub share: f64,
-    /// The part of that share which the doubly reparameterised gradient gives to the path through z.
+    /// The fraction of `share` that the doubly reparameterised gradient (DReG) gives to the pathwise term, through z.
     ///
     /// Dropping q's score from the gradient leaves share - d share / d log w as the factor (Tucker et al., 2019).
     pub path: f64,
@@ -18,7 +18,7 @@ pub struct Factor {
 pub enum Phi {
     /// The logarithm, which makes it CLBO.
     Log,
-    /// A saturating score.
+    /// A score that saturates for rows with high evidence.
     Saturating(Saturating),
 }
 
@@ -32,7 +32,7 @@ impl Phi {
     }
 }
 
-/// A lower bound to climb.
+/// A lower bound to maximise.
 #[derive(Clone, Copy, Debug)]
 pub enum Objective {
     /// [`super::elbo`].
@@ -53,20 +53,19 @@ impl Objective {
             Self::Renyi(temperature) => {
                 let of_group = |group: &[f64]| {
                     let centre = soft_mean(group, temperature);
-                    let factor = |log_weight: &f64| {
+                    Vec::from_iter(group.iter().map(|log_weight| {
                         let share = ((log_weight - centre) / temperature).exp() / count;
                         Factor { share, path: 1.0 - (1.0 - share * count / draws as f64) / temperature }
-                    };
-                    group.iter().map(factor).collect::<Vec<_>>()
+                    }))
                 };
                 groups.flat_map(of_group).collect()
             }
             Self::Glbo(phi, temperature) => {
                 let scores: Vec<_> = groups.map(|group| (group, phi.at(log_mean_exp(group)))).collect();
-                let centre = soft_mean(&scores.iter().map(|(_, it)| it[0]).collect::<Vec<_>>(), temperature);
-                let of_group = |&(group, [score, slope, curve]): &(&[f64], [f64; 3])| {
-                    let own = ((score - centre) / temperature).exp() / scores.len() as f64;
-                    through_mean(group, own * slope, curve / slope + slope * (1.0 - own) / temperature)
+                let centre = soft_mean(&scores.iter().map(|(_, [score, ..])| *score).collect::<Vec<_>>(), temperature);
+                let of_group = |&(group, [score, first, second]): &(&[f64], [f64; 3])| {
+                    let weight = ((score - centre) / temperature).exp() / scores.len() as f64;
+                    through_mean(group, weight * first, second / first + first * (1.0 - weight) / temperature)
                 };
                 scores.iter().flat_map(of_group).collect()
             }
@@ -74,9 +73,9 @@ impl Objective {
     }
 }
 
-/// The factors of a group under some g(log W), given g' as `slope` and g'' / g' as `bend`.
-pub(super) fn through_mean(group: &[f64], slope: f64, bend: f64) -> Vec<Factor> {
+/// The factors of a group under some g(log W), given the `derivative` g' and the `curvature` g'' / g'.
+pub(super) fn through_mean(group: &[f64], derivative: f64, curvature: f64) -> Vec<Factor> {
     let total = log_mean_exp(group) + (group.len() as f64).ln();
-    let parts = group.iter().map(|log_weight| (log_weight - total).exp());
-    parts.map(|part| Factor { share: slope * part, path: (1.0 - bend) * part }).collect()
+    let weights = group.iter().map(|log_weight| (log_weight - total).exp());
+    weights.map(|weight| Factor { share: derivative * weight, path: (1.0 - curvature) * weight }).collect()
 }

@@ -1,4 +1,4 @@
-//! A score of the evidence that rewards lifting poorly explained rows more than polishing good ones (section G).
+//! A score of the evidence that rewards gains on poorly explained rows most (bounds paper, section G).
 
 use evia_stats::quantile;
 
@@ -9,15 +9,15 @@ use evia_stats::quantile;
 pub struct Saturating {
     /// The log evidence from which gains are measured.
     pub lower: f64,
-    /// How far above it the curve begins, in nats.
+    /// How far above `lower` the curve begins, in nats.
     pub knee: f64,
 }
 
 impl Saturating {
-    /// The score for rows with these log evidences: all but a fiftieth lie above its `lower`.
+    /// The score for rows with these log evidences: `lower` is their 2% quantile.
     pub fn suited_to(log_evidences: &[f64]) -> Self {
-        let [lower, middle] = [0.02, 0.5].map(|share| quantile(log_evidences.to_vec(), share));
-        Self { lower, knee: ((middle - lower) / 4.0).max(1e-3) }
+        let [lower, median] = [0.02, 0.5].map(|level| quantile(log_evidences.to_vec(), level));
+        Self { lower, knee: ((median - lower) / 4.0).max(1e-3) }
     }
 
     /// phi, and its first and second derivatives in the log evidence.

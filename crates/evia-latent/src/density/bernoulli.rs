@@ -12,7 +12,7 @@ use crate::{Matrix, Noise};
 pub(super) const RECIPE: Recipe =
     Recipe { build: Some(|_, _| Arc::new(Bernoulli { absolute_weight: 0.0 })), support: Support::Bits };
 pub(super) const HYBRID: Recipe = Recipe {
-    build: Some(|it, _| Arc::new(Bernoulli { absolute_weight: it.hybrid_weight as f32 })),
+    build: Some(|config, _| Arc::new(Bernoulli { absolute_weight: config.hybrid_weight as f32 })),
     support: Support::Cost,
 };
 
@@ -34,10 +34,11 @@ impl Likelihood for Bernoulli {
             |_| self.absolute_weight,
             #[inline(always)]
             |weight, logit, value| {
-                let (softplus, chance) = softplus_and_sigmoid(logit);
-                let error = value - chance;
-                let pull = weight.copysign(error);
-                [value * logit - softplus - pull * error, error + pull * chance * (1.0 - chance), 0.0]
+                let (softplus, probability) = softplus_and_sigmoid(logit);
+                let error = value - probability;
+                let signed_weight = weight.copysign(error);
+                let log_density = value * logit - softplus - signed_weight * error;
+                [log_density, error + signed_weight * probability * (1.0 - probability), 0.0]
             },
         )
     }

@@ -1,4 +1,4 @@
-//! The likelihood of a table's row: a Gaussian mixture for each number, and a softmax for each choice among levels.
+//! The likelihood of a table's row: a Gaussian mixture for each number, and a softmax for each categorical column.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -25,26 +25,26 @@ pub enum Slot {
     Levels(usize),
 }
 
-/// Each column has a run of the decoder's outputs: a logit for each level, or a mixture's logits, then its means,
-/// then its scales. Scales that vary by row, and several of them, give heavy tails, spikes and uneven noise.
+/// A table's likelihood. Each column has a run of the decoder's outputs: a logit for each level, or a mixture's logits,
+/// means and scales. Several scales that vary by row give heavy tails, spikes and heteroscedastic noise.
 #[derive(Debug)]
 pub struct Columns {
     slots: Vec<(Slot, Range<usize>)>,
     components: usize,
     /// Repeated values would otherwise drive a scale to zero and the density to infinity.
-    least_log_sd: f32,
+    min_log_sd: f32,
 }
 
 impl Columns {
-    /// The likelihood of these cells, with mixtures of `components` Gaussians no narrower than `least_sd`.
-    pub fn new(slots: &[Slot], components: usize, least_sd: f32) -> Self {
+    /// The likelihood of these cells, with mixtures of `components` Gaussians no narrower than `min_sd`.
+    pub fn new(slots: &[Slot], components: usize, min_sd: f32) -> Self {
         let mut end = 0;
         let runs = slots.iter().map(|&slot| {
             let start = end;
             end += if let Slot::Levels(levels) = slot { levels } else { 3 * components };
             (slot, start..end)
         });
-        Self { slots: runs.collect(), components, least_log_sd: least_sd.ln() }
+        Self { slots: runs.collect(), components, min_log_sd: min_sd.ln() }
     }
 
     /// The number of outputs that it takes from the decoder.
@@ -56,7 +56,7 @@ impl Columns {
     ///
     /// Wide noise can explain each column alone. Starting from there, the latents are slow to take over, and every
     /// relation between columns comes out too weak.
-    pub fn start_narrow(&self, weights: &mut [f32]) {
+    pub fn init_narrow_noise(&self, weights: &mut [f32]) {
         let first = weights.len() - self.outputs();
         for (_, run) in self.slots.iter().filter(|(slot, _)| *slot == Slot::Number) {
             weights[first + run.end - self.components..first + run.end].fill(-2.0);
@@ -68,7 +68,7 @@ impl Columns {
         self.slots.iter().map(|&(slot, _)| feature_count(slot)).sum()
     }
 
-    /// What the encoder sees: a number with a flag that it is known, or a level as one-hot. A gap is all zeros.
+    /// The encoder's input: a number with a flag that it is known, or a one-hot level. A missing value is all zeros.
     pub fn features(&self, observed: &Observed) -> Matrix {
         let mut features = vec![0.0; observed.rows() * self.inputs()];
         // Adam moves every weight alike, so a step would shift a wide row's sums too far unless its cells were shrunk.
@@ -86,7 +86,7 @@ impl Columns {
         matrix(features, self.inputs())
     }
 
-    /// The chance of each of a column's levels or components, given one row of the decoder's `output`.
+    /// The probability of each of a column's levels or components, given one row of the decoder's `output`.
     pub fn probabilities(&self, output: &[f32], column: usize) -> impl Iterator<Item = f32> {
         let (slot, run) = &self.slots[column];
         let logits = &output[run.start..][..if *slot == Slot::Number { self.components } else { run.len() }];
@@ -98,7 +98,7 @@ impl Columns {
     /// The mean and standard deviation of one component of a number's mixture.
     pub fn component(&self, output: &[f32], column: usize, component: usize) -> [f32; 2] {
         let at = self.slots[column].1.start + self.components + component;
-        [output[at], self.least_log_sd.exp() + output[at + self.components].min(40.0).exp()]
+        [output[at], self.min_log_sd.exp() + output[at + self.components].min(40.0).exp()]
     }
 
     /// A draw of one cell.
@@ -114,10 +114,11 @@ impl Columns {
     /// The mean and variance of a number, or of a level's index.
     pub fn moments(&self, output: &[f32], column: usize) -> [f32; 2] {
         let (mut first, mut second) = (0.0, 0.0);
-        for (part, chance) in self.probabilities(output, column).enumerate() {
+        for (part, probability) in self.probabilities(output, column).enumerate() {
             let is_number = self.slots[column].0 == Slot::Number;
             let [mean, sd] = if is_number { self.component(output, column, part) } else { [part as f32, 0.0] };
-            (first, second) = (first + chance * mean, second + chance * (mean * mean + sd * sd));
+            first += probability * mean;
+            second += probability * (mean * mean + sd * sd);
         }
         [first, second - first * first]
     }
@@ -134,36 +135,36 @@ impl Columns {
     fn log_density_of(&self, slot: Slot, outputs: Matrix, values: Matrix) -> Matrix {
         let count = if let Slot::Levels(levels) = slot { levels } else { self.components };
         let part = |index: usize| outputs.clone().narrow(1, index * count, count);
-        let log_chances = part(0) - log_sum_exp(part(0));
+        let log_probabilities = part(0) - log_sum_exp(part(0));
         if slot != Slot::Number {
             let levels = matrix((0..count).map(|level| level as f32).collect(), count);
-            return (log_chances * (values - levels).equal_scalar(0.0).float()).sum_dim(1);
+            return (log_probabilities * (values - levels).equal_scalar(0.0).float()).sum_dim(1);
         }
-        let log_sd = softplus(part(2) - self.least_log_sd, 1.0) + self.least_log_sd;
+        let log_sd = softplus(part(2) - self.min_log_sd, 1.0) + self.min_log_sd;
         let residual = (values - part(1)) / log_sd.clone().exp();
-        log_sum_exp(log_chances - residual.square() * 0.5 - log_sd) - HALF_LOG_TAU
+        log_sum_exp(log_probabilities - residual.square() * 0.5 - log_sd) - HALF_LOG_TAU
     }
 
     /// The log density of a number, with its gradient written to `gradient`. `posterior` is scratch space.
     #[inline(always)]
     fn mixture(&self, output: &[Lanes], value: &Lanes, gradient: &mut [Lanes], posterior: &mut [Lanes]) -> Lanes {
-        let (count, floor) = (self.components, self.least_log_sd);
+        let (count, floor) = (self.components, self.min_log_sd);
         for part in 0..count {
             let (logit, mean, scale) = (&output[part], &output[count + part], &output[2 * count + part]);
             [posterior[part], gradient[count + part], gradient[2 * count + part]] = each_lane!(|lane| {
-                let (excess, slope) = softplus_and_sigmoid(scale[lane] - floor);
+                let (excess, d_excess) = softplus_and_sigmoid(scale[lane] - floor);
                 let (log_sd, inverse) = (floor + excess, exp(-floor - excess));
                 let residual = (value[lane] - mean[lane]) * inverse;
                 let square = residual * residual;
-                [logit[lane] - 0.5 * square - log_sd, residual * inverse, (square - 1.0) * slope]
+                [logit[lane] - 0.5 * square - log_sd, residual * inverse, (square - 1.0) * d_excess]
             });
             gradient[part] = *logit;
         }
         let (joint, total) = (softmax(posterior), softmax(&mut gradient[..count]));
-        for (part, share) in posterior.iter().enumerate() {
+        for (part, weight) in posterior.iter().enumerate() {
             let (prior, mean, scale) = (&gradient[part], &gradient[count + part], &gradient[2 * count + part]);
             [gradient[part], gradient[count + part], gradient[2 * count + part]] =
-                each_lane!(|lane| [share[lane] - prior[lane], share[lane] * mean[lane], share[lane] * scale[lane]]);
+                each_lane!(|lane| [weight[lane] - prior[lane], weight[lane] * mean[lane], weight[lane] * scale[lane]]);
         }
         let [density] = each_lane!(|lane| [joint[lane] - total[lane] - HALF_LOG_TAU]);
         density
@@ -174,7 +175,7 @@ fn feature_count(slot: Slot) -> usize {
     if let Slot::Levels(levels) = slot { levels } else { 2 }
 }
 
-/// Turns logits into chances, and returns the log of the sum of their exponentials.
+/// Turns logits into probabilities, and returns the log of the sum of their exponentials.
 #[inline(always)]
 fn softmax(logits: &mut [Lanes]) -> Lanes {
     let (mut peak, mut sum) = (logits[0], Lanes::ZERO);
@@ -194,16 +195,16 @@ fn softmax(logits: &mut [Lanes]) -> Lanes {
     total
 }
 
-/// The log chance of a level, with its gradient written to `gradient`.
+/// The log probability of a level, with its gradient written to `gradient`.
 #[inline(always)]
-fn choice(logits: &[Lanes], value: &Lanes, gradient: &mut [Lanes]) -> Lanes {
+fn categorical(logits: &[Lanes], value: &Lanes, gradient: &mut [Lanes]) -> Lanes {
     gradient.copy_from_slice(logits);
     let total = softmax(gradient);
     let [mut density] = each_lane!(|lane| [-total[lane]]);
-    for (level, (logit, chance)) in logits.iter().zip(gradient).enumerate() {
-        [density, *chance] = each_lane!(|lane| {
+    for (level, (logit, probability)) in logits.iter().zip(gradient).enumerate() {
+        [density, *probability] = each_lane!(|lane| {
             let hit = if value[lane] == level as f32 { 1.0 } else { 0.0 };
-            [density[lane] + hit * logit[lane], hit - chance[lane]]
+            [density[lane] + hit * logit[lane], hit - probability[lane]]
         });
     }
     density
@@ -236,10 +237,10 @@ impl Likelihood for Columns {
                     let (output, gradient) = (&tile.output[run.clone()], &mut tile.output_gradient[run.clone()]);
                     let density = match slot {
                         Slot::Number => self.mixture(output, value, gradient, &mut posterior),
-                        Slot::Levels(_) => choice(output, value, gradient),
+                        Slot::Levels(_) => categorical(output, value, gradient),
                     };
-                    for slope in gradient {
-                        [*slope] = each_lane!(|lane| [slope[lane] * known[lane]]);
+                    for entry in gradient {
+                        [*entry] = each_lane!(|lane| [entry[lane] * known[lane]]);
                     }
                     [total] = each_lane!(|lane| [total[lane] + density[lane] * known[lane]]);
                 }

@@ -7,12 +7,12 @@ use evia_kernels::{Gradients, LANES, Lanes, Packed, Tiles, Wanted, each_lane, ve
 use super::{Likelihood, Observed, Tile};
 use crate::{Matrix, Network, Noise, matrix, values};
 
-/// The operator A of Eq. 15 with its cost.
+/// The decoder network with its likelihood: the operator A of Eq. 15 and its cost.
 #[derive(Clone, Debug)]
 pub struct Decoder {
     /// From latents to the likelihood's inputs.
     pub network: Network,
-    /// The distribution of the data around them.
+    /// The distribution of the data around the network's output.
     pub likelihood: Arc<dyn Likelihood>,
     /// The logarithms of the likelihood's learned scales.
     pub log_scales: Vec<f32>,
@@ -25,46 +25,44 @@ impl Decoder {
     }
 
     /// The network's output, and the log scales for each of its values.
-    fn head(&self, z: Matrix) -> (Matrix, Matrix) {
+    fn outputs(&self, z: Matrix) -> (Matrix, Matrix) {
         let output = self.network.forward(z);
-        let log_scales = spread(self.scale_row(), &output);
+        let log_scales = broadcast(self.scale_row(), &output);
         (output, log_scales)
     }
 
     /// The expected data for each row of `z`.
     pub fn mean(&self, z: Matrix) -> Matrix {
-        let (output, log_scales) = self.head(z);
+        let (output, log_scales) = self.outputs(z);
         self.likelihood.mean(output, log_scales)
     }
 
     /// The variance of the data's noise, for each row of `z`.
     pub fn variance(&self, z: Matrix) -> Matrix {
-        let (output, log_scales) = self.head(z);
+        let (output, log_scales) = self.outputs(z);
         self.likelihood.variance(output, log_scales)
     }
 
     /// The log density of each cell of `values`, for each row of `z`.
     pub fn cell_densities(&self, z: Matrix, values: Matrix) -> Matrix {
-        let (output, log_scales) = self.head(z);
+        let (output, log_scales) = self.outputs(z);
         self.likelihood.log_density(output, log_scales, values)
     }
 
-    /// Data with its noise, for each row of `z`.
+    /// A draw from p(x | z), for each row of `z`.
     pub fn draw(&self, z: Matrix, noise: &mut Noise) -> Matrix {
-        let (output, log_scales) = self.head(z);
+        let (output, log_scales) = self.outputs(z);
         self.likelihood.draw(output, log_scales, noise)
     }
 
     /// The log likelihood of `observed` as a function of the latents, with `copies` successive particles to a row.
     pub fn given(&self, observed: &Observed, copies: usize) -> Conditioned<'_> {
-        let data = match self.network.packed() {
-            Some(packed) => {
-                let tiles = |it: Matrix| Tiles::new(&values(it.clone()), it.dims()[1], copies);
-                Data::Fused(Tiled { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) })
-            }
-            None => Data::Plain(Box::new(observed.repeated(copies))),
+        let Some(packed) = self.network.packed() else {
+            return Conditioned { decoder: self, observed: observed.repeated(copies), copies: 1, tiled: None };
         };
-        Conditioned { decoder: self, observed: observed.clone(), copies, data }
+        let tiles = |rows: Matrix| Tiles::new(&values(rows.clone()), rows.dims()[1], copies);
+        let tiled = Tiled { packed, values: tiles(observed.values()), mask: observed.mask().map(tiles) };
+        Conditioned { decoder: self, observed: observed.clone(), copies, tiled: Some(tiled) }
     }
 
     /// A decoder that takes this one's network outputs as its latents, so that only the likelihood is computed.
@@ -80,7 +78,7 @@ impl Decoder {
 }
 
 /// Repeats the log scales along the cells.
-fn spread(log_scales: Matrix, output: &Matrix) -> Matrix {
+fn broadcast(log_scales: Matrix, output: &Matrix) -> Matrix {
     let (scales, cells) = (log_scales.dims()[1], output.dims()[1]);
     log_scales.expand([cells / scales, scales]).reshape([1, cells])
 }
@@ -88,7 +86,7 @@ fn spread(log_scales: Matrix, output: &Matrix) -> Matrix {
 /// The gradients of a weighted sum of log likelihoods.
 #[derive(Debug)]
 pub struct DecoderGradients {
-    /// Each particle's log likelihood, as a column and without its weight.
+    /// Each particle's log likelihood, as a column and without its factor.
     pub log_likelihood: Matrix,
     /// The gradient in the latents.
     pub latents: Matrix,
@@ -98,7 +96,7 @@ pub struct DecoderGradients {
     pub log_scales: Vec<f32>,
 }
 
-const EVERYTHING: Wanted = Wanted { input: true, weights: true };
+const ALL: Wanted = Wanted { input: true, weights: true };
 
 /// The weights and the data as the kernels take them.
 struct Tiled<'a> {
@@ -113,17 +111,13 @@ struct Cost {
     scales: Vec<Lanes>,
 }
 
-enum Data<'a> {
-    Fused(Tiled<'a>),
-    Plain(Box<Observed>),
-}
-
 /// A frozen decoder with its data laid out, ready for many evaluations.
 pub struct Conditioned<'a> {
     decoder: &'a Decoder,
     observed: Observed,
     copies: usize,
-    data: Data<'a>,
+    /// `None` if Burn runs the network. `observed` then has a row for each particle.
+    tiled: Option<Tiled<'a>>,
 }
 
 impl Conditioned<'_> {
@@ -132,63 +126,56 @@ impl Conditioned<'_> {
         self.pass(z, None, Wanted::default()).log_likelihood
     }
 
-    /// The same, with its gradient in `z`.
+    /// log p(x_observed | z) as a column, and its gradient in `z`.
     pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
         let found = self.pass(z, None, Wanted { input: true, weights: false });
         (found.log_likelihood, found.latents)
     }
 
-    /// Every gradient of the log likelihoods, summed with a column of `shares`.
-    pub fn gradients(&self, z: Matrix, shares: Matrix) -> DecoderGradients {
+    /// Every gradient of the sum of the log likelihoods, weighted by a column of `factors`.
+    pub fn gradients(&self, z: Matrix, factors: Matrix) -> DecoderGradients {
         if self.decoder.network.is_normalised() {
-            return self.gradients_by(z, &mut |_| shares.clone());
+            return self.gradients_by(z, &mut |_| factors.clone());
         }
-        self.pass(z, Some(shares), EVERYTHING)
+        self.pass(z, Some(factors), ALL)
     }
 
-    /// The same, where `shares` chooses the shares from the log likelihoods.
-    pub fn gradients_by(&self, z: Matrix, shares: &mut dyn FnMut(Matrix) -> Matrix) -> DecoderGradients {
+    /// Like [`Self::gradients`], where `weigh` computes the factors from the log likelihoods.
+    pub fn gradients_by(&self, z: Matrix, weigh: &mut dyn FnMut(Matrix) -> Matrix) -> DecoderGradients {
         if !self.decoder.network.is_normalised() {
-            let found =
-                if let Data::Fused(tiled) = &self.data { self.fused_by(tiled, z.clone(), shares) } else { None };
-            return found.unwrap_or_else(|| self.gradients(z.clone(), shares(self.log_likelihood(z))));
+            let fused = self.fused_by(z.clone(), weigh);
+            return fused.unwrap_or_else(|| self.gradients(z.clone(), weigh(self.log_likelihood(z))));
         }
         // Batch statistics couple the tiles, so the network runs whole, and the likelihood behind an identity.
         let (network, z) = (self.decoder.network.tracked(), z.autodiff().require_grad());
         let output = network.forward(z.clone());
         let head = self.decoder.likelihood_only();
-        let head = head.given(&self.observed, self.copies);
-        let found = head.gradients_by(output.clone().inner(), shares);
+        let found = head.given(&self.observed, self.copies).gradients_by(output.clone().inner(), weigh);
         let mut gradients = (output * found.latents).sum().backward();
         let latents = z.grad_remove(&mut gradients).expect("the output depends on the latents");
         DecoderGradients { latents, weights: network.gradient(&mut gradients), ..found }
     }
 
     /// Where the gradient in the latents is not wanted, `z` stands in its place.
-    fn pass(&self, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
-        match &self.data {
-            Data::Fused(tiled) => self.fused(tiled, z, shares, wanted),
-            Data::Plain(observed) => self.plain(observed, z, shares, wanted),
-        }
-    }
-
-    fn fused(&self, tiled: &Tiled, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
-        let shares = shares.map(values);
+    fn pass(&self, z: Matrix, factors: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
+        let Some(tiled) = &self.tiled else { return self.plain(z, factors, wanted) };
+        let factors = factors.map(values);
         let (costs, found) = tiled.packed.evaluate(&values(z.clone()), wanted, |index, output, seed| {
             let cost = self.cost(tiled, index, output, seed, wanted.weights);
-            shares.iter().for_each(|shares| weigh(seed, &shares[index * LANES..]));
+            factors.iter().for_each(|factors| scale_lanes(seed, &factors[index * LANES..]));
             cost
         });
-        gather(z, &costs, shares.as_deref().unwrap_or_default(), found)
+        gather(z, &costs, factors.as_deref().unwrap_or_default(), found)
     }
 
-    /// One pass whose shares are chosen half way, if it fits in memory.
-    fn fused_by(&self, tiled: &Tiled, z: Matrix, shares: &mut dyn FnMut(Matrix) -> Matrix) -> Option<DecoderGradients> {
+    /// One pass whose factors are computed between its forward and backward halves, if it fits in memory.
+    fn fused_by(&self, z: Matrix, weigh: &mut dyn FnMut(Matrix) -> Matrix) -> Option<DecoderGradients> {
+        let tiled = self.tiled.as_ref()?;
         let cost = |index, output: &[Lanes], seed: &mut [Lanes]| self.cost(tiled, index, output, seed, true);
-        let (costs, recording) = tiled.packed.rehearse(&values(z.clone()), cost)?;
-        let shares = values(shares(log_likelihoods(&costs, z.dims()[0])));
-        let found = tiled.packed.finish(recording, EVERYTHING, |index, seed| weigh(seed, &shares[index * LANES..]));
-        Some(gather(z, &costs, &shares, found))
+        let (costs, recording) = tiled.packed.forward_with_cost(&values(z.clone()), cost)?;
+        let factors = values(weigh(log_likelihoods(&costs, z.dims()[0])));
+        let found = tiled.packed.finish(recording, ALL, |index, seed| scale_lanes(seed, &factors[index * LANES..]));
+        Some(gather(z, &costs, &factors, found))
     }
 
     fn cost(&self, tiled: &Tiled, index: usize, output: &[Lanes], seed: &mut [Lanes], with_scales: bool) -> Cost {
@@ -199,18 +186,18 @@ impl Conditioned<'_> {
         Cost { total: likelihood.fused(tile), scales }
     }
 
-    fn plain(&self, observed: &Observed, z: Matrix, shares: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
-        let leaf = |it: Matrix, wanted: bool| if wanted { it.autodiff().require_grad() } else { it };
+    fn plain(&self, z: Matrix, factors: Option<Matrix>, wanted: Wanted) -> DecoderGradients {
+        let leaf = |value: Matrix, wanted: bool| if wanted { value.autodiff().require_grad() } else { value };
         let (z, scales) = (leaf(z, wanted.input), leaf(self.decoder.scale_row(), wanted.weights));
         let network = if wanted.weights { self.decoder.network.tracked() } else { self.decoder.network.clone() };
         let output = network.forward(z.clone());
-        let cells =
-            self.decoder.likelihood.log_density(output.clone(), spread(scales.clone(), &output), observed.values());
-        let total = observed.mask().into_iter().fold(cells, Matrix::mul).sum_dim(1);
+        let cell_scales = broadcast(scales.clone(), &output);
+        let cells = self.decoder.likelihood.log_density(output, cell_scales, self.observed.values());
+        let total = self.observed.mask().into_iter().fold(cells, Matrix::mul).sum_dim(1);
         let log_likelihood = total.clone().inner();
         let mut found = DecoderGradients { log_likelihood, latents: z.clone(), weights: vec![], log_scales: vec![] };
         if wanted.input {
-            let mut gradients = shares.into_iter().fold(total, Matrix::mul).sum().backward();
+            let mut gradients = factors.into_iter().fold(total, Matrix::mul).sum().backward();
             found.latents = z.grad_remove(&mut gradients).expect("the likelihood depends on the latents");
             if wanted.weights {
                 found.weights = network.gradient(&mut gradients);
@@ -226,26 +213,23 @@ fn log_likelihoods(costs: &[Cost], rows: usize) -> Matrix {
     matrix(costs.iter().flat_map(|cost| cost.total.0).take(rows).collect(), 1)
 }
 
-fn gather(z: Matrix, costs: &[Cost], shares: &[f32], found: Gradients) -> DecoderGradients {
-    let [rows, latents] = z.dims();
+fn gather(z: Matrix, costs: &[Cost], factors: &[f32], found: Gradients) -> DecoderGradients {
+    let [rows, width] = z.dims();
     let of_scale =
-        |scale: usize| costs.iter().flat_map(|cost| cost.scales[scale].0).zip(shares).map(|(a, b)| a * b).sum();
-    DecoderGradients {
-        log_likelihood: log_likelihoods(costs, rows),
-        latents: if found.input.is_empty() { z } else { matrix(found.input, latents) },
-        weights: found.weights,
-        log_scales: (0..costs[0].scales.len()).map(of_scale).collect(),
-    }
+        |scale: usize| costs.iter().flat_map(|cost| cost.scales[scale].0).zip(factors).map(|(a, b)| a * b).sum();
+    let log_scales = (0..costs[0].scales.len()).map(of_scale).collect();
+    let latents = if found.input.is_empty() { z } else { matrix(found.input, width) };
+    DecoderGradients { log_likelihood: log_likelihoods(costs, rows), latents, weights: found.weights, log_scales }
 }
 
-/// Multiplies each lane by one of the first `shares`.
-fn weigh(gradients: &mut [Lanes], shares: &[f32]) {
-    let shares = Lanes::padded(shares);
+/// Multiplies each lane by its own entry of `factors`.
+fn scale_lanes(gradients: &mut [Lanes], factors: &[f32]) {
+    let factors = Lanes::padded(factors);
     vectorized(
         #[inline(always)]
         || {
             for gradient in gradients {
-                [*gradient] = each_lane!(|lane| [gradient[lane] * shares[lane]]);
+                [*gradient] = each_lane!(|lane| [gradient[lane] * factors[lane]]);
             }
         },
     );

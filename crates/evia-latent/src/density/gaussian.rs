@@ -11,7 +11,7 @@ use crate::{Matrix, Noise};
 pub(super) const RECIPE: Recipe =
     Recipe { build: Some(|_, scales| Arc::new(Gaussian { scales })), support: Support::Real };
 
-/// The squared cost of Eq. 15, normalised.
+/// The Gaussian likelihood: the squared cost of Eq. 15, normalised.
 #[derive(Debug)]
 pub struct Gaussian {
     /// The number of learned standard deviations, which repeat along the cells. With none, the deviation is 1.

@@ -1,4 +1,4 @@
-//! A normalised likelihood for grey levels and colour.
+//! The discretised logistic: a normalised likelihood for grey levels and colour.
 
 use std::sync::Arc;
 
@@ -45,11 +45,11 @@ impl Likelihood for Levels {
         tile.cellwise(
             |log_scale| {
                 let inverse = (-log_scale).exp();
-                let gap = inverse / TOP;
-                (inverse, (-(-gap).exp_m1()).ln(), -gap / gap.exp_m1())
+                let bin = inverse / TOP;
+                (inverse, (-(-bin).exp_m1()).ln(), -bin / bin.exp_m1())
             },
             #[inline(always)]
-            |(inverse, width, width_stretch), output, value| {
+            |(inverse, width, d_width), output, value| {
                 let level = (value * TOP).round_ties_even();
                 let capped = if level < TOP { 1.0 } else { 0.0 };
                 let floored = if level > 0.0 { 1.0 } else { 0.0 };
@@ -57,11 +57,8 @@ impl Likelihood for Levels {
                 let (a, b) = ((offset + HALF_LEVEL) * inverse, (offset - HALF_LEVEL) * inverse);
                 let ((above, down), (below, up)) = (softplus_and_sigmoid(-a), softplus_and_sigmoid(b));
                 let (down, up, inner) = (down * capped, up * floored, capped * floored);
-                [
-                    width * inner - above * capped - below * floored,
-                    (up - down) * inverse,
-                    width_stretch * inner - down * a + up * b,
-                ]
+                let log_density = width * inner - above * capped - below * floored;
+                [log_density, (up - down) * inverse, d_width * inner - down * a + up * b]
             },
         )
     }
@@ -72,7 +69,7 @@ impl Likelihood for Levels {
         (softplus(output.clone() / scale.clone(), 1.0) - softplus((output - 1.0) / scale.clone(), 1.0)) * scale
     }
 
-    /// It has no elementary form. The trapezoid rule on the logistic's own density is good to a few per cent.
+    /// The variance has no closed form. The trapezoid rule on the logistic's own density is good to a few per cent.
     fn variance(&self, output: Matrix, log_scales: Matrix) -> Matrix {
         let (mean, scale) = (self.mean(output.clone(), log_scales.clone()), log_scales.exp());
         (-8..=8).map(|node| node as f32).fold(output.zeros_like(), |sum, node| {

@@ -6,7 +6,7 @@ use evia_kernels::{Lanes, each_lane, vectorized};
 
 use crate::{Matrix, Noise, matrix, repeat_rows, select_rows};
 
-/// Rows of data, of which some cells may be unknown.
+/// Rows of data, of which some cells may be missing.
 #[derive(Clone, Debug)]
 pub struct Observed {
     values: Matrix,
@@ -19,7 +19,7 @@ impl Observed {
         Self { values, mask: None }
     }
 
-    /// Rows of `width` cells, in which NaN marks the unknown ones.
+    /// Rows of `width` cells, in which NaN marks the missing ones.
     pub fn with_gaps(cells: Vec<f32>, width: usize) -> Self {
         if !cells.iter().any(|cell| cell.is_nan()) {
             return Self::complete(matrix(cells, width));
@@ -33,7 +33,7 @@ impl Observed {
         Self { values: values.mask_fill(mask.clone().equal_scalar(0.0), 0.0), mask: Some(mask) }
     }
 
-    /// The cells, with 0 in the unknown ones.
+    /// The cells, with 0 in the missing ones.
     pub fn values(&self) -> Matrix {
         self.values.clone()
     }
@@ -48,10 +48,10 @@ impl Observed {
         self.mask().unwrap_or_else(|| self.values.ones_like())
     }
 
-    /// The same rows, of which a `share` lose more cells, each row at a rate of its own from 0 to 1.
-    pub fn thinned(&self, share: f32, noise: &mut Noise) -> Self {
-        let chance = -noise.uniform(1) / share + 1.0;
-        let kept = (noise.uniform(self.values.dims()[1]) - chance).greater_scalar(0.0).float();
+    /// Masks further cells at random in a `fraction` of the rows, each row at its own uniform rate from 0 to 1.
+    pub fn thinned(&self, fraction: f32, noise: &mut Noise) -> Self {
+        let rate = -noise.uniform(1) / fraction + 1.0;
+        let kept = (noise.uniform(self.values.dims()[1]) - rate).greater_scalar(0.0).float();
         Self::masked(self.values(), self.known() * kept)
     }
 
@@ -60,7 +60,7 @@ impl Observed {
         Self { values: repeat_rows(self.values(), copies), mask: self.mask().map(|mask| repeat_rows(mask, copies)) }
     }
 
-    /// These rows, in this order.
+    /// The given `rows`, in that order.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self { values: select_rows(self.values(), rows), mask: self.mask().map(|mask| select_rows(mask, rows)) }
     }
@@ -84,33 +84,30 @@ pub trait Likelihood: Debug + Send + Sync {
     /// The log density of each cell, as differentiable Burn operations.
     fn log_density(&self, output: Matrix, log_scales: Matrix, values: Matrix) -> Matrix;
 
-    /// The same summed over each row's known cells, with its gradients, on one tile of the kernels.
+    /// The log density summed over each row's known cells, with its gradients, on one tile of the CPU kernels.
     fn fused(&self, tile: Tile) -> Lanes;
 
     /// The expected value of each cell.
     fn mean(&self, output: Matrix, log_scales: Matrix) -> Matrix;
 
-    /// Its variance.
+    /// The variance of each cell.
     fn variance(&self, output: Matrix, log_scales: Matrix) -> Matrix;
 
     /// A draw of each cell.
     fn draw(&self, output: Matrix, log_scales: Matrix, noise: &mut Noise) -> Matrix;
 }
 
-/// The arguments of [`Likelihood::fused`].
+/// The arguments of [`Likelihood::fused`]: the decoder's output and the data, for one tile of rows.
 pub struct Tile<'a> {
-    /// The decoder's output.
-    pub output: &'a [Lanes],
-    /// The logarithms of the learned scales.
-    pub log_scales: &'a [f32],
-    /// The data.
-    pub values: &'a [Lanes],
+    pub(super) output: &'a [Lanes],
+    pub(super) log_scales: &'a [f32],
+    pub(super) values: &'a [Lanes],
     /// The mask of known cells, unless all are known.
-    pub mask: Option<&'a [Lanes]>,
+    pub(super) mask: Option<&'a [Lanes]>,
     /// Where to write the gradient in the output.
-    pub output_gradient: &'a mut [Lanes],
+    pub(super) output_gradient: &'a mut [Lanes],
     /// Where to add each row's gradient in the log scales.
-    pub scale_gradient: &'a mut [Lanes],
+    pub(super) scale_gradient: &'a mut [Lanes],
 }
 
 impl Tile<'_> {
@@ -134,14 +131,14 @@ impl Tile<'_> {
                 let mut total = Lanes::ZERO;
                 for (index, (scale, &constants)) in (0..self.values.len()).zip(constants.iter().enumerate().cycle()) {
                     let (output, value, known) = (&self.output[index], &self.values[index], self.known(index));
-                    let [density, slope, stretch] = each_lane!(|lane| {
-                        let [density, slope, stretch] = cell(constants, output[lane], value[lane]);
-                        [density * known[lane], slope * known[lane], stretch * known[lane]]
+                    let [density, d_output, d_scale] = each_lane!(|lane| {
+                        let [density, d_output, d_scale] = cell(constants, output[lane], value[lane]);
+                        [density * known[lane], d_output * known[lane], d_scale * known[lane]]
                     });
-                    self.output_gradient[index] = slope;
+                    self.output_gradient[index] = d_output;
                     [total] = each_lane!(|lane| [total[lane] + density[lane]]);
                     if let Some(sum) = self.scale_gradient.get_mut(scale) {
-                        [*sum] = each_lane!(|lane| [sum[lane] + stretch[lane]]);
+                        [*sum] = each_lane!(|lane| [sum[lane] + d_scale[lane]]);
                     }
                 }
                 total

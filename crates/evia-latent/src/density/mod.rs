@@ -3,7 +3,6 @@
 mod bernoulli;
 mod columns;
 mod decoder;
-
 mod gaussian;
 mod levels;
 mod likelihood;
@@ -22,22 +21,22 @@ pub use prior::{Prior, PriorName, PriorSettings};
 use crate::{registry, settings};
 
 registry! {
-    /// p(x | z).
+    /// The family of the likelihood, p(x | z).
     LikelihoodName: Recipe {
         /// Gaussian, with a learned scale for each channel.
         Gaussian => gaussian::RECIPE,
-        /// Cross-entropy.
+        /// Binary cross-entropy.
         Bernoulli => bernoulli::RECIPE,
         /// Cross-entropy and absolute error, Eq. 31.
         Hybrid => bernoulli::HYBRID,
-        /// A logistic rounded to 256 levels.
+        /// A logistic, discretised to 256 levels.
         Levels => levels::RECIPE,
         /// For tables: a Gaussian mixture for each number and a softmax for each category.
         Columns => columns::RECIPE,
     }
 }
 
-/// What the rest of the library must know of a likelihood.
+/// What the rest of the library needs to know about a likelihood.
 pub struct Recipe {
     /// Builds it for pixels of this many channels. A table's is [`Columns`], which needs the columns' kinds.
     pub(crate) build: Option<Build>,
@@ -58,20 +57,20 @@ pub enum Support {
     Bits,
     /// None: it is a cost of logits, on values from 0 to 1.
     Cost,
-    /// Those of each of a table's columns.
+    /// The values that each of a table's columns can take.
     Columns,
 }
 
 settings! {
     /// The distribution of the data around the decoder's output.
     LikelihoodSettings {
-        /// Its family.
+        /// The likelihood's family.
         #[serde(rename = "likelihood")] name: LikelihoodName = LikelihoodName::Gaussian,
         /// The weight on the absolute error in `hybrid`: alpha of Eq. 31.
         hybrid_weight: f64 = 0.5 => WEIGHT,
         /// The Gaussians in the mixture for each numeric column of a table.
         components: usize = 2 => UP_TO_64,
-        /// Their least standard deviation, as a fraction of the column's.
+        /// The minimum standard deviation of those Gaussians, as a fraction of the column's.
         least_noise: f64 = 0.03 => POSITIVE,
         /// Whether the noise scale of images is raised after training, to match the errors on held-out ones.
         widen_noise: bool = false,

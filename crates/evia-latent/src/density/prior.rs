@@ -9,7 +9,7 @@ use nalgebra::DMatrix;
 use crate::{LogDensity, Matrix, Noise, State, choice, device, from_points, log_sum_exp, settings, singles, to_points};
 
 choice! {
-    /// p(z).
+    /// The family of the prior, p(z).
     PriorName {
         /// The standard normal.
         Normal,
@@ -23,18 +23,18 @@ choice! {
 settings! {
     /// The prior of an autoencoder's latents.
     PriorSettings {
-        /// Its family.
+        /// The prior's family.
         #[serde(rename = "prior")] name: PriorName = PriorName::Normal,
         /// The number of Gaussians in `mixture`.
         prior_components: usize = 10 => UP_TO_1024,
-        /// The radius of the circle on which they lie.
+        /// The radius of the circle on which those Gaussians lie.
         prior_radius: f64 = 3.0 => WEIGHT,
-        /// Their standard deviation.
+        /// The standard deviation of each Gaussian in `mixture`.
         prior_sd: f64 = 0.35 => POSITIVE,
     }
 }
 
-/// p(z).
+/// The prior distribution of the latents, p(z).
 #[derive(Clone, Debug)]
 pub enum Prior {
     /// The standard normal in this many dimensions.
@@ -50,7 +50,8 @@ impl Prior {
     pub fn ring(dimensions: usize, components: usize, radius: f32, sd: f32) -> Self {
         let centred = Gaussian::isotropic(vec![0.0; dimensions], sd.into());
         let component = |index: usize| {
-            let ((sin, cos), mut gaussian) = ((TAU * index as f32 / components as f32).sin_cos(), centred.clone());
+            let (sin, cos) = (TAU * index as f32 / components as f32).sin_cos();
+            let mut gaussian = centred.clone();
             gaussian.mean.iter_mut().zip([cos, sin]).for_each(|(mean, unit)| *mean = (radius * unit).into());
             (1.0, gaussian)
         };
@@ -70,8 +71,9 @@ impl Prior {
     pub fn draw(&self, noise: &mut Noise) -> Matrix {
         match self {
             Self::Normal(latents) => noise.normal(*latents),
-            Self::Gaussian(it) => {
-                singles(noise.generators().iter_mut().flat_map(|own| Vec::from(it.draw(own).data)), it.mean.len())
+            Self::Gaussian(gaussian) => {
+                let draws = noise.generators().iter_mut().flat_map(|rng| Vec::from(gaussian.draw(rng).data));
+                singles(draws, gaussian.mean.len())
             }
             Self::Mixture(mixture) => noise.mixture(mixture),
         }
@@ -105,7 +107,7 @@ fn evaluate_on_device(Mixture { components }: &Mixture, z: Matrix) -> (Matrix, M
         let all = components.iter().flat_map(|(_, gaussian)| of(gaussian)).copied();
         singles(all, latents).reshape([count as i64, -1, latents as i64])
     };
-    // Columns come first in memory, so these are transposed.
+    // nalgebra is column-major, so these are transposed.
     let (means, whitenings) = (stacked(|it| it.mean.as_slice()), stacked(|it| it.covariance.whitening.as_slice()));
     let whitened = (z.unsqueeze::<3>() - means).matmul(whitenings.clone());
     let peaks = components.iter().map(|(weight, it)| it.log_density(&DMatrix::zeros(1, latents), *weight)[0]);
@@ -120,9 +122,7 @@ mod tests {
     use evia_stats::mixture::Part;
 
     use super::*;
-
-    use crate::Key;
-    use crate::mean;
+    use crate::{Key, mean};
 
     #[test]
     fn both_precisions_give_one_density() {

@@ -1,20 +1,19 @@
 //! The critic of Eq. 16, with its gradient penalty.
 
 use evia_kernels::{Lanes, Wanted};
-use serde::{Deserialize, Serialize};
 
 use super::{Divergence, Spectral};
 use crate::net::{NetworkSettings, perceptron};
-use crate::{Key, Matrix, Network, Noise, Result, Room, matrix, mean, settings, values};
+use crate::{Key, Matrix, Network, Noise, Result, Room, choice, matrix, mean, settings, values};
 
-/// Which slopes the penalty charges for.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Sides {
-    /// Those above the budget, so that a critic with nothing to say can be flat.
-    OneSided,
-    /// Those above or below it, as published.
-    TwoSided,
+choice! {
+    /// Which gradient norms the gradient penalty applies to.
+    Sides {
+        /// Only norms above the Lipschitz constant, so that a critic with nothing to tell apart can be flat.
+        OneSided,
+        /// Norms above or below the Lipschitz constant, as published.
+        TwoSided,
+    }
 }
 
 settings! {
@@ -24,9 +23,9 @@ settings! {
         divergence: Divergence = Divergence::W1,
         /// The widths of its hidden layers.
         critic_hidden: Vec<usize> = vec![64, 64] => WIDTHS,
-        /// Its updates in each step of training. Zero leaves the critic out.
+        /// The critic's updates in each step of training. Zero leaves the critic out.
         critic_steps: usize = 1 => ITERATIONS,
-        /// Which gradient norms its penalty charges for.
+        /// Which gradient norms its gradient penalty applies to.
         penalty: Sides = Sides::OneSided,
         /// The weight of that penalty, lambda_gp.
         penalty_weight: f64 = 10.0 => WEIGHT,
@@ -58,31 +57,31 @@ impl CriticSettings {
     }
 }
 
-/// R_Lip of Eq. 16.
+/// The gradient penalty of WGAN-GP: R_Lip of Eq. 16.
 #[derive(Clone, Copy, Debug)]
 pub struct GradientPenalty {
-    /// lambda_gp.
+    /// The penalty's weight, lambda_gp.
     pub weight: f32,
-    /// The slope allowed.
+    /// The gradient norm allowed.
     pub lipschitz: f32,
-    /// Which slopes cost.
+    /// Which gradient norms are penalised.
     pub sides: Sides,
 }
 
 impl GradientPenalty {
-    fn charge(self, network: &Network, points: Matrix) -> Matrix {
-        let (_, slope) = network.forward_with_gradient(points);
+    fn at(self, network: &Network, points: Matrix) -> Matrix {
+        let (_, gradient) = network.forward_with_gradient(points);
         // The offset keeps the root's derivative finite for a critic that starts flat.
-        let excess = (slope.square().sum_dim(1) + 1e-12).sqrt() - self.lipschitz;
+        let excess = (gradient.square().sum_dim(1) + 1e-12).sqrt() - self.lipschitz;
         let excess = if self.sides == Sides::OneSided { excess.clamp_min(0.0) } else { excess };
         excess.square() * self.weight
     }
 }
 
-/// One evaluation of Eq. 16.
+/// The critic's loss on one batch (Eq. 16), with its gradient.
 #[derive(Debug)]
 pub struct CriticLoss {
-    /// The estimate of the divergence. For W1, it is the mean score of the positives less that of the negatives.
+    /// The estimate of the divergence. For W1, it is the mean score of the real draws less that of the fake ones.
     pub gap: f32,
     /// The weighted penalty. The loss is this less the gap.
     pub penalty: f32,
@@ -90,23 +89,23 @@ pub struct CriticLoss {
     pub gradient: Vec<f32>,
 }
 
-/// w(z): high where the prior has mass that the pooled posterior lacks.
+/// The critic w(z), which is high where the prior has mass that the aggregate posterior lacks.
 #[derive(Clone, Debug)]
 pub struct Critic {
     /// A dense network with one output.
     pub network: Network,
-    /// What it measures.
+    /// The divergence that it estimates.
     pub divergence: Divergence,
 }
 
 impl Critic {
     /// w(z) as a column, and its gradient.
     pub fn evaluate(&self, z: Matrix) -> (Matrix, Matrix) {
-        let (output, slope) = self.output(z);
-        self.divergence.witness_with_gradient(output, slope)
+        let (output, gradient) = self.output(z);
+        self.divergence.witness_with_gradient(output, gradient)
     }
 
-    /// The network's own output, and its gradient. It is what an adversarial encoder climbs, since it never saturates.
+    /// The network's own output, and its gradient. An adversarial encoder maximises this, since it never saturates.
     pub fn output(&self, z: Matrix) -> (Matrix, Matrix) {
         let Some(packed) = self.network.packed() else {
             return self.network.forward_with_gradient(z);
@@ -119,26 +118,20 @@ impl Critic {
         (matrix(scores.iter().flat_map(|tile| tile.0).take(rows).collect(), 1), matrix(found.input, latents))
     }
 
-    /// The loss on draws from the prior and as many from the posteriors, with the penalty taken between them.
+    /// The loss on `real` draws from the prior and as many `fake` ones from the posteriors, penalised between them.
     ///
     /// The negative phase is a plain mean: the particles already follow the tilted density.
-    pub fn loss(
-        &self,
-        positives: Matrix,
-        negatives: Matrix,
-        penalty: GradientPenalty,
-        noise: &mut Noise,
-    ) -> CriticLoss {
+    pub fn loss(&self, real: Matrix, fake: Matrix, penalty: GradientPenalty, noise: &mut Noise) -> CriticLoss {
         let network = self.network.tracked();
-        let rows = positives.dims()[0];
-        let scores = network.forward(Matrix::cat(vec![positives.clone(), negatives.clone()], 0));
+        let rows = real.dims()[0];
+        let scores = network.forward(Matrix::cat(vec![real.clone(), fake.clone()], 0));
         let gap = -self.divergence.positive_phase(scores.clone().narrow(0, 0, rows))
             - self.divergence.negative_phase(scores.narrow(0, rows, rows));
-        let charge = match penalty.weight > 0.0 {
-            true => penalty.charge(&network, (positives - negatives.clone()) * noise.uniform(1) + negatives),
+        let penalties = match penalty.weight > 0.0 {
+            true => penalty.at(&network, (real - fake.clone()) * noise.uniform(1) + fake),
             false => gap.clone().inner().zeros_like(),
         };
-        let gradient = network.gradient(&mut (charge.clone() - gap.clone()).mean().backward());
-        CriticLoss { gap: mean(gap), penalty: mean(charge), gradient }
+        let gradient = network.gradient(&mut (penalties.clone() - gap.clone()).mean().backward());
+        CriticLoss { gap: mean(gap), penalty: mean(penalties), gradient }
     }
 }

@@ -3,31 +3,30 @@
 use std::f32::consts::LN_2;
 
 use burn::tensor::activation::{log_sigmoid, relu, sigmoid};
-use serde::{Deserialize, Serialize};
 
-use crate::Matrix;
+use crate::{Matrix, choice};
 
-/// Beyond this exponent the conjugate of KL goes on as a line, so that one wild score cannot overflow.
-const STEEPEST: f32 = 10.0;
+/// Beyond this exponent the conjugate of KL is continued linearly, so that one extreme score cannot overflow.
+const MAX_EXPONENT: f32 = 10.0;
 
-/// The distance that a critic measures. Its loss is a mean over the prior's draws plus a mean over the negatives.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Divergence {
-    /// Wasserstein-1, given a bound on the critic's slope.
-    W1,
-    /// f(t) = t log t.
-    Kl,
-    /// f(t) = (t - 1)^2.
-    ChiSquared,
-    /// The network's output is then the logit of a GAN's discriminator.
-    JensenShannon,
-    /// Eq. 36, less its constant of 2.
-    Hinge,
+choice! {
+    /// The divergence that a critic estimates. Its loss is a mean over the prior's draws plus one over the negatives.
+    Divergence {
+        /// Wasserstein-1, given a Lipschitz critic.
+        W1,
+        /// Kullback-Leibler: f(t) = t log t.
+        Kl,
+        /// Pearson's chi-squared: f(t) = (t - 1)^2.
+        ChiSquared,
+        /// Jensen-Shannon, for which the network's output is the logit of a GAN's discriminator.
+        JensenShannon,
+        /// The hinge loss of Eq. 36, less its constant of 2.
+        Hinge,
+    }
 }
 
 impl Divergence {
-    /// w, from the network's output. The conjugate of Jensen-Shannon is finite only where w > -log(2) / 2.
+    /// The witness w, from the network's output. Jensen-Shannon's conjugate is finite only where w > -log(2) / 2.
     pub fn witness(self, output: Matrix) -> Matrix {
         match self {
             Self::JensenShannon => (log_sigmoid(-output) + LN_2) * -0.5,
@@ -35,11 +34,11 @@ impl Divergence {
         }
     }
 
-    /// The same, with its gradient, given the output's.
-    pub(super) fn witness_with_gradient(self, output: Matrix, slope: Matrix) -> (Matrix, Matrix) {
+    /// [`Self::witness`] with its gradient, given the output's `gradient`.
+    pub(super) fn witness_with_gradient(self, output: Matrix, gradient: Matrix) -> (Matrix, Matrix) {
         match self {
-            Self::JensenShannon => (self.witness(output.clone()), slope * (sigmoid(output) * 0.5)),
-            _ => (output, slope),
+            Self::JensenShannon => (self.witness(output.clone()), gradient * (sigmoid(output) * 0.5)),
+            _ => (output, gradient),
         }
     }
 
@@ -49,7 +48,7 @@ impl Divergence {
             Self::W1 => -output,
             Self::Kl => {
                 let exponent = -output - 1.0;
-                exponent.clone().clamp_max(STEEPEST).exp() * (relu(exponent - STEEPEST) + 1.0)
+                exponent.clone().clamp_max(MAX_EXPONENT).exp() * (relu(exponent - MAX_EXPONENT) + 1.0)
             }
             Self::ChiSquared => relu(-output + 2.0).square() / 4.0 - 1.0,
             Self::JensenShannon => (log_sigmoid(output) + LN_2) * -0.5,

@@ -3,8 +3,7 @@
 use evia_kernels::math::exp;
 use evia_kernels::vectorized;
 
-use super::Mismatch;
-use super::pairs::pull;
+use super::{Mismatch, distance_gradient};
 use crate::{Matrix, matrix, squared_distances, values};
 
 /// Entropic optimal transport, less half of each side's transport to itself.
@@ -19,28 +18,28 @@ pub struct Sinkhorn {
 impl Sinkhorn {
     /// The divergence between two sets of equally weighted points.
     pub fn divergence(self, latents: &Matrix, prior: &Matrix) -> Mismatch {
-        let [(cross, plan), (own, own_plan), (theirs, _)] =
+        let [(cross, plan), (own, own_plan), (prior_own, _)] =
             [(latents, prior), (latents, latents), (prior, prior)].map(|(from, to)| self.transport(from, to));
-        // At its optimum the plan can be held still.
-        let gradient = pull(latents, prior, plan) - pull(latents, latents, own_plan);
-        Mismatch { value: cross - 0.5 * (own + theirs), gradient }
+        // At its optimum the plan can be held fixed (the envelope theorem).
+        let gradient = distance_gradient(latents, prior, plan) - distance_gradient(latents, latents, own_plan);
+        Mismatch { value: cross - 0.5 * (own + prior_own), gradient }
     }
 
-    /// The cost and the plan. The iterations work on logarithms, so that no epsilon is too small.
+    /// The transport cost and plan. The dual potentials f and g are in the log domain, so no epsilon is too small.
     fn transport(self, from: &Matrix, to: &Matrix) -> (f32, Matrix) {
         let costs = squared_distances(from, to);
         let ([rows, columns], largest) = (costs.dims(), costs.clone().max().into_scalar::<f32>());
         let [by_row, by_column] = [costs.clone(), costs.clone().transpose()].map(values);
-        let (mut near, mut far) = (vec![0.0; rows], vec![0.0; columns]);
+        let (mut f, mut g) = (vec![0.0; rows], vec![0.0; columns]);
         for step in 0..self.steps {
-            // Starting blurred and sharpening over the first third converges far sooner.
+            // Epsilon scaling: annealing from a large epsilon over the first third converges far sooner.
             let blur = (1.0 - 3.0 * (step + 1) as f32 / self.steps as f32).max(0.0);
             let epsilon = self.epsilon * (largest / self.epsilon).max(1.0).powf(blur);
-            far = soft_minima(&by_row, &near, epsilon);
-            near = soft_minima(&by_column, &far, epsilon);
+            g = soft_minima(&by_row, &f, epsilon);
+            f = soft_minima(&by_column, &g, epsilon);
         }
-        let cost = near.iter().sum::<f32>() / rows as f32 + far.iter().sum::<f32>() / columns as f32;
-        let logits = (matrix(far, columns) - costs) / self.epsilon;
+        let cost = f.iter().sum::<f32>() / rows as f32 + g.iter().sum::<f32>() / columns as f32;
+        let logits = (matrix(g, columns) - costs) / self.epsilon;
         (cost, burn::tensor::activation::softmax(logits, 1) / rows as f32)
     }
 }

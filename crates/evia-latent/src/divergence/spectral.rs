@@ -6,9 +6,9 @@ use crate::net::Layer;
 use crate::{Network, Visitor};
 
 /// The rounds of power iteration before the first step. Each step then takes one more.
-const FIRST_ROUNDS: usize = 30;
+const INITIAL_ROUNDS: usize = 30;
 
-/// The free weights behind a network whose kernels are each scaled to a fixed largest singular value.
+/// The unconstrained weights behind a network whose kernels are each scaled to a fixed largest singular value.
 ///
 /// The network itself holds the scaled weights, so inference knows nothing of this.
 #[derive(Clone, Debug)]
@@ -25,17 +25,14 @@ impl Spectral {
     /// Scales `network` so that the product of its kernels' norms is `lipschitz`.
     pub fn new(network: &mut Network, lipschitz: f32) -> Self {
         let layers = network.layers().to_vec();
-        let mut spectral = Self {
-            gain: lipschitz.powf(1.0 / layers.len() as f32),
-            free: network.weights().to_vec(),
-            directions: layers.iter().map(|layer| DVector::repeat(layer.outputs, 1.0)).collect(),
-            layers,
-        };
-        spectral.scale(network, FIRST_ROUNDS);
+        let gain = lipschitz.powf(1.0 / layers.len() as f32);
+        let directions = layers.iter().map(|layer| DVector::repeat(layer.outputs, 1.0)).collect();
+        let mut spectral = Self { layers, gain, free: network.weights().to_vec(), directions };
+        spectral.scale(network, INITIAL_ROUNDS);
         spectral
     }
 
-    /// Hands `change` the free weights and their gradient, given the `gradient` in the network's, and renews the network.
+    /// Hands `change` the free weights and their gradient, given the network's `gradient`, then rescales the network.
     pub fn update<T>(
         &mut self,
         network: &mut Network,
@@ -47,10 +44,10 @@ impl Spectral {
             let (kernel, rows) = (view(&self.free[start..], layer), layer.taps() * layer.inputs);
             let image = kernel.tr_mul(direction);
             let norm = image.norm().max(f32::MIN_POSITIVE);
-            let mut slope = DMatrixViewMut::from_slice(&mut gradient[start..], layer.outputs, rows);
+            let mut kernel_gradient = DMatrixViewMut::from_slice(&mut gradient[start..], layer.outputs, rows);
             // Growing along the leading singular pair only raises the divisor.
-            let along = slope.dot(&kernel) / norm;
-            slope.ger(-along * self.gain / (norm * norm), direction, &image, self.gain / norm);
+            let projection = kernel_gradient.dot(&kernel) / norm;
+            kernel_gradient.ger(-projection * self.gain / (norm * norm), direction, &image, self.gain / norm);
         }
         let result = change(&mut self.free, &gradient);
         self.scale(network, 1);
@@ -71,7 +68,7 @@ impl Spectral {
         });
     }
 
-    /// Walks the state.
+    /// Visits the state by name, to save or load it.
     pub fn visit(&mut self, name: &str, visitor: &mut Visitor) {
         visitor(&format!("{name}.free"), &[self.free.len()], &mut self.free);
         for (index, direction) in self.directions.iter_mut().enumerate() {

@@ -20,8 +20,8 @@ impl Planar {
     ///
     /// `u` is moved along `w` until w.u is above -1, which makes each layer invertible. The paper leaves that out.
     pub fn new(u: Tensor<3>, w: Tensor<3>, b: Tensor<3>) -> Self {
-        let along = (u.clone() * w.clone()).sum_dim(2);
-        let shortfall = softplus(along.clone(), 1.0) - 1.0 - along;
+        let w_dot_u = (u.clone() * w.clone()).sum_dim(2);
+        let shortfall = softplus(w_dot_u.clone(), 1.0) - 1.0 - w_dot_u;
         Self { u: u + w.clone() * (shortfall / (w.clone().square().sum_dim(2) + 1e-9)), w, b }
     }
 
@@ -36,18 +36,18 @@ impl Planar {
         Self::new(u, outputs.clone().narrow(2, latent, latent) + axes, outputs.narrow(2, 2 * latent, 1))
     }
 
-    /// Where equally many successive points for each row go, and the log determinant of the Jacobian as a column.
+    /// Transforms equally many successive points for each row. Returns them, and the log Jacobian determinants.
     pub fn apply(&self, points: Matrix) -> (Matrix, Matrix) {
         let ([rows, layers, latent], count) = (self.w.dims(), points.dims()[0]);
-        let (mut z, mut turns) = (points.reshape([rows, count / rows, latent]), Vec::new());
+        let (mut z, mut hiddens) = (points.reshape([rows, count / rows, latent]), Vec::new());
         for layer in 0..layers {
             let [u, w, b] = [&self.u, &self.w, &self.b].map(|all| all.clone().narrow(1, layer, 1));
-            let turn = ((z.clone() * w).sum_dim(2) + b).tanh();
-            z = z + turn.clone() * u;
-            turns.push(turn);
+            let hidden = ((z.clone() * w).sum_dim(2) + b).tanh();
+            z = z + hidden.clone() * u;
+            hiddens.push(hidden);
         }
-        let along = (self.u.clone() * self.w.clone()).sum_dim(2).reshape([rows, 1, layers]);
-        let determinants = (-Tensor::cat(turns, 2).square() + 1.0) * along + 1.0;
+        let w_dot_u = (self.u.clone() * self.w.clone()).sum_dim(2).reshape([rows, 1, layers]);
+        let determinants = (-Tensor::cat(hiddens, 2).square() + 1.0) * w_dot_u + 1.0;
         (z.reshape([count, latent]), determinants.clamp_min(1e-7).log().sum_dim(2).reshape([count, 1]))
     }
 }

@@ -1,11 +1,11 @@
-//! The Gaussian that every encoder starts from, or is summed up by.
+//! The Gaussian that every encoder starts from, or is summarised by.
 
 use evia_stats::HALF_LOG_TAU;
 
 use super::Draws;
 use crate::{Matrix, Noise, mean_copies, repeat_rows};
 
-/// A diagonal Gaussian for each row: the encoder's guess at the posterior.
+/// A diagonal Gaussian for each row: the encoder's approximation of the posterior.
 #[derive(Clone, Debug)]
 pub struct MeanField {
     /// The means: the anchor of Eq. 20.
@@ -15,7 +15,7 @@ pub struct MeanField {
 }
 
 impl MeanField {
-    /// The same values, outside any autodiff graph.
+    /// A copy that is detached from any autodiff graph.
     pub fn frozen(&self) -> Self {
         Self { mean: self.mean.clone().inner(), log_sd: self.log_sd.clone().inner() }
     }
@@ -25,17 +25,16 @@ impl MeanField {
         Self { mean: repeat_rows(self.mean.clone(), copies), log_sd: repeat_rows(self.log_sd.clone(), copies) }
     }
 
-    /// The standard deviations.
-    pub fn sd(&self) -> Matrix {
+    pub(crate) fn sd(&self) -> Matrix {
         self.log_sd.clone().exp()
     }
 
-    /// The points that lie `offset` standard deviations from the means.
+    /// The reparameterisation: the points that lie `offset` standard deviations from the means.
     pub fn place(&self, offset: Matrix) -> Matrix {
         self.sd() * offset + self.mean.clone()
     }
 
-    /// The inverse of [`Self::place`].
+    /// Standardises `z`: the inverse of [`Self::place`].
     pub fn offset(&self, z: Matrix) -> Matrix {
         (z - self.mean.clone()) / self.sd()
     }
@@ -50,7 +49,7 @@ impl MeanField {
         (offset.square() * -0.5 - self.log_sd.clone() - HALF_LOG_TAU).sum_dim(1)
     }
 
-    /// The draws at this `offset`.
+    /// The points at this `offset`, with their log density and its gradient.
     pub fn draws(&self, offset: Matrix) -> Draws {
         let slope = Some(-offset.clone() / self.frozen().sd());
         Draws { z: self.place(offset.clone()), log_density: self.log_density(offset), slope }

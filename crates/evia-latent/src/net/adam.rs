@@ -17,20 +17,20 @@ pub struct AdamSettings {
     pub clip: f32,
 }
 
-/// The optimiser of one set of weights.
+/// The AdamW state of one set of weights: both moment estimates, and the recent gradient norm for clipping.
 #[derive(Clone, Debug)]
 pub struct Adam {
     first: Vec<f32>,
     second: Vec<f32>,
-    /// Each beta to the power of the steps taken.
-    decayed: [f32; 2],
-    usual_norm: f32,
+    /// Each beta to the power of the steps taken, for bias correction.
+    beta_powers: [f32; 2],
+    recent_norm: f32,
 }
 
 impl Adam {
     /// An optimiser for `len` weights.
     pub fn new(len: usize) -> Self {
-        Self { first: vec![0.0; len], second: vec![0.0; len], decayed: [1.0; 2], usual_norm: 0.0 }
+        Self { first: vec![0.0; len], second: vec![0.0; len], beta_powers: [1.0; 2], recent_norm: 0.0 }
     }
 
     /// Moves `weights` against `gradient`. Returns false, and changes nothing, if the gradient is not finite.
@@ -40,23 +40,24 @@ impl Adam {
         if !norm.is_finite() {
             return false;
         }
-        let limit = settings.clip * self.usual_norm;
+        let limit = settings.clip * self.recent_norm;
         let gradient_scale = if limit > 0.0 && norm > limit { limit / norm } else { 1.0 };
-        let memory = if self.usual_norm > 0.0 { 0.95 } else { 0.0 };
-        self.usual_norm = memory * self.usual_norm + (1.0 - memory) * norm * gradient_scale;
-        self.decayed = [0, 1].map(|moment| self.decayed[moment] * settings.betas[moment]);
+        let decay = if self.recent_norm > 0.0 { 0.95 } else { 0.0 };
+        self.recent_norm = decay * self.recent_norm + (1.0 - decay) * norm * gradient_scale;
+        self.beta_powers = [0, 1].map(|moment| self.beta_powers[moment] * settings.betas[moment]);
         let AdamSettings { rate, betas, weight_decay, .. } = settings;
-        let step = AdamStep { rate, betas, corrections: self.decayed.map(|it| 1.0 - it), weight_decay, gradient_scale };
+        let corrections = self.beta_powers.map(|power| 1.0 - power);
+        let step = AdamStep { rate, betas, corrections, weight_decay, gradient_scale };
         step.apply(weights, gradient, &mut self.first, &mut self.second);
         true
     }
 
-    /// Walks the state.
+    /// Visits the state by name, to save or load it.
     pub fn visit(&mut self, name: &str, visitor: &mut Visitor) {
         visitor(&format!("{name}.first"), &[self.first.len()], &mut self.first);
         visitor(&format!("{name}.second"), &[self.second.len()], &mut self.second);
-        visitor(&format!("{name}.decayed"), &[2], &mut self.decayed);
-        visitor(&format!("{name}.usual_norm"), &[1], std::slice::from_mut(&mut self.usual_norm));
+        visitor(&format!("{name}.decayed"), &[2], &mut self.beta_powers);
+        visitor(&format!("{name}.usual_norm"), &[1], std::slice::from_mut(&mut self.recent_norm));
     }
 }
 

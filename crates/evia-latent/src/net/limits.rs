@@ -4,16 +4,16 @@ use super::Layer;
 use crate::{Error, Result};
 
 /// The most weights in all of a run's models.
-const MOST_WEIGHTS: usize = 200_000_000;
+const MAX_WEIGHTS: usize = 200_000_000;
 /// The most values that a network may compute for one row.
-const MOST_ACTIVATIONS: usize = 4_000_000;
+const MAX_ACTIVATIONS: usize = 4_000_000;
 
-/// The most weights that the file being opened can hold, whatever its header claims.
+/// A limit on the number of weights: as many as the file being opened can hold, whatever its header claims.
 #[derive(Clone, Copy)]
 pub struct Room(pub usize);
 
 impl Room {
-    /// For networks that come from no file.
+    /// No limit, for networks that come from no file.
     pub const ANY: Self = Self(usize::MAX);
 
     /// Refuses `copies` of some networks if they are past the limits, or could not fit in the file.
@@ -22,10 +22,10 @@ impl Room {
         let activations = networks.iter().map(|layers| layers.iter().map(Layer::output_width).sum()).max().unwrap_or(0);
         match weights.saturating_mul(copies) {
             weights if weights > self.0 => Err(Error::Data(format!("it is too short for {weights} weights"))),
-            ..=MOST_WEIGHTS if activations <= MOST_ACTIVATIONS => Ok(()),
+            ..=MAX_WEIGHTS if activations <= MAX_ACTIVATIONS => Ok(()),
             weights => Err(Error::Setting(format!(
-                "the networks would have {weights} weights and compute {activations} values for each row. The limits are \
-                 {MOST_WEIGHTS} and {MOST_ACTIVATIONS}: lower `hidden`, `channels` or `refits`, or use smaller images"
+                "the networks would have {weights} weights and compute {activations} values for each row. The limits \
+                 are {MAX_WEIGHTS} and {MAX_ACTIVATIONS}: lower `hidden`, `channels` or `refits`, or use smaller images"
             ))),
         }
     }

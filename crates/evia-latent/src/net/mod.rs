@@ -20,18 +20,17 @@ pub(crate) use plain::activate;
 pub use plan::{ActivationName, Architecture, NetworkName, NetworkSettings, perceptron};
 use rand::RngExt;
 pub use schedule::{OptimiserSettings, Schedule};
-use serde::{Deserialize, Serialize};
 
-use crate::{Key, Matrix, Visitor, device, matrix, values};
+use crate::{Key, Matrix, Visitor, choice, device, matrix, values};
 
-/// What runs a network's layers.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Engine {
-    /// The CPU kernels, unless a device is chosen.
-    Fused,
-    /// Burn's own operations, which are the reference for the kernels.
-    Burn,
+choice! {
+    /// What runs a network's layers.
+    Engine {
+        /// The CPU kernels, unless a device is chosen.
+        Fused,
+        /// Burn's own operations, which are the reference for the kernels.
+        Burn,
+    }
 }
 
 /// Layers with their weights. Cloning shares the weights.
@@ -41,13 +40,13 @@ pub struct Network {
     engine: Engine,
     /// Each layer's weights in turn, and then the gains of any batch normalisation.
     weights: Arc<Vec<f32>>,
-    /// The same as one row, in a tracked network.
+    /// In a tracked network, the weights as one row that is an autodiff leaf.
     leaf: Option<Matrix>,
     normalisation: Option<Normalisation>,
     prepared: Arc<Prepared>,
 }
 
-/// The weights as each engine takes them. They are made on first use, and shared by every pass until the weights change.
+/// The weights in each engine's layout, made on first use and shared by every pass until the weights change.
 #[derive(Debug, Default)]
 struct Prepared {
     packed: OnceLock<Arc<Packed>>,
@@ -61,7 +60,7 @@ struct Normalisation {
     stages: Vec<Arc<Chain>>,
     /// Each layer's running means, then its variances.
     running: Vec<f32>,
-    /// The same for the latest training pass, until the weights are next updated.
+    /// The batch statistics of the latest training pass, laid out as `running` is, until the next update.
     latest: Arc<Mutex<Vec<f32>>>,
 }
 
@@ -79,7 +78,7 @@ impl Network {
         Self { chain, engine, weights: weights.into(), leaf: None, normalisation: None, prepared: Arc::default() }
     }
 
-    /// The same layers with as many other weights.
+    /// A copy of this network with other `weights`, of the same length.
     pub(crate) fn with_weights(&self, weights: Vec<f32>) -> Self {
         Self { weights: weights.into(), leaf: None, prepared: Arc::default(), ..self.clone() }
     }
@@ -89,10 +88,10 @@ impl Network {
         &self.weights
     }
 
-    /// The same network with batch normalisation in its first `layers`.
+    /// Adds batch normalisation to the first `layers`.
     ///
-    /// A [`Self::tracked`] network uses each batch's statistics. Any other uses their running means, so that its rows do
-    /// not depend on one another.
+    /// A [`Self::tracked`] network uses each batch's statistics. Any other uses their running means, so that its rows
+    /// do not depend on one another.
     pub fn normalised(self, layers: usize) -> Self {
         if layers == 0 {
             return self;
@@ -105,21 +104,17 @@ impl Network {
         Self { normalisation, ..self.with_weights([&self.weights[..], &gains].concat()) }
     }
 
-    /// Whether the rows of a training pass depend on one another.
+    /// Whether it has batch normalisation, which makes the rows of a training pass depend on one another.
     pub fn is_normalised(&self) -> bool {
         self.normalisation.is_some()
     }
 
-    /// A network whose random weights keep the signal's size from layer to layer. Those of the last layer are
-    /// multiplied by `last_gain`.
+    /// A network with Kaiming (He) uniform initialisation, but for the last layer, whose gain is `last_gain`.
     pub fn random(layers: Vec<Layer>, last_gain: f32, key: Key, engine: Engine) -> Self {
         let mut generator = key.generator();
         let mut weights = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
-            let overlap = match layer.link {
-                Link::ConvTranspose(window) => window.stride.iter().product(),
-                _ => 1,
-            };
+            let overlap = if let Link::ConvTranspose(window) = layer.link { window.stride.iter().product() } else { 1 };
             let fan_in = (layer.taps() * layer.inputs).div_ceil(overlap);
             let gain = if index + 1 == layers.len() { last_gain } else { 2f32.sqrt() };
             let bound = gain * (3.0 / fan_in as f32).sqrt();
@@ -162,25 +157,20 @@ impl Network {
             return matrix(packed.forward(&rows), width);
         }
         let (output, recording) = packed.record(&rows);
-        let way_back = move |seed: Vec<f32>, wanted| packed.backward(recording, &seed, wanted);
-        fused::attach(input, self.leaf.clone(), matrix(output, width), way_back)
+        let backward = move |seed: Vec<f32>, wanted| packed.backward(recording, &seed, wanted);
+        fused::attach(input, self.leaf.clone(), matrix(output, width), backward)
     }
 
     fn forward_normalised(&self, normalisation: &Normalisation, input: Matrix) -> Matrix {
-        let layers = self.layers();
-        let (output, statistics) = match self.is_fused() {
-            false => plain::forward_normalised(layers, normalisation.layers, input, self.row()),
-            true => {
-                let (output, statistics, way_back) =
-                    normalise::record(layers, &normalisation.stages, &self.weights, values(input.clone()));
-                (
-                    fused::attach(input, self.leaf.clone(), matrix(output, self.chain.output_width()), way_back),
-                    statistics,
-                )
-            }
-        };
-        normalisation.swap_latest(statistics);
-        output
+        if !self.is_fused() {
+            let (output, stats) = plain::forward_normalised(self.layers(), normalisation.layers, input, self.row());
+            normalisation.swap_latest(stats);
+            return output;
+        }
+        let rows = values(input.clone());
+        let (output, stats, backward) = normalise::record(self.layers(), &normalisation.stages, &self.weights, rows);
+        normalisation.swap_latest(stats);
+        fused::attach(input, self.leaf.clone(), matrix(output, self.chain.output_width()), backward)
     }
 
     /// The chain's weights, with any running statistics folded in.
@@ -205,12 +195,10 @@ impl Network {
         plain::forward_with_gradient(self.layers(), input, self.row())
     }
 
-    /// The same network, with its weights as a leaf for one backward pass.
+    /// A copy of this network whose weights are an autodiff leaf, for one backward pass.
     pub fn tracked(&self) -> Self {
-        Self {
-            leaf: Some(matrix(self.weights.to_vec(), self.weight_count()).autodiff().require_grad()),
-            ..self.clone()
-        }
+        let leaf = matrix(self.weights.to_vec(), self.weight_count()).autodiff().require_grad();
+        Self { leaf: Some(leaf), ..self.clone() }
     }
 
     /// The gradient of a [`Self::tracked`] network's weights.
@@ -231,23 +219,20 @@ impl Network {
         let result = change(Arc::make_mut(&mut self.weights).as_mut_slice());
         if let Some(normalisation) = &mut self.normalisation {
             let latest = normalisation.swap_latest(Vec::new());
-            normalisation
-                .running
-                .iter_mut()
-                .zip(latest)
-                .for_each(|(old, new)| *old += normalise::MOMENTUM * (new - *old));
+            for (old, new) in normalisation.running.iter_mut().zip(latest) {
+                *old += normalise::MOMENTUM * (new - *old);
+            }
         }
         (self.leaf, self.prepared) = (None, Arc::default());
         result
     }
 
-    /// Walks the weights as `NAME.LAYER.weight` and `NAME.LAYER.bias`, then any `NAME.gains` and `NAME.statistics`.
+    /// Visits the weights as `NAME.LAYER.weight` and `NAME.LAYER.bias`, then any `NAME.gains` and `NAME.statistics`.
     pub fn visit(&mut self, name: &str, visitor: &mut Visitor) {
         let chain = Arc::clone(&self.chain);
         self.update(|mut weights| {
             for (index, layer) in chain.layers().iter().enumerate() {
-                let own;
-                (own, weights) = weights.split_at_mut(layer.weight_count());
+                let own = weights.split_off_mut(..layer.weight_count()).expect("weights for each layer");
                 let (kernel, bias) = own.split_at_mut(layer.kernel_len());
                 let [height, width] = layer.window().kernel;
                 let shape = [height, width, layer.inputs, layer.outputs];

@@ -11,7 +11,6 @@ pub const MOMENTUM: f32 = 0.1;
 /// The values that a thread takes at once. It must not depend on the threads, as it sets the order of sums.
 const BLOCK: usize = 1 << 14;
 
-/// The number of channels in these layers.
 pub fn channels(layers: &[Layer]) -> usize {
     layers.iter().map(|layer| layer.outputs).sum()
 }
@@ -26,7 +25,7 @@ pub fn fold(layers: &[Layer], mut weights: Vec<f32>, mut statistics: &[f32]) -> 
         let Some(own) = statistics.split_off(..2 * layer.outputs) else { break };
         let (means, variances) = own.split_at(layer.outputs);
         let gains = gains.split_off(..layer.outputs).expect("a gain for each channel");
-        let scales: Vec<f32> = gains.iter().zip(variances).map(|(gain, it)| gain / (it + EPSILON).sqrt()).collect();
+        let scales: Vec<f32> = gains.iter().zip(variances).map(|(gain, var)| gain / (var + EPSILON).sqrt()).collect();
         let own = rest.split_off_mut(..layer.weight_count()).expect("weights for each layer");
         let (kernel, bias) = own.split_at_mut(layer.kernel_len());
         for line in kernel.chunks_exact_mut(layer.outputs) {
@@ -39,38 +38,36 @@ pub fn fold(layers: &[Layer], mut weights: Vec<f32>, mut statistics: &[f32]) -> 
 
 /// Each layer as a chain of its own, with the activation held back from the first `normalised`.
 pub fn stages(layers: &[Layer], normalised: usize) -> Vec<std::sync::Arc<Chain>> {
-    let bare = |(index, layer): (usize, &Layer)| {
-        let activation = if index < normalised { Activation::Identity } else { layer.activation };
-        Chain::new(vec![Layer { activation, ..*layer }])
-    };
-    layers.iter().enumerate().map(bare).collect()
+    let mut layers = layers.to_vec();
+    layers[..normalised].iter_mut().for_each(|layer| layer.activation = Activation::Identity);
+    layers.into_iter().map(|layer| Chain::new(vec![layer])).collect()
 }
 
-/// A pass under the batch's own statistics. Returns the output, those statistics, and the way back.
+/// A forward pass under the batch's own statistics. Returns the output, those statistics, and the backward pass.
 pub fn record(
     layers: &[Layer],
     stages: &[std::sync::Arc<Chain>],
     weights: &[f32],
-    mut flow: Vec<f32>,
+    mut values: Vec<f32>,
 ) -> (Vec<f32>, Vec<f32>, impl FnOnce(Vec<f32>, Wanted) -> Gradients + Send + use<>) {
     let (mut weights, mut gains) = weights.split_at(layers.iter().map(Layer::weight_count).sum());
-    let (mut statistics, mut trail) = (Vec::new(), Vec::new());
+    let (mut statistics, mut tape) = (Vec::new(), Vec::new());
     for (layer, stage) in layers.iter().zip(stages) {
         let own = weights.split_off(..layer.weight_count()).expect("weights for each layer");
-        let (packed, recording);
-        packed = stage.pack(own);
-        (flow, recording) = packed.record(&flow);
+        let packed = stage.pack(own);
+        let recording;
+        (values, recording) = packed.record(&values);
         let normalised = gains.split_off(..layer.outputs).map(|gains| {
-            Normalised::new(&mut flow, gains, &own[layer.kernel_len()..], layer.activation, &mut statistics)
+            Normalised::new(&mut values, gains, &own[layer.kernel_len()..], layer.activation, &mut statistics)
         });
-        trail.push((packed, recording, normalised));
+        tape.push((packed, recording, normalised));
     }
     let backward = move |mut seed: Vec<f32>, wanted: Wanted| {
         let (mut weights, mut gains) = (Vec::new(), Vec::new());
-        for (index, (packed, recording, normalised)) in trail.into_iter().enumerate().rev() {
-            let affine = normalised.map(|it| it.backward(&mut seed));
-            let mut found =
-                packed.backward(recording, &seed, Wanted { input: index > 0 || wanted.input, weights: true });
+        for (index, (packed, recording, normalised)) in tape.into_iter().enumerate().rev() {
+            let affine = normalised.map(|layer| layer.backward(&mut seed));
+            let wanted = Wanted { input: index > 0 || wanted.input, weights: true };
+            let mut found = packed.backward(recording, &seed, wanted);
             if let Some([shift, gain]) = affine {
                 found.weights.truncate(found.weights.len() - shift.len());
                 found.weights.extend(shift);
@@ -81,7 +78,7 @@ pub fn record(
         }
         Gradients { input: seed, weights: weights.into_iter().rev().chain(gains.into_iter().rev()).flatten().collect() }
     };
-    (flow, statistics, backward)
+    (values, statistics, backward)
 }
 
 /// Lines of values in which the channels repeat, long enough to vectorise however few those are.
@@ -98,7 +95,7 @@ impl Lines {
         Self { channels, width, block: BLOCK.next_multiple_of(width) }
     }
 
-    fn spread(self, each: &[f32]) -> Vec<f32> {
+    fn repeat(self, each: &[f32]) -> Vec<f32> {
         each.repeat(self.width / self.channels)
     }
 
@@ -107,11 +104,9 @@ impl Lines {
         let of_block = |(one, other): (&[f32], &[f32])| {
             let mut sums = vec![0.0; self.width];
             for (one, other) in one.chunks(self.width).zip(other.chunks(self.width)) {
-                sums.iter_mut()
-                    .zip(one)
-                    .zip(other)
-                    .enumerate()
-                    .for_each(|(at, ((sum, &a), &b))| *sum += term(a, b, at));
+                for (at, ((sum, &a), &b)) in sums.iter_mut().zip(one).zip(other).enumerate() {
+                    *sum += term(a, b, at);
+                }
             }
             sums
         };
@@ -124,52 +119,53 @@ impl Lines {
     }
 }
 
-/// What one layer's normalisation keeps for the way back.
+/// What one layer's normalisation keeps for the backward pass.
 struct Normalised {
     lines: Lines,
     standard: Vec<f32>,
-    slopes: Vec<f32>,
+    /// The activation's derivative at each value.
+    grads: Vec<f32>,
     /// Each channel's gain over its standard deviation.
     scales: Vec<f32>,
 }
 
 impl Normalised {
-    /// Normalises and activates `flow` in place, and appends its means and variances to `statistics`.
-    fn new(flow: &mut [f32], gains: &[f32], shifts: &[f32], activation: Activation, statistics: &mut Vec<f32>) -> Self {
+    /// Normalises and activates `values` in place, and appends their means and variances to `stats`.
+    fn new(values: &mut [f32], gains: &[f32], shifts: &[f32], activation: Activation, stats: &mut Vec<f32>) -> Self {
         let lines = Lines::new(gains.len());
-        let means = lines.means(flow, flow, |value, _, _| value);
-        let centres = lines.spread(&means);
-        let variances = lines.means(flow, flow, |value, _, at| (value - centres[at]).powi(2));
-        let inverses = lines.spread(&variances.iter().map(|it| 1.0 / (it + EPSILON).sqrt()).collect::<Vec<_>>());
-        statistics.extend(means.into_iter().chain(variances));
+        let means = lines.means(values, values, |value, _, _| value);
+        let centres = lines.repeat(&means);
+        let variances = lines.means(values, values, |value, _, at| (value - centres[at]).powi(2));
+        let inverse_sds = lines.repeat(&variances.iter().map(|var| 1.0 / (var + EPSILON).sqrt()).collect::<Vec<_>>());
+        stats.extend(means.into_iter().chain(variances));
 
-        let (gains, shifts) = (lines.spread(gains), lines.spread(shifts));
-        let (mut standard, mut slopes) = (vec![0.0; flow.len()], vec![0.0; flow.len()]);
-        let kept = standard.par_chunks_mut(lines.width).zip(slopes.par_chunks_mut(lines.width));
-        flow.par_chunks_mut(lines.width).zip(kept).for_each(|(flow, (standard, slopes))| {
+        let (gains, shifts) = (lines.repeat(gains), lines.repeat(shifts));
+        let (mut standard, mut grads) = (vec![0.0; values.len()], vec![0.0; values.len()]);
+        let kept = standard.par_chunks_mut(lines.width).zip(grads.par_chunks_mut(lines.width));
+        values.par_chunks_mut(lines.width).zip(kept).for_each(|(values, (standard, grads))| {
             vectorized(
                 #[inline(always)]
                 || {
-                    let moments = centres.iter().zip(&inverses).zip(gains.iter().zip(&shifts));
-                    for ((value, standard), ((mean, inverse), (gain, shift))) in
-                        flow.iter_mut().zip(standard).zip(moments)
-                    {
-                        *standard = (*value - mean) * inverse;
+                    let moments = centres.iter().zip(&inverse_sds).zip(gains.iter().zip(&shifts));
+                    let cells = values.iter_mut().zip(standard).zip(moments);
+                    for ((value, standard), ((mean, inverse_sd), (gain, shift))) in cells {
+                        *standard = (*value - mean) * inverse_sd;
                         *value = *standard * gain + shift;
                     }
-                    flow.iter_mut().zip(slopes).for_each(|(value, slope)| [*value, *slope] = activation.at(*value));
+                    values.iter_mut().zip(grads).for_each(|(x, grad)| [*x, *grad] = activation.at(*x));
                 },
             );
         });
-        Self { lines, standard, slopes, scales: gains.iter().zip(&inverses).map(|(gain, it)| gain * it).collect() }
+        let scales = gains.iter().zip(&inverse_sds).map(|(gain, inverse_sd)| gain * inverse_sd).collect();
+        Self { lines, standard, grads, scales }
     }
 
-    /// Carries `seed` back to the affine map's output, and returns the gradients of the shifts and of the gains.
+    /// Backpropagates the gradient `seed` to the affine map's output. Returns the shifts' and the gains' gradients.
     fn backward(self, seed: &mut [f32]) -> [Vec<f32>; 2] {
-        let Self { lines, standard, slopes, scales } = self;
-        seed.iter_mut().zip(slopes).for_each(|(seed, slope)| *seed *= slope);
-        let means = [lines.means(seed, seed, |seed, _, _| seed), lines.means(seed, &standard, |seed, it, _| seed * it)];
-        let [shifts, gains] = means.each_ref().map(|means| lines.spread(means));
+        let Self { lines, standard, grads, scales } = self;
+        seed.iter_mut().zip(grads).for_each(|(seed, grad)| *seed *= grad);
+        let means = [lines.means(seed, seed, |seed, _, _| seed), lines.means(seed, &standard, |seed, x, _| seed * x)];
+        let [shifts, gains] = means.each_ref().map(|means| lines.repeat(means));
         seed.par_chunks_mut(lines.width).zip(standard.par_chunks(lines.width)).for_each(|(seed, standard)| {
             let terms = scales.iter().zip(shifts.iter().zip(&gains));
             for ((seed, standard), (scale, (shift, gain))) in seed.iter_mut().zip(standard).zip(terms) {

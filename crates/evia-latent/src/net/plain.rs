@@ -12,24 +12,24 @@ pub fn forward(layers: &[Layer], input: Matrix, weights: Matrix) -> Matrix {
         .fold(input, |x, (layer, kernel, bias)| activate(layer.activation, affine(layer, x, kernel, bias)))
 }
 
-/// A pass in which the first `normalised` layers use the batch's statistics, which are returned too.
+/// A forward pass with batch normalisation in the first `normalised` layers. Returns the batch statistics too.
 pub fn forward_normalised(layers: &[Layer], normalised: usize, input: Matrix, weights: Matrix) -> (Matrix, Vec<f32>) {
-    let (mut flow, mut statistics) = (input, Vec::new());
+    let (mut x, mut statistics) = (input, Vec::new());
     let first_gain = weights.dims()[1] - normalise::channels(&layers[..normalised]);
     for (index, (layer, kernel, bias)) in split(layers, weights.clone()).enumerate() {
-        flow = affine(layer, flow, kernel, bias.clone());
+        x = affine(layer, x, kernel, bias.clone());
         if index < normalised {
-            let shape = flow.dims();
+            let shape = x.dims();
             let gains = weights.clone().narrow(1, first_gain + statistics.len() / 2, layer.outputs);
-            let pixels = flow.reshape([shape[0] * shape[1] / layer.outputs, layer.outputs]);
+            let pixels = x.reshape([shape[0] * shape[1] / layer.outputs, layer.outputs]);
             let mean = pixels.clone().mean_dim(0);
             let variance = (pixels.clone() - mean.clone()).square().mean_dim(0);
-            statistics.extend([&mean, &variance].into_iter().flat_map(|it| values(it.clone())));
-            flow = ((pixels - mean) / (variance + normalise::EPSILON).sqrt() * gains + bias).reshape(shape);
+            statistics.extend([&mean, &variance].into_iter().flat_map(|moment| values(moment.clone())));
+            x = ((pixels - mean) / (variance + normalise::EPSILON).sqrt() * gains + bias).reshape(shape);
         }
-        flow = activate(layer.activation, flow);
+        x = activate(layer.activation, x);
     }
-    (flow, statistics)
+    (x, statistics)
 }
 
 pub fn forward_with_gradient(layers: &[Layer], input: Matrix, weights: Matrix) -> (Matrix, Matrix) {
@@ -38,13 +38,14 @@ pub fn forward_with_gradient(layers: &[Layer], input: Matrix, weights: Matrix) -
     for (layer, kernel, bias) in split(layers, weights) {
         assert_eq!(layer.link, Link::Dense, "only a dense network's slope is written out");
         let sum = affine(layer, output, kernel.clone(), bias);
-        factors.push((slope(layer, sum.clone()), kernel.transpose()));
+        factors.push((derivative(layer, sum.clone()), kernel.transpose()));
         output = activate(layer.activation, sum);
     }
-    let gradient = factors.into_iter().rev().fold(output.ones_like(), |gradient, (slope, kernel)| match slope {
-        Some(slope) => (gradient * slope).matmul(kernel),
-        None => gradient.matmul(kernel),
-    });
+    let mut gradient = output.ones_like();
+    for (derivative, kernel) in factors.into_iter().rev() {
+        let sum_gradient = if let Some(derivative) = derivative { gradient * derivative } else { gradient };
+        gradient = sum_gradient.matmul(kernel);
+    }
     (output, gradient)
 }
 
@@ -70,8 +71,8 @@ fn affine(layer: &Layer, x: Matrix, kernel: Matrix, bias: Matrix) -> Matrix {
     let image = if matches!(layer.link, Link::Conv(_)) {
         conv2d(image, kernel.permute([3, 2, 0, 1]), bias, ConvOptions::new(window.stride, window.padding, [1, 1], 1))
     } else {
-        let spare = [0, 1].map(|it| (window.fine[it] + 2 * window.padding[it] - window.kernel[it]) % window.stride[it]);
-        let options = ConvTransposeOptions::new(window.stride, window.padding, spare, [1, 1], 1);
+        let remainder = |i: usize| (window.fine[i] + 2 * window.padding[i] - window.kernel[i]) % window.stride[i];
+        let options = ConvTransposeOptions::new(window.stride, window.padding, [0, 1].map(remainder), [1, 1], 1);
         conv_transpose2d(image, kernel.permute([2, 3, 0, 1]), bias, options)
     };
     image.permute([0, 2, 3, 1]).reshape([rows, layer.output_width()])
@@ -90,7 +91,7 @@ pub fn activate(activation: Activation, x: Matrix) -> Matrix {
 }
 
 /// The activation's derivative, unless it is 1.
-fn slope(layer: &Layer, x: Matrix) -> Option<Matrix> {
+fn derivative(layer: &Layer, x: Matrix) -> Option<Matrix> {
     match layer.activation {
         Activation::Identity => None,
         Activation::LeakyRelu(leak) => Some(x.inner().greater_equal_scalar(0.0).float() * (1.0 - leak) + leak),

@@ -1,4 +1,4 @@
-//! Layers for a shape of data.
+//! Network architectures: the encoder's and the decoder's layers for a shape of data.
 
 use super::{Activation, Engine, Layer, Link, Window};
 use crate::{choice, settings};
@@ -8,9 +8,9 @@ choice! {
     NetworkName {
         /// The decoder is the encoder's mirror image.
         Mirror,
-        /// As in Table SM 1 of the bounds paper.
+        /// The strided convolutional networks of Table SM 1 of the bounds paper.
         Strided,
-        /// The conditional inpainter of section B.3.
+        /// The U-Net of section B.3's conditional inpainter.
         Unet,
     }
 }
@@ -18,9 +18,9 @@ choice! {
 choice! {
     /// The hidden layers' activation.
     ActivationName {
-        /// x sigmoid(x).
+        /// SiLU: x sigmoid(x).
         Silu,
-        /// The slope `leak` below zero.
+        /// Leaky ReLU, with the slope `leak` below zero.
         LeakyRelu,
     }
 }
@@ -57,16 +57,14 @@ impl NetworkSettings {
     }
 }
 
-/// Dense layers through `hidden`, with no activation on the last.
+/// A multilayer perceptron with these `hidden` widths, and no activation on the last layer.
 pub fn perceptron(inputs: usize, hidden: &[usize], outputs: usize, activation: Activation) -> Vec<Layer> {
     let widths = [&[inputs], hidden, &[outputs]].concat();
-    finish(widths.windows(2).map(|pair| Layer::dense(pair[0], pair[1], activation)).collect(), Activation::Identity)
+    end_with(widths.windows(2).map(|pair| Layer::dense(pair[0], pair[1], activation)).collect(), Activation::Identity)
 }
 
-fn finish(mut layers: Vec<Layer>, activation: Activation) -> Vec<Layer> {
-    if let Some(last) = layers.last_mut() {
-        last.activation = activation;
-    }
+fn end_with(mut layers: Vec<Layer>, activation: Activation) -> Vec<Layer> {
+    layers.last_mut().expect("a layer").activation = activation;
     layers
 }
 
@@ -87,12 +85,12 @@ impl Architecture<'_> {
     /// An axis shorter than this is not halved again.
     pub const SHORTEST_HALVED: usize = 6;
 
-    /// From `inputs` values for each pixel to `outputs` values in all.
+    /// The encoder's layers, from `inputs` values for each pixel to `outputs` values in all.
     pub fn encoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
-        self.narrowing(inputs, outputs, halving)
+        self.downsampling(inputs, outputs, halving)
     }
 
-    fn narrowing(&self, inputs: usize, outputs: usize, window: impl Fn([usize; 2]) -> Window) -> Vec<Layer> {
+    fn downsampling(&self, inputs: usize, outputs: usize, window: impl Fn([usize; 2]) -> Window) -> Vec<Layer> {
         let mut layers = Vec::new();
         let (mut grid, mut inputs) = (self.grid, inputs);
         for &outputs in self.channels {
@@ -104,7 +102,7 @@ impl Architecture<'_> {
         layers
     }
 
-    /// From `inputs` values in all to `outputs` values for each pixel.
+    /// The decoder's layers, from `inputs` values in all to `outputs` values for each pixel.
     pub fn decoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
         self.mirrored(self.encoder(outputs, inputs), Activation::Identity)
     }
@@ -114,37 +112,33 @@ impl Architecture<'_> {
             let link = if let Link::Conv(window) = layer.link { Link::ConvTranspose(window) } else { Link::Dense };
             Layer { link, inputs: layer.outputs, outputs: layer.inputs, activation: self.activation }
         };
-        finish(layers.into_iter().rev().map(mirror).collect(), last)
+        end_with(layers.into_iter().rev().map(mirror).collect(), last)
     }
 
     /// The encoder of Table SM 1 of the bounds paper, which halves the image however small it has become.
     pub fn strided_encoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
-        let window = |fine: [usize; 2]| Window {
-            fine,
-            kernel: fine.map(|it| 3 + usize::from(it > 1)),
-            stride: [2; 2],
-            padding: [1; 2],
-        };
-        self.narrowing(inputs, outputs, window)
+        let kernel_size = |size| if size > 1 { 4 } else { 3 };
+        let window = |fine: [usize; 2]| Window { fine, kernel: fine.map(kernel_size), stride: [2; 2], padding: [1; 2] };
+        self.downsampling(inputs, outputs, window)
     }
 
-    /// Its decoder: two dense layers, then a 5x5 transposed convolution for all but one of the encoder's.
+    /// The decoder of Table SM 1: two dense layers, then a 5x5 transposed convolution for all but one of the encoder's.
     pub fn strided_decoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
         let (last, others) = self.channels.split_last().expect("a convolution");
         let channels = &[others.get(1..).unwrap_or_default(), &[*last]].concat();
         let hidden = &self.hidden.iter().map(|width| 2 * width).collect::<Vec<_>>();
         let window = |fine| Window { fine, kernel: [5; 2], stride: [2; 2], padding: [2; 2] };
-        let layers = Architecture { channels, hidden, ..*self }.narrowing(outputs, inputs, window);
+        let layers = Architecture { channels, hidden, ..*self }.downsampling(outputs, inputs, window);
         self.mirrored(layers, Activation::UnitTanh)
     }
 }
 
 /// A 4x4 window of stride 2, narrowed to stride 1 along an axis that is already short.
 fn halving(fine: [usize; 2]) -> Window {
-    let [rows, columns] = fine.map(|size| match size {
+    let [(kernel_y, stride_y, padding_y), (kernel_x, stride_x, padding_x)] = fine.map(|size| match size {
         1 => (1, 1, 0),
         ..Architecture::SHORTEST_HALVED => (3, 1, 1),
         _ => (4, 2, 1),
     });
-    Window { fine, kernel: [rows.0, columns.0], stride: [rows.1, columns.1], padding: [rows.2, columns.2] }
+    Window { fine, kernel: [kernel_y, kernel_x], stride: [stride_y, stride_x], padding: [padding_y, padding_x] }
 }

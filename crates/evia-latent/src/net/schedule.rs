@@ -8,9 +8,9 @@ use crate::{choice, settings};
 choice! {
     /// How the learning rate changes.
     Schedule {
-        /// A short ramp, then half a cosine.
+        /// A short linear warm-up, then cosine decay.
         Cosine,
-        /// It does not.
+        /// A constant learning rate.
         Constant,
     }
 }
@@ -48,23 +48,20 @@ impl OptimiserSettings {
     pub fn at(&self, index: usize) -> AdamSettings {
         let progress = (index as f32 + 0.5) / self.steps as f32;
         // Adam's first steps move every weight by the whole rate, so even a short run needs some that are gentle.
-        let ramp = (10.0 / self.steps as f32).max(0.02);
-        let share = match self.schedule {
+        let warm_up = (10.0 / self.steps as f32).max(0.02);
+        let factor = match self.schedule {
             Schedule::Constant => 1.0,
-            Schedule::Cosine => (progress / ramp).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),
+            Schedule::Cosine => (progress / warm_up).min(1.0) * (0.51 + 0.49 * (PI * progress).cos()),
         };
-        AdamSettings {
-            rate: share * self.learning_rate as f32,
-            betas: self.betas.map(|beta| beta as f32),
-            weight_decay: self.weight_decay as f32,
-            clip: self.gradient_clip as f32,
-        }
+        let rate = factor * self.learning_rate as f32;
+        let betas = self.betas.map(|beta| beta as f32);
+        AdamSettings { rate, betas, weight_decay: self.weight_decay as f32, clip: self.gradient_clip as f32 }
     }
 
-    /// The weight of the weights after this step in their average, if one is kept.
+    /// The coefficient of this step's weights in the Polyak average of the weights, if one is kept.
     pub fn averaging_weight(&self, step: usize) -> Option<f32> {
-        // The memory grows with the run, so that the random start is soon forgotten.
-        let growing = |share: f32| 1.0 / (1.0 + share * step as f32);
+        // The window grows with the run, so that the random initialisation is soon forgotten.
+        let growing = |fraction: f32| 1.0 / (1.0 + fraction * step as f32);
         match self.average_decay > 0.0 {
             true => Some(growing(1.0).max(1.0 - self.average_decay as f32)),
             false => (self.averaging > 0.0).then(|| growing(self.averaging as f32)),

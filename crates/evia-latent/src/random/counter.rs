@@ -1,4 +1,4 @@
-//! Noise that is made on the device, as a hash of each row's seed and each draw's number.
+//! Counter-based random numbers, made on the device as a hash of each row's seed and each draw's number.
 
 use std::f32::consts::TAU;
 
@@ -10,7 +10,7 @@ use crate::{Matrix, device};
 
 type Words = Tensor<2, Int>;
 
-/// A stream for each row.
+/// A counter-based generator with a stream for each row.
 #[derive(Debug)]
 pub(super) struct Counter {
     /// Two columns. With one word, some of a million rows would share their noise.
@@ -20,7 +20,7 @@ pub(super) struct Counter {
 
 impl Counter {
     pub fn new(generators: &mut [Generator]) -> Self {
-        Self { seeds: [0, 1].map(|_| words(generators.iter_mut().map(|it| it.random()).collect(), 1)), drawn: 0 }
+        Self { seeds: [0, 1].map(|_| words(generators.iter_mut().map(|rng| rng.random()).collect(), 1)), drawn: 0 }
     }
 
     pub fn uniform(&mut self, width: usize) -> Matrix {
@@ -28,12 +28,12 @@ impl Counter {
             self.drawn = self.drawn.wrapping_add(0x9e37_79b9);
             self.drawn
         };
-        let places = words((0..width).map(|_| next()).collect(), width);
+        let counters = words((0..width).map(|_| next()).collect(), width);
         let [first, second] = self.seeds.clone();
-        (mix(mix(first + places) + second).bitwise_right_shift_scalar(9).float() + 0.5) / (1 << 23) as f32
+        (mix(mix(first + counters) + second).bitwise_right_shift_scalar(9).float() + 0.5) / (1 << 23) as f32
     }
 
-    /// By Box and Muller's transform.
+    /// Standard normal draws, by the Box-Muller transform.
     pub fn normal(&mut self, width: usize) -> Matrix {
         let both = self.uniform(2 * width);
         (both.clone().narrow(1, 0, width).log() * -2.0).sqrt() * ((both.narrow(1, width, width) - 0.5) * TAU).cos()
@@ -54,8 +54,7 @@ fn mix(x: Words) -> Words {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mean;
-    use crate::random::{Key, Noise};
+    use crate::{Key, Noise, mean};
 
     #[test]
     fn draws_are_normal_and_unrelated_along_rows_columns_and_calls() {

@@ -12,11 +12,11 @@ use rand_distr::StandardNormal;
 use self::counter::Counter;
 use crate::{Matrix, device, matrix, singles};
 
-/// One stream for each row of a batch, so that a row's noise does not depend on the other rows.
+/// One random stream for each row of a batch, so that a row's noise does not depend on the other rows.
 #[derive(Debug)]
 pub struct Noise {
     generators: Vec<Generator>,
-    /// What takes their place on a chosen device.
+    /// The counter-based generator that replaces `generators` on a chosen device.
     counter: Option<Counter>,
 }
 
@@ -32,8 +32,7 @@ impl Noise {
         Self { generators: copies.map(|copy| key.at(copy).generator()).collect(), counter: None }
     }
 
-    /// Each row's generator.
-    pub fn generators(&mut self) -> &mut [Generator] {
+    pub(crate) fn generators(&mut self) -> &mut [Generator] {
         &mut self.generators
     }
 

@@ -1,14 +1,14 @@
 //! A step size for each row of data, shared by its chains.
 
 use super::{Sampler, Transition};
-use crate::{Matrix, repeat_rows, sum_copies};
+use crate::{Matrix, mean_copies, repeat_rows};
 
-/// Step sizes that move towards a sampler's ideal acceptance.
+/// Step sizes that move towards a sampler's target acceptance rate.
 #[derive(Clone, Debug)]
 pub struct StepSizes {
-    /// Their logarithms, as a column.
+    /// The log step sizes, as a column.
     pub logs: Matrix,
-    /// The chains that share each.
+    /// The number of chains that share each step size.
     pub chains: usize,
 }
 
@@ -18,11 +18,11 @@ impl StepSizes {
         repeat_rows(self.logs.clone().exp(), self.chains)
     }
 
-    /// One stochastic approximation step. A divergence means a step far too long, and counts for more.
+    /// One Robbins-Monro step. A divergence means a step far too long, and counts for more.
     pub fn adapt(&mut self, sampler: &dyn Sampler, transition: &Transition, gain: f32) {
         if let Some(ideal) = sampler.ideal_acceptance() {
             let score = transition.acceptance.clone() - transition.diverged.clone();
-            let excess = sum_copies(score, self.chains) / self.chains as f32 - ideal;
+            let excess = mean_copies(score, self.chains) - ideal;
             self.logs = (self.logs.clone() + excess * gain).clamp(-25.0, 10.0);
         }
     }

@@ -1,5 +1,4 @@
-//! Remark 3's two samplers for latents that are 0 or 1. Both are exact, and ignore the target between the corners but
-//! as a guide.
+//! Remark 3's two samplers for binary latents. Both are exact: the target between 0 and 1 only guides proposals.
 
 use burn::tensor::activation::{log_sigmoid, sigmoid};
 
@@ -8,8 +7,9 @@ use crate::{Matrix, Noise, matrix};
 
 pub(super) const SWEEP: Recipe = Recipe { build: |_, _| Box::new(Sweep), kind: SamplerKind::Binary };
 pub(super) const CONCRETE: Recipe = Recipe {
-    build: |it, _| {
-        Box::new(Concrete { temperature: it.relaxation as f32, flight: Hmc { leapfrog_steps: it.leapfrog_steps } })
+    build: |config, _| {
+        let flight = Hmc { leapfrog_steps: config.leapfrog_steps };
+        Box::new(Concrete { temperature: config.relaxation as f32, flight })
     },
     kind: SamplerKind::Binary,
 };
@@ -19,40 +19,36 @@ pub(super) const CONCRETE: Recipe = Recipe {
 pub struct Sweep;
 
 impl Sampler for Sweep {
-    /// The acceptance is the mean chance of a flip.
+    /// The acceptance is the mean probability of a flip.
     fn step(&self, mut state: State, target: &dyn LogDensity, _: Matrix, noise: &mut Noise) -> (State, Transition) {
         let bits = state.position.dims()[1];
         let mut flips = state.log_density.zeros_like();
         for bit in 0..bits {
             let chosen = matrix((0..bits).map(|at| f32::from(at == bit)).collect(), bits);
             let flipped = target.at((state.position.clone() - chosen).abs());
-            let chance = sigmoid(flipped.log_density.clone() - state.log_density.clone());
-            let chance = chance.clone().mask_fill(chance.is_nan(), 0.0);
-            state = state.replace(noise.uniform(1).lower(chance.clone()), flipped);
-            flips = flips + chance;
+            let probability = sigmoid(flipped.log_density.clone() - state.log_density.clone());
+            let probability = probability.clone().mask_fill(probability.is_nan(), 0.0);
+            state = state.replace(noise.uniform(1).lower(probability.clone()), flipped);
+            flips = flips + probability;
         }
         (state, Transition { diverged: flips.zeros_like(), acceptance: flips / bits as f32 })
-    }
-
-    fn ideal_acceptance(&self) -> Option<f32> {
-        None
     }
 }
 
 /// Gradient steps on the Concrete relaxation, in which a bit is sigmoid(y / temperature) for a logistic y.
 ///
-/// Thresholding alone would be biased, so the thresholded codes face an accept rule. Many bits can flip in one move.
+/// Thresholding alone would be biased, so a Metropolis-Hastings step corrects it. Many bits can flip in one move.
 #[derive(Debug)]
 pub struct Concrete {
     /// The relaxation's temperature.
     pub temperature: f32,
-    /// The steps in the relaxed space.
+    /// The leapfrog integrator in the relaxed space.
     pub flight: Hmc,
 }
 
 impl Sampler for Concrete {
     fn step(&self, state: State, target: &dyn LogDensity, step_size: Matrix, noise: &mut Noise) -> (State, Transition) {
-        // Only the logistic's own density is kept. The target steers the path, and is judged at its thresholded ends.
+        // Only the logistic's density is kept. The target guides the path, and is evaluated at its thresholded ends.
         let relaxed = |y: Matrix| {
             let soft = sigmoid(y.clone() / self.temperature);
             let force = target.at(soft.clone()).gradient * soft.clone() * (1.0 - soft) / self.temperature;

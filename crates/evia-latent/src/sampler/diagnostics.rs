@@ -1,11 +1,11 @@
-//! Whether chains can be trusted.
+//! MCMC diagnostics: acceptance rate, divergences, split R-hat and effective sample size.
 
 use serde::{Deserialize, Serialize};
 
 use super::Transition;
 use crate::{Matrix, mean};
 
-/// Running counts over steps.
+/// Running counts of proposals, acceptances and divergences.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct MoveCounts {
     proposals: f64,
@@ -16,20 +16,19 @@ pub struct MoveCounts {
 impl MoveCounts {
     /// Counts some steps at once. Counting each as it is taken would wait for the device each time.
     pub fn of(transitions: Vec<Transition>) -> Self {
-        let (mut tally, parts) = (Self::default(), transitions.into_iter().map(|it| (it.acceptance, it.diverged)));
-        let (acceptance, diverged): (Vec<_>, Vec<_>) = parts.unzip();
-        if !acceptance.is_empty() {
-            tally.record(&Transition { acceptance: Matrix::cat(acceptance, 0), diverged: Matrix::cat(diverged, 0) });
+        let mut counts = Self::default();
+        if !transitions.is_empty() {
+            let (acceptance, diverged) = transitions.into_iter().map(|step| (step.acceptance, step.diverged)).unzip();
+            counts.record(&Transition { acceptance: Matrix::cat(acceptance, 0), diverged: Matrix::cat(diverged, 0) });
         }
-        tally
+        counts
     }
 
     /// Counts one step.
     pub fn record(&mut self, transition: &Transition) {
         let proposals = transition.acceptance.dims()[0] as f64;
-        let [accepted, diverged] =
-            [&transition.acceptance, &transition.diverged].map(|it| f64::from(mean(it.clone())) * proposals);
-        self.merge(Self { proposals, accepted, diverged });
+        let total = |column: &Matrix| f64::from(mean(column.clone())) * proposals;
+        self.merge(Self { proposals, accepted: total(&transition.acceptance), diverged: total(&transition.diverged) });
     }
 
     /// Adds another's counts.
@@ -39,12 +38,12 @@ impl MoveCounts {
         self.diverged += other.diverged;
     }
 
-    /// The share of proposals accepted.
+    /// The fraction of proposals accepted.
     pub fn acceptance(&self) -> f32 {
         (self.accepted / self.proposals) as f32
     }
 
-    /// The number of proposals that blew up.
+    /// The number of proposals that diverged.
     pub fn divergences(&self) -> usize {
         self.diverged.round() as usize
     }
@@ -55,12 +54,12 @@ impl MoveCounts {
 pub struct Mixing {
     /// The split R-hat: 1 when the chains agree.
     pub r_hat: f32,
-    /// The number of independent draws that would estimate the mean as well.
+    /// The effective sample size: the number of independent draws that would estimate the mean as well.
     pub effective_size: f32,
 }
 
 impl Mixing {
-    /// Measures `draws`, which holds chains of `length` one after another. Under 4 draws a chain tell nothing.
+    /// Measures `draws`, which holds chains of `length` one after another. Chains of under 4 draws give `None`.
     pub fn of(draws: &[f32], length: usize) -> Option<Self> {
         let half = length / 2;
         if half < 2 {
@@ -82,7 +81,7 @@ impl Mixing {
         let between = means.iter().map(|mean| (mean - grand).powi(2)).sum::<f32>() / (parts - 1.0);
         let (within, pooled) = (covariance(0) * size / (size - 1.0), covariance(0) + between);
         let correlation = |lag: usize| if lag == 0 { 1.0 } else { 1.0 - (within - covariance(lag)) / pooled };
-        // Geyer's rule: sums of neighbouring lags are positive and falling until noise takes over.
+        // Geyer's initial monotone sequence: sums of neighbouring lags are positive and falling until noise takes over.
         let pairs = (0..half / 2).map(|pair| correlation(2 * pair) + correlation(2 * pair + 1));
         let falling = pairs.take_while(|&sum| sum > 0.0).scan(f32::MAX, |least, sum| {
             *least = least.min(sum);

@@ -4,12 +4,12 @@ use super::{LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept}
 use crate::{Matrix, Noise};
 
 pub(super) const RECIPE: Recipe =
-    Recipe { build: |it, _| Box::new(Hmc { leapfrog_steps: it.leapfrog_steps }), kind: SamplerKind::Exact };
+    Recipe { build: |config, _| Box::new(Hmc { leapfrog_steps: config.leapfrog_steps }), kind: SamplerKind::Exact };
 
-/// Leapfrog steps from a fresh momentum, and an accept rule. With one step it is MALA.
+/// Leapfrog steps from a fresh momentum, and a Metropolis-Hastings correction. With one step it is MALA.
 #[derive(Debug)]
 pub struct Hmc {
-    /// The gradients in a move.
+    /// The leapfrog steps in a move, each of which costs one gradient.
     pub leapfrog_steps: usize,
 }
 
@@ -23,16 +23,16 @@ impl Hmc {
         noise: &mut Noise,
     ) -> (State, Matrix) {
         // A trajectory of one fixed length could keep coming back to where it began.
-        let stride = (step_size * 2.0).sqrt() * (noise.uniform(1) + 0.5);
-        let first = noise.normal(state.position.dims()[1]);
-        let stride = stride * first.ones_like();
-        let mut momentum = first.clone() - state.gradient.clone() * stride.clone() * 0.5;
+        let epsilon = (step_size * 2.0).sqrt() * (noise.uniform(1) + 0.5);
+        let initial = noise.normal(state.position.dims()[1]);
+        let epsilon = epsilon * initial.ones_like();
+        let mut momentum = initial.clone() - state.gradient.clone() * epsilon.clone() * 0.5;
         for _ in 0..self.leapfrog_steps {
-            momentum = momentum + state.gradient * stride.clone();
-            state = target.at(state.position + momentum.clone() * stride.clone());
+            momentum = momentum + state.gradient * epsilon.clone();
+            state = target.at(state.position + momentum.clone() * epsilon.clone());
         }
-        let last = momentum + state.gradient.clone() * stride * 0.5;
-        (state, (first.square() - last.square()).sum_dim(1) * 0.5)
+        let last = momentum + state.gradient.clone() * epsilon * 0.5;
+        (state, (initial.square() - last.square()).sum_dim(1) * 0.5)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The accept rule that every exact sampler shares.
+//! The Metropolis-Hastings acceptance step that every exact sampler shares.
 
 use super::{State, Transition};
 use crate::{Matrix, Noise};
@@ -6,7 +6,7 @@ use crate::{Matrix, Noise};
 /// A log acceptance ratio below minus this, or not a number, counts as a divergence.
 const DIVERGENT: f32 = 1000.0;
 
-/// The Metropolis-Hastings rule. `correction` is the log density of proposing the way back, less that of the way there.
+/// Accepts or rejects each proposal. `correction` is the log Hastings ratio, reverse over forward proposal density.
 pub fn accept(state: State, proposal: State, correction: Matrix, noise: &mut Noise) -> (State, Transition) {
     let log_ratio = proposal.log_density.clone() - state.log_density.clone() + correction;
     let diverged = log_ratio.clone().greater_scalar(-DIVERGENT).bool_not();

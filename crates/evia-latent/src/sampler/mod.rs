@@ -25,22 +25,22 @@ use crate::{Matrix, Noise, Result, registry, require, settings};
 registry! {
     /// The transition kernel.
     SamplerName: Recipe {
-        /// Metropolis-adjusted, preconditioned and adapted.
+        /// Metropolis-adjusted Langevin (MALA), preconditioned and adapted.
         Mala => mala::RECIPE,
-        /// Unadjusted, at a fixed step size, as published.
+        /// Unadjusted Langevin, at a fixed step size, as published.
         Langevin => langevin::RECIPE,
         /// Hamiltonian Monte Carlo, preconditioned and adapted.
         Hmc => hmc::RECIPE,
         /// Stein variational gradient descent.
         Svgd => stein::RECIPE,
-        /// For binary latents: each bit in turn.
+        /// For binary latents: Gibbs sampling of each bit in turn.
         Gibbs => binary::SWEEP,
         /// For binary latents: steps on their Concrete relaxation.
         Concrete => binary::CONCRETE,
     }
 }
 
-/// What the rest of the library must know of a sampler.
+/// What the rest of the library needs to know about a sampler.
 pub struct Recipe {
     build: fn(&SamplerSettings, usize) -> Box<dyn Sampler>,
     /// What its draws are good for.
@@ -50,13 +50,13 @@ pub struct Recipe {
 /// What a sampler's draws are good for.
 #[derive(PartialEq)]
 pub enum SamplerKind {
-    /// Its chains leave the target as it is.
+    /// The kernel leaves the target distribution invariant.
     Exact,
-    /// The same, on latents that are 0 or 1.
+    /// The kernel is exact, on latents that are 0 or 1.
     Binary,
-    /// Its chains settle near the target.
+    /// The stationary distribution only approximates the target.
     Biased,
-    /// A row's chains push each other, and only together come near the target.
+    /// A row's chains are interacting particles, which approximate the target only together.
     Coupled,
 }
 
@@ -67,13 +67,13 @@ settings! {
         #[serde(rename = "sampler")] name: SamplerName = SamplerName::Mala,
         /// eta: fixed for `langevin`, and for the others the value that adaptation starts from.
         step_size: f64 = 0.2 => POSITIVE,
-        /// The gradients in one move of `hmc` or `concrete`.
+        /// The leapfrog steps, one gradient each, in a move of `hmc` or `concrete`.
         leapfrog_steps: usize = 4 => UP_TO_1024,
         /// The temperature of the Concrete relaxation.
         relaxation: f64 = 0.5 => POSITIVE,
         /// The chains for each row in training, m. Gradients do more as further updates than as more chains.
         particles: usize = 1 => UP_TO_1024,
-        /// Their moves each time that the row is in a batch, T.
+        /// The steps of each chain whenever its row is in a batch, T.
         sampler_steps: usize = 2 => ITERATIONS,
     }
 }
@@ -95,14 +95,14 @@ impl SamplerSettings {
     }
 }
 
-/// Where a batch of chains stands, one to a row.
+/// The current state of a batch of chains, one to a row.
 #[derive(Clone, Debug)]
 pub struct State {
     /// The points.
     pub position: Matrix,
-    /// Their log densities, as a column, up to a constant for each row.
+    /// The log density at each point, as a column, up to a constant for each row.
     pub log_density: Matrix,
-    /// The gradients of those.
+    /// The gradient of the log density at each point.
     pub gradient: Matrix,
 }
 
@@ -116,11 +116,9 @@ impl State {
     /// Takes `other`'s rows where the column `moved` is true.
     fn replace(self, moved: burn::tensor::Tensor<2, burn::tensor::Bool>, other: Self) -> Self {
         let wide = moved.clone().expand(self.position.dims());
-        Self {
-            position: self.position.mask_where(wide.clone(), other.position),
-            log_density: self.log_density.mask_where(moved, other.log_density),
-            gradient: self.gradient.mask_where(wide, other.gradient),
-        }
+        let position = self.position.mask_where(wide.clone(), other.position);
+        let log_density = self.log_density.mask_where(moved, other.log_density);
+        Self { position, log_density, gradient: self.gradient.mask_where(wide, other.gradient) }
     }
 }
 
@@ -142,7 +140,7 @@ impl<F: Fn(Matrix) -> (Matrix, Matrix)> LogDensity for F {
 pub struct Transition {
     /// The probability with which the proposal was accepted.
     pub acceptance: Matrix,
-    /// 1 where the proposal blew up and was refused, and 0 elsewhere.
+    /// 1 where the proposal diverged and was rejected, and 0 elsewhere.
     pub diverged: Matrix,
 }
 
@@ -151,10 +149,12 @@ pub trait Sampler: Sync {
     /// Moves every chain once. `step_size` is eta of Eq. 33, for each chain or for each of its coordinates.
     fn step(&self, state: State, target: &dyn LogDensity, step_size: Matrix, noise: &mut Noise) -> (State, Transition);
 
-    /// The acceptance to which step sizes are adapted, if they are.
-    fn ideal_acceptance(&self) -> Option<f32>;
+    /// The target acceptance rate to which step sizes are adapted, if they are.
+    fn ideal_acceptance(&self) -> Option<f32> {
+        None
+    }
 
-    /// Whether each chain may be run in variables of its own, which make the target round.
+    /// Whether each chain may be run in whitened variables of its own, which make the target isotropic.
     fn is_whitened(&self) -> bool {
         self.ideal_acceptance().is_some()
     }
