@@ -6,7 +6,7 @@ use crate::density::DecoderGradients;
 use crate::encoder::{Draws, Encoded, Family};
 use crate::{Autoencoder, Matrix, Result, doubles, matrix, mean};
 
-/// A loss, as the two networks need it.
+/// A loss, in the forms that the encoder's and the decoder's updates need.
 pub struct Loss {
     /// Terms whose sum has the loss's gradient in the encoder's weights.
     pub encoder: Matrix,
@@ -16,7 +16,7 @@ pub struct Loss {
     pub cost: f32,
 }
 
-/// `weight` times the mean loss of the batch, given what the tracked encoder made of it.
+/// `weight` times the mean loss of the batch, given the output of an encoder whose gradients are tracked.
 pub fn loss(model: &Autoencoder, encoded: &Encoded, estimator: &mut Estimator, weight: f32, step: &Step) -> Loss {
     if model.encoder.is_point() {
         return transport(model, encoded, weight, step).0;
@@ -24,61 +24,54 @@ pub fn loss(model: &Autoencoder, encoded: &Encoded, estimator: &mut Estimator, w
     let (config, per_row) = (step.config, -weight / step.slots().len() as f32);
     let copies = config.method.bound.draws_per_row();
     let likelihood = model.decoder.given(step.observed, copies);
-    let Draws { z, log_density, slope } = encoded.draw(copies, &mut step.noise("bound", copies));
-    let (log_prior, prior_slope) = model.prior.evaluate(z.clone().inner());
+    let Draws { z, log_density, slope: score } = encoded.draw(copies, &mut step.noise("bound", copies));
+    let (log_prior, prior_gradient) = model.prior.evaluate(z.clone().inner());
     let log_ratio = log_prior - log_density.clone().inner();
 
-    let shares = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.share as f32).collect(), 1);
+    let weights = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.share as f32).collect(), 1);
     let mut factors = Vec::new();
     let mut weigh = |log_likelihood: Matrix| {
-        factors = estimator.own_factors(step, doubles(log_likelihood + log_ratio.clone()));
-        shares(&factors)
+        factors = estimator.local_factors(step, doubles(log_likelihood + log_ratio.clone()));
+        weights(&factors)
     };
     let decoder = match (config.method.bound.name, copies) {
-        // These shares do not depend on the weights, which saves a pass.
+        // These factors do not depend on the log weights, which saves a forward pass.
         (BoundName::Elbo, _) | (BoundName::Iwae | BoundName::Renyi, 1) => {
             likelihood.gradients(z.clone().inner(), weigh(log_ratio.zeros_like()))
         }
         _ => likelihood.gradients_by(z.clone().inner(), &mut weigh),
     };
-    let (shares, paths) = (shares(&factors), matrix(factors.iter().map(|it| it.path as f32).collect(), 1));
-    let pull = decoder.latents.clone() + prior_slope * shares.clone();
+    let (weights, paths) = (weights(&factors), matrix(factors.iter().map(|it| it.path as f32).collect(), 1));
+    let z_gradient = decoder.latents.clone() + prior_gradient * weights.clone();
     // Under batch normalisation a draw's latents move the others' weights too, and factors for each would be wrong.
     let is_separable = !config.model.network.batch_norm || config.method.bound.name == BoundName::Elbo;
-    let encoder = match slope.filter(|_| config.method.bound.doubly_reparameterised && is_separable) {
-        Some(slope) => z * ((pull - slope * shares) * paths),
-        None => (z * pull).sum_dim(1) - log_density * shares,
+    let encoder = match score.filter(|_| config.method.bound.doubly_reparameterised && is_separable) {
+        Some(score) => z * ((z_gradient - score * weights) * paths),
+        None => (z * z_gradient).sum_dim(1) - log_density * weights,
     };
     Loss { encoder, cost: -mean(decoder.log_likelihood.clone()), decoder }
 }
 
-/// `weight` times Eq. 2, at the encoder's answers: the mean of -log p(x | z), and any divergence that the settings add.
+/// `weight` times Eq. 2, at the encoder's latents: the mean of -log p(x | z), and any divergence that the settings add.
 ///
-/// Returns those answers too, and the divergence unless a critic measures it.
-pub(super) fn transport(
-    model: &Autoencoder,
-    encoded: &Encoded,
-    weight: f32,
-    step: &Step,
-) -> (Loss, Matrix, Option<f32>) {
+/// Returns those latents too, and the divergence unless a critic measures it.
+pub fn transport(model: &Autoencoder, encoded: &Encoded, weight: f32, step: &Step) -> (Loss, Matrix, Option<f32>) {
     let (config, rows, z) = (step.config, step.slots().len(), encoded.answer(|| step.noise("answer", 1)));
     let (likelihood, latents) = (model.decoder.given(step.observed, 1), z.clone().inner());
     let decoder = likelihood.gradients(latents.clone(), matrix(vec![-weight / rows as f32; rows], 1));
-    let (mut pull, mut distance) = (decoder.latents.clone(), None);
-    if config.method.divergence_weight > 0.0
-        && !step.warming
-        && (model.critic.is_some() || config.method.name.recipe().distance.is_some())
-    {
-        let found =
-            mismatch(config.method, model.critic.as_ref(), &latents, &model.prior.draw(&mut step.noise("prior", 1)));
-        pull = pull + found.gradient * (weight * config.method.divergence_weight as f32);
-        distance = model.critic.is_none().then_some(found.value);
+    let (mut z_gradient, mut distance) = (decoder.latents.clone(), None);
+    let has_divergence = model.critic.is_some() || config.method.name.recipe().distance.is_some();
+    if config.method.divergence_weight > 0.0 && !step.warming && has_divergence {
+        let prior_draws = model.prior.draw(&mut step.noise("prior", 1));
+        let divergence = mismatch(config.method, model.critic.as_ref(), &latents, &prior_draws);
+        z_gradient = z_gradient + divergence.gradient * (weight * config.method.divergence_weight as f32);
+        distance = model.critic.is_none().then_some(divergence.value);
     }
-    (Loss { encoder: z * pull, cost: -mean(decoder.log_likelihood.clone()), decoder }, latents, distance)
+    (Loss { encoder: z * z_gradient, cost: -mean(decoder.log_likelihood.clone()), decoder }, latents, distance)
 }
 
-/// One update of the encoder and the decoder on the loss that `build` makes from the encoder's answer.
-pub(super) fn descend(
+/// One update of the encoder and the decoder on the loss that `build` makes from the encoder's output.
+pub fn descend(
     model: &mut Autoencoder,
     optimisers: &mut Optimisers,
     step: &Step,
@@ -98,7 +91,7 @@ pub(super) fn descend(
 }
 
 /// One update on the plain autoencoder's loss.
-pub(super) fn update(
+pub fn update(
     model: &mut Autoencoder,
     optimisers: &mut Optimisers,
     estimator: &mut Estimator,

@@ -1,4 +1,4 @@
-//! Adversarial variational Bayes: follow a bound with q's density as estimated, then bring the estimate up to date.
+//! Adversarial variational Bayes: ascend a bound under an estimate of q's density, then update that estimate.
 
 use super::{BoundName, Estimator, Method, Metrics, Optimisers, Recipe, Step, StepSettings, autoencode};
 use crate::encoder::{EncoderKind, Family};

@@ -1,10 +1,11 @@
-//! The critic's side of a step, and the encoder's answer to it.
+//! The critic's update, and the encoder's adversarial update against the critic.
 
 use super::{Metrics, Optimisers, Step};
 use crate::divergence::{CriticSettings, Spectral};
 use crate::net::{Adam, AdamSettings};
 use crate::{Autoencoder, Matrix, Network, Result, Visitor};
 
+/// A gradient of the last bias that is smaller than this is rounding error.
 const ROUNDING: f32 = 1e-6;
 
 /// Adam for a critic, on the free weights if it is spectrally normalised.
@@ -45,29 +46,22 @@ impl CriticOptimiser {
     }
 }
 
-/// Eq. 16 or Eq. 32, with equally many `negatives` for each row.
-pub(super) fn update(
-    model: &mut Autoencoder,
-    optimisers: &mut Optimisers,
-    negatives: Matrix,
-    step: &Step,
-) -> Result<Metrics> {
-    let Some(critic) = &mut model.critic else {
-        return Ok(Vec::new());
-    };
+/// Updates the critic by Eq. 16 or Eq. 32, with equally many `negatives` for each row.
+pub fn update(model: &mut Autoencoder, optimisers: &mut Optimisers, negatives: Matrix, step: &Step) -> Result<Metrics> {
+    let Some(critic) = &mut model.critic else { return Ok(Vec::new()) };
+    let config = &step.config.model.critic;
     let noise = &mut step.noise("critic", negatives.dims()[0] / step.slots().len());
     let mut metrics = Vec::new();
-    for _ in 0..step.config.model.critic.critic_steps {
-        let loss =
-            critic.loss(model.prior.draw(noise), negatives.clone(), step.config.model.critic.gradient_penalty(), noise);
+    for _ in 0..config.critic_steps {
+        let loss = critic.loss(model.prior.draw(noise), negatives.clone(), config.gradient_penalty(), noise);
         optimisers.critic(&mut critic.network, &loss.gradient, step)?;
         metrics = vec![("critic_gap", loss.gap), ("critic_penalty", loss.penalty)];
     }
     Ok(metrics)
 }
 
-/// Section B.1's adversarial step: the encoder climbs the critic.
-pub(super) fn fool(model: &mut Autoencoder, optimisers: &mut Optimisers, step: &Step) -> Result<()> {
+/// Section B.1's adversarial step: the encoder ascends the critic's score.
+pub fn adversarial_update(model: &mut Autoencoder, optimisers: &mut Optimisers, step: &Step) -> Result<()> {
     let Some(critic) = model.critic.as_ref().filter(|_| step.config.method.adversarial_pace > 0.0) else {
         return Ok(());
     };

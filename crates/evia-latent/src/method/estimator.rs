@@ -1,34 +1,34 @@
-//! The bound that the settings name, with what its estimator carries between steps.
+//! The settings of the evidence bound, and the state that its gradient estimator keeps between steps.
 
 use super::Step;
 use crate::bound::{Factor, MovingAverage, Objective, Phi, Saturating, log_mean_exp};
 use crate::{Visitor, choice, distributed, settings};
 
 /// The weight of a batch in the running shape of a saturating phi.
-const SATURATION_PACE: f32 = 0.05;
+const SATURATION_RATE: f32 = 0.05;
 
 choice! {
     /// A lower bound on the evidence.
     BoundName {
-        /// The mean log weight.
+        /// The ELBO: the mean log weight.
         Elbo,
-        /// The log of the mean weight.
+        /// The importance-weighted bound: the log of the mean weight.
         Iwae,
-        /// The same for tempered weights.
+        /// The Rényi bound: the importance-weighted bound with tempered weights.
         Renyi,
-        /// A tempered expectation of phi of the mean weight.
+        /// The bounds paper's generalized evidence bound: a tempered expectation of phi of the mean weight.
         Glbo,
     }
 }
 
 choice! {
-    /// What stands in for GLBO's expectation.
+    /// The estimator of GLBO's expectation.
     EstimatorName {
         /// The mean over several groups of draws.
         Groups,
         /// A moving average for each row.
         Average,
-        /// The same, taken of a moving average of the mean weight.
+        /// A moving average for each row, taken of a second moving average of the mean weight.
         DoubleAverage,
     }
 }
@@ -56,15 +56,15 @@ settings! {
         bound_temperature: f64 = 100.0 => Allowed(|it| (1.0..=1e12).contains(it), "from 1 to 1e12"),
         /// How GLBO's expectation is estimated.
         estimator: EstimatorName = EstimatorName::Average,
-        /// The number of groups, if that is by their mean.
+        /// The number of groups, for the estimator `groups`.
         groups: usize = 2 => Allowed(|it| (2..=64).contains(it), "from 2 to 64, since one group is IWAE"),
-        /// The weight of a new value, if it is by a moving average.
+        /// The weight of a new value, for the estimators that are moving averages.
         smoothing: f64 = 0.3 => Allowed(|it| (1e-6..=1.0).contains(it), "above 0 and at most 1"),
         /// GLBO's function of the evidence.
         phi: PhiName = PhiName::Log,
         /// The log evidence from which a `fixed` phi measures gains.
         lower: f64 = -90.0 => Allowed(|it| (-1e12..=1e12).contains(it), "from -1e12 to 1e12"),
-        /// Whether the encoder's gradient is doubly reparameterised. A flow's is not, nor one under batch normalisation.
+        /// Whether the encoder's gradient is doubly reparameterised, where a flow or batch normalisation allows it.
         doubly_reparameterised: bool = true,
     }
 }
@@ -118,33 +118,31 @@ impl Estimator {
         each.zip(rows).flat_map(of_row).collect()
     }
 
-    /// The same for this member's part of a batch. Only GLBO carries state, which must see the whole batch everywhere.
-    pub(super) fn own_factors(&mut self, step: &Step, log_weights: Vec<f64>) -> Vec<Factor> {
-        let (config, slots, draws) =
-            (&step.config.method.bound, step.slots(), step.config.method.bound.draws_per_row());
+    /// The factors of this rank's part of a batch. Only GLBO has state, which must see the whole batch on every rank.
+    pub(super) fn local_factors(&mut self, step: &Step, log_weights: Vec<f64>) -> Vec<Factor> {
+        let config = &step.config.method.bound;
+        let (slots, draws) = (step.slots(), config.draws_per_row());
         if config.name != BoundName::Glbo {
             return self.factors(config, &step.rows[slots], &log_weights);
         }
-        self.factors(config, step.rows, &distributed::gather(log_weights))
-            .drain(slots.start * draws..slots.end * draws)
-            .collect()
+        let all = self.factors(config, step.rows, &distributed::gather(log_weights));
+        all[slots.start * draws..slots.end * draws].to_vec()
     }
 
     fn phi(&mut self, config: &BoundSettings, log_weights: &[f64]) -> Phi {
+        let groups = log_weights.chunks_exact(config.bound_draws);
         let Saturating { lower, knee } = match config.phi {
             PhiName::Log => return Phi::Log,
             PhiName::Fixed => return Phi::Saturating(Saturating { lower: config.lower, knee: 1.0 }),
-            PhiName::Saturating => Saturating::suited_to(
-                &log_weights.chunks_exact(config.bound_draws).map(log_mean_exp).collect::<Vec<_>>(),
-            ),
+            PhiName::Saturating => Saturating::suited_to(&Vec::from_iter(groups.map(log_mean_exp))),
         };
-        let pace = if self.saturation[1] > 0.0 { SATURATION_PACE } else { 1.0 };
-        self.saturation.iter_mut().zip([lower, knee]).for_each(|(old, new)| *old += pace * (new as f32 - *old));
+        let rate = if self.saturation[1] > 0.0 { SATURATION_RATE } else { 1.0 };
+        self.saturation.iter_mut().zip([lower, knee]).for_each(|(old, new)| *old += rate * (new as f32 - *old));
         let [lower, knee] = self.saturation.map(f64::from);
         Phi::Saturating(Saturating { lower, knee })
     }
 
-    /// Walks the state.
+    /// Visits the arrays that a checkpoint stores.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         self.average.iter_mut().for_each(|average| average.visit(visitor));
         visitor("bound.saturation", &[2], &mut self.saturation);

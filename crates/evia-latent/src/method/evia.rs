@@ -11,10 +11,8 @@ use crate::{Autoencoder, LogDensity, Matrix, Result, Visitor, matrix, mean, requ
 
 pub(super) const RECIPE: Recipe = Recipe {
     build: |config, rows| {
-        Ok(Box::new(Evia {
-            particles: Particles::new(config, rows)?,
-            estimator: Estimator::new(&config.method.bound, rows),
-        }))
+        let particles = Particles::new(config, rows)?;
+        Ok(Box::new(Evia { particles, estimator: Estimator::new(&config.method.bound, rows) }))
     },
     defaults: |_, _, _| {},
     check,
@@ -63,7 +61,7 @@ impl Method for Evia {
             Negatives::Encoder => model.encoder.answer(step.observed, &mut step.noise("negatives", 1)),
         };
         metrics.extend(critic::update(model, optimisers, negatives, step)?);
-        critic::fool(model, optimisers, step)?;
+        critic::adversarial_update(model, optimisers, step)?;
         Ok(metrics)
     }
 
@@ -74,31 +72,32 @@ impl Method for Evia {
 }
 
 impl Evia {
-    /// Lines 5 to 11. The anchor and all weights stay frozen.
+    /// Samples the Gibbs posterior, as in lines 5 to 11 of Algorithm 2. The anchor and all weights stay frozen.
     fn sample(
         &mut self,
         model: &Autoencoder,
-        guess: &MeanField,
+        proposal: &MeanField,
         likelihood: &Conditioned,
         step: &Step,
     ) -> (Matrix, Metrics) {
         let (config, chains) = (step.config, &step.config.posterior.sampler);
         let sampler = &*chains.build(chains.particles);
-        let guess = guess.repeated(chains.particles);
+        let proposal = proposal.repeated(chains.particles);
 
-        let target = Gibbs::of(model, likelihood, guess.mean.clone(), config.posterior.target);
+        let target = Gibbs::of(model, likelihood, proposal.mean.clone(), config.posterior.target);
         let noise = &mut step.noise("sampler", chains.particles);
         let (offsets, mut sizes) = self.particles.take(&step.rows[step.slots()], noise);
-        let shape = if sampler.ideal_acceptance().is_some() { guess.sd().square() } else { guess.mean.ones_like() };
-        let step_size = shape * sizes.for_chains();
+        let is_adjusted = sampler.ideal_acceptance().is_some();
+        let preconditioner = if is_adjusted { proposal.sd().square() } else { proposal.mean.ones_like() };
+        let step_size = preconditioner * sizes.for_chains();
 
-        let mut state = target.at(guess.place(offsets.clone()));
-        if config.method.start == Start::Buffer && sampler.ideal_acceptance().is_some() {
+        let mut state = target.at(proposal.place(offsets.clone()));
+        if config.method.start == Start::Buffer && is_adjusted {
             // A stale particle would drag the encoder where it has already gone, and further at each visit. An
-            // independence step offers it a fresh draw.
+            // independence Metropolis step offers it a fresh draw.
             let fresh = noise.normal(config.model.network.latent);
-            let correction = guess.log_density(offsets) - guess.log_density(fresh.clone());
-            (state, _) = accept(state, target.at(guess.place(fresh)), correction, noise);
+            let correction = proposal.log_density(offsets) - proposal.log_density(fresh.clone());
+            (state, _) = accept(state, target.at(proposal.place(fresh)), correction, noise);
         }
         let mut transitions = Vec::new();
         for _ in 0..chains.sampler_steps {
@@ -108,19 +107,19 @@ impl Evia {
             sizes.adapt(sampler, &transition, 1.0 / chains.sampler_steps as f32);
             transitions.push(transition);
         }
-        // Figures are averaged over a team, and this one is a count.
+        // Metrics are averaged over the ranks, so a count is scaled up to the whole batch.
         let (tally, parts) = (MoveCounts::of(transitions), step.rows.len() as f32 / step.slots().len() as f32);
         let metrics = vec![
             ("acceptance", tally.acceptance()),
             ("step_size", mean(sizes.logs.clone()).exp()),
             ("divergences", tally.divergences() as f32 * parts),
         ];
-        self.particles.put(step.rows, guess.offset(state.position.clone()), sizes);
+        self.particles.put(step.rows, proposal.offset(state.position.clone()), sizes);
         (state.position, metrics)
     }
 }
 
-/// Eq. 19, with the particles detached.
+/// The loss of Eq. 19, with the particles detached.
 fn fit_to_particles(
     model: &Autoencoder,
     encoded: &Encoded,
@@ -142,11 +141,8 @@ fn fit_to_particles(
     if step.config.method.autoencoder_weight > 0.0 {
         let plain = autoencode::loss(model, encoded, estimator, step.config.method.autoencoder_weight as f32, step);
         encoder = encoder + plain.encoder.sum().unsqueeze::<2>();
-        for (sums, terms) in
-            [(&mut decoder.weights, plain.decoder.weights), (&mut decoder.log_scales, plain.decoder.log_scales)]
-        {
-            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-        }
+        decoder.weights.iter_mut().zip(plain.decoder.weights).for_each(|(sum, term)| *sum += term);
+        decoder.log_scales.iter_mut().zip(plain.decoder.log_scales).for_each(|(sum, term)| *sum += term);
     }
     Loss { encoder, decoder, cost }
 }

@@ -1,4 +1,4 @@
-//! The baselines, which move a point encoder's answers onto the prior: `aae`, `wae-gan`, `wae-mmd` and `sinkhorn`.
+//! The baselines, which match a point encoder's latents to the prior: `aae`, `wae-gan`, `wae-mmd` and `sinkhorn`.
 
 use super::{Method, MethodSettings, Metrics, Optimisers, Recipe, Step, autoencode, critic};
 use crate::autoencoder::ModelSettings;
@@ -42,18 +42,18 @@ pub(super) const SINKHORN: Recipe = Recipe {
 fn defaults(method: &mut MethodSettings, model: &mut ModelSettings, posterior: &mut PosteriorSettings, own: [f64; 2]) {
     [method.divergence_weight, method.adversarial_pace] = own;
     (method.warmup, model.encoder.kind, model.critic.divergence) = (0.0, EncoderKind::Point, Divergence::JensenShannon);
-    // Their critic only trains the encoder, and is no part of the posterior.
+    // A baseline's critic only trains the encoder, and is no part of the posterior.
     posterior.target.critic_weight = 0.0;
 }
 
-/// D of Eq. 2 for the method that the settings name, between some latents and draws from the prior.
+/// The divergence D of Eq. 2 for the method that the settings name, between some latents and draws from the prior.
 ///
 /// A critic needs no draws, and gives D only up to a constant.
 pub fn mismatch(config: &MethodSettings, critic: Option<&Critic>, latents: &Matrix, prior: &Matrix) -> Mismatch {
     match critic {
         Some(critic) => {
-            let (output, slope) = critic.output(latents.clone());
-            Mismatch { value: -mean(output), gradient: slope / -(latents.dims()[0] as f32) }
+            let (output, gradient) = critic.output(latents.clone());
+            Mismatch { value: -mean(output), gradient: gradient / -(latents.dims()[0] as f32) }
         }
         None => config.name.recipe().distance.expect("a method without a critic")(config, latents, prior),
     }
@@ -66,15 +66,15 @@ impl Method for Matching {
     fn step(&mut self, model: &mut Autoencoder, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics> {
         let mut found = None;
         let mut metrics = autoencode::descend(model, optimisers, step, |model, encoded| {
-            let (loss, answers, distance) = autoencode::transport(model, encoded, 1.0, step);
-            found = Some((answers, distance));
+            let (loss, latents, distance) = autoencode::transport(model, encoded, 1.0, step);
+            found = Some((latents, distance));
             loss
         })?;
-        let (answers, distance) = found.expect("the loss was built");
+        let (latents, distance) = found.expect("the loss was built");
         metrics.extend(distance.map(|it| ("prior_distance", it)));
         if !step.warming {
-            metrics.extend(critic::update(model, optimisers, answers, step)?);
-            critic::fool(model, optimisers, step)?;
+            metrics.extend(critic::update(model, optimisers, latents, step)?);
+            critic::adversarial_update(model, optimisers, step)?;
         }
         Ok(metrics)
     }

@@ -32,9 +32,9 @@ use crate::{Autoencoder, Key, Matrix, Noise, Observed, Result, Visitor, distribu
 registry! {
     /// How a model is trained.
     MethodName: Recipe {
-        /// Algorithm 2.
+        /// Entropic variational inference auto-encoding: Algorithm 2.
         Evia => evia::RECIPE,
-        /// The evidence lower bound.
+        /// The variational autoencoder, which maximises the ELBO.
         Vae => variational::VAE,
         /// The importance-weighted bound.
         Iwae => variational::IWAE,
@@ -48,7 +48,7 @@ registry! {
         Aae => matching::AAE,
         /// The Wasserstein autoencoder with a critic.
         WaeGan => matching::WAE_GAN,
-        /// The same with a kernel.
+        /// The Wasserstein autoencoder with the maximum mean discrepancy.
         WaeMmd => matching::WAE_MMD,
         /// The Sinkhorn autoencoder.
         Sinkhorn => matching::SINKHORN,
@@ -57,7 +57,7 @@ registry! {
 
 /// What the rest of the library must know of a method.
 pub struct Recipe {
-    /// Builds it for data of this many rows.
+    /// Builds the method for data of this many rows.
     pub(crate) build: fn(StepSettings, usize) -> Result<Box<dyn Method>>,
     /// Changes the data's defaults to those that it needs.
     pub(crate) defaults: fn(&mut MethodSettings, &mut ModelSettings, &mut PosteriorSettings),
@@ -68,7 +68,7 @@ pub struct Recipe {
     /// The bound that it is named for, if any.
     pub bound: Option<BoundName>,
     /// Whether `warmup` trains the plain autoencoder first.
-    pub warms_up: bool,
+    pub(crate) warms_up: bool,
     /// The passes through a network that sampling adds for each row, after the warm-up.
     pub sampling_passes: fn(&SamplerSettings) -> usize,
     /// Whether it trains a critic.
@@ -85,21 +85,21 @@ pub struct Step<'a> {
     pub index: usize,
     /// Whether this step belongs to the warm-up.
     pub warming: bool,
-    /// The number of each row of the batch in the data. A member of a [`distributed`] works on its part of them.
+    /// The index in the data of each row of the batch. Each rank of a [`distributed`] run works on a part of them.
     pub rows: &'a [usize],
-    /// That part's values.
+    /// The values of this rank's rows.
     pub observed: &'a Observed,
     /// The root of this step's randomness.
     pub key: Key,
 }
 
 impl Step<'_> {
-    /// The places in the batch of the rows that are worked on here.
+    /// The positions of this rank's rows in the batch.
     pub fn slots(&self) -> Range<usize> {
         distributed::part(self.rows.len())
     }
 
-    /// A mean over the whole batch, from the mean over those rows.
+    /// A mean over the whole batch, from the mean over this rank's rows.
     pub fn pooled<'v>(&self, values: &'v [f32]) -> Cow<'v, [f32]> {
         distributed::average(values, self.slots().len() as f32 / self.rows.len() as f32)
     }
@@ -109,21 +109,21 @@ impl Step<'_> {
         self.config.optimiser.at(self.index)
     }
 
-    /// Streams for `copies` of each of those rows.
+    /// Random streams for `copies` copies of each of this rank's rows.
     pub fn noise(&self, purpose: &str, copies: usize) -> Noise {
         let key = self.key.with(purpose);
         Noise::new(self.slots().map(|slot| key.at(slot)), copies)
     }
 }
 
-/// Named figures from one step.
+/// Named measurements from one step.
 pub type Metrics = Vec<(&'static str, f32)>;
 
-/// A way to train a [`Autoencoder`].
+/// A way to train an [`Autoencoder`].
 pub(crate) trait Method: Send + Sync {
     /// Learns from one batch.
     fn step(&mut self, model: &mut Autoencoder, optimisers: &mut Optimisers, step: &Step) -> Result<Metrics>;
 
-    /// Walks whatever the method carries between steps, for checkpoints.
+    /// Visits whatever the method carries between steps, for checkpoints.
     fn visit(&mut self, visitor: &mut Visitor);
 }

@@ -7,11 +7,10 @@ use crate::net::{Adam, AdamSettings};
 use crate::{Autoencoder, Error, Network, Result, Visitor};
 
 /// A likelihood's scales have far to go and few values to do it with, so they learn this much faster.
-const SCALE_PACE: f32 = 5.0;
+const SCALE_RATE_FACTOR: f32 = 5.0;
 /// Without a floor, a constant column would drive its scale to zero.
-const LEAST_LOG_SCALE: f32 = -6.0;
+const MIN_LOG_SCALE: f32 = -6.0;
 
-/// The state of all of a model's optimisers.
 #[derive(Debug)]
 pub struct Optimisers {
     encoder: Adam,
@@ -25,7 +24,6 @@ pub struct Optimisers {
 }
 
 impl Optimisers {
-    /// Fresh optimisers.
     pub fn new(model: &Autoencoder, config: StepSettings) -> Self {
         let encoder = model.encoder.network.weight_count();
         let (warp, critic) = match &model.encoder.family {
@@ -42,12 +40,11 @@ impl Optimisers {
         }
     }
 
-    /// Moves the encoder against a loss's gradient.
     pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         Error::unless_moved(descend(network, &mut self.encoder, gradient, step.adam(), step), "encoder", step.index)
     }
 
-    /// Moves an implicit encoder's warp against a loss's gradient.
+    /// Updates an implicit encoder's warp.
     pub fn warp(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         // A warp that outruns its density ratio learns to fool it, and squeezes the posterior flat.
         let settings = step.adam();
@@ -55,29 +52,27 @@ impl Optimisers {
         Error::unless_moved(descend(network, &mut self.warp, gradient, settings, step), "encoder", step.index)
     }
 
-    /// Moves the decoder and its likelihood's scales against a loss's gradients.
+    /// Updates the decoder and its likelihood's scales.
     pub fn decoder(&mut self, decoder: &mut Decoder, gradients: &DecoderGradients, step: &Step) -> Result<()> {
         let settings = step.adam();
         let moved = descend(&mut decoder.network, &mut self.decoder, &gradients.weights, settings, step);
-        let faster = AdamSettings { rate: SCALE_PACE * settings.rate, weight_decay: 0.0, ..settings };
+        let faster = AdamSettings { rate: SCALE_RATE_FACTOR * settings.rate, weight_decay: 0.0, ..settings };
         let scaled = self.scales.step(&mut decoder.log_scales, &step.pooled(&gradients.log_scales), faster);
-        decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(LEAST_LOG_SCALE));
+        decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(MIN_LOG_SCALE));
         Error::unless_moved(moved && scaled, "decoder", step.index)
     }
 
-    /// Moves the critic against a loss's gradient.
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         Error::unless_moved(self.critic.step(network, &step.pooled(gradient), step.adam()), "critic", step.index)
     }
 
-    /// Moves the encoder against the adversarial loss's gradient.
+    /// Updates the encoder on the adversarial loss.
     pub fn adversary(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         let settings = step.adam();
         let settings = AdamSettings { rate: step.config.method.adversarial_pace as f32 * settings.rate, ..settings };
         Error::unless_moved(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step.index)
     }
 
-    /// Walks the state.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         self.encoder.visit("adam.encoder", visitor);
         self.warp.visit("adam.warp", visitor);
@@ -88,7 +83,7 @@ impl Optimisers {
     }
 }
 
-/// Returns false if the gradient is not finite.
+/// One step of Adam, on the gradient averaged over the ranks. Returns false if the gradient is not finite.
 fn descend(network: &mut Network, adam: &mut Adam, gradient: &[f32], settings: AdamSettings, step: &Step) -> bool {
     network.change_statistics(|own| step.pooled(&own).into());
     network.update(|weights| adam.step(weights, &step.pooled(gradient), settings))

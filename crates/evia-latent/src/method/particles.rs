@@ -4,13 +4,13 @@ use super::{Start, StepSettings};
 use crate::sampler::StepSizes;
 use crate::{Matrix, Noise, Result, Visitor, distributed, len_of, matrix, require, values};
 
-/// The most values in the particles of all refits.
-const MOST_STORED: usize = 1 << 31;
+/// The most values in the particles of all ensemble members.
+const MAX_STORED: usize = 1 << 31;
 
 /// Each row's particles and step size, between its visits.
 ///
-/// On large data the model moves far between two visits. So particles are kept in units of the encoder's guess and
-/// step sizes relative to a shared one, and both move with the model.
+/// On large data the model moves far between two visits. So particles are stored standardised by the encoder's
+/// distribution, and step sizes relative to a shared one, and both move with the model.
 pub(super) struct Particles {
     copies: usize,
     latents: usize,
@@ -25,15 +25,15 @@ pub(super) struct Particles {
 impl Particles {
     pub fn new(config: StepSettings, rows: usize) -> Result<Self> {
         let stored = if config.method.start == Start::Buffer { rows } else { 0 };
+        let (copies, latents) = (config.posterior.sampler.particles, config.model.network.latent);
         require(
-            len_of(&[stored, config.members, config.posterior.sampler.particles, config.model.network.latent])
-                <= MOST_STORED,
+            len_of(&[stored, config.members, copies, latents]) <= MAX_STORED,
             "the rows' particles are past the limit of 2^31 values. Lower `particles`, or set `start` to encoder",
         )?;
         Ok(Self {
-            copies: config.posterior.sampler.particles,
-            latents: config.model.network.latent,
-            offsets: vec![0.0; stored * config.posterior.sampler.particles * config.model.network.latent],
+            copies,
+            latents,
+            offsets: vec![0.0; stored * copies * latents],
             visited: vec![0.0; stored],
             shared_log_step: config.posterior.sampler.step_size.ln() as f32,
             own_log_steps: vec![0.0; rows],
@@ -53,7 +53,7 @@ impl Particles {
         (matrix(offsets, self.latents), StepSizes { logs: matrix(logs, 1), chains: self.copies })
     }
 
-    /// Stores where `rows` ended, from each member's part of them. All keep every row, so a run resumes on any team.
+    /// Stores where `rows` ended, from each rank's part. Every rank keeps all rows, so any number can resume a run.
     pub fn put(&mut self, rows: &[usize], offsets: Matrix, sizes: StepSizes) {
         let width = self.copies * self.latents;
         if !self.offsets.is_empty() {

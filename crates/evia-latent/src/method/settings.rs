@@ -11,7 +11,7 @@ choice! {
     Start {
         /// Where they stood at the row's last visit, as in Algorithm 2.
         Buffer,
-        /// Around the encoder's answer, as in section B.1.
+        /// Around the encoder's output, as in section B.1.
         Encoder,
     }
 }
@@ -21,7 +21,7 @@ choice! {
     Negatives {
         /// The Gibbs samples, Eq. 16.
         Particles,
-        /// The encoder's answers, Eq. 32.
+        /// The encoder's latents, Eq. 32.
         Encoder,
     }
 }
@@ -35,7 +35,7 @@ settings! {
         warmup: f64 = 0.25 => FRACTION,
         /// The weight of the plain autoencoder's loss after the warm-up: the first term of Eq. 19.
         autoencoder_weight: f64 = 1.0 => WEIGHT,
-        /// The learning rate of section B.1's adversarial step on the encoder, as a multiple of the usual. Zero skips it.
+        /// The learning rate of section B.1's adversarial step, as a multiple of the usual one. Zero skips that step.
         adversarial_pace: f64 = 0.0 => WEIGHT,
         /// Where a row's chains start.
         start: Start = Start::Buffer,
@@ -62,7 +62,7 @@ pub struct StepSettings<'a> {
     pub optimiser: &'a OptimiserSettings,
     /// The model that is trained.
     pub model: &'a ModelSettings,
-    /// Its sampler.
+    /// The posterior and its sampler.
     pub posterior: &'a PosteriorSettings,
     /// The size of the ensemble, which counts towards the limits on memory.
     pub members: usize,

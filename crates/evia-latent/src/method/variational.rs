@@ -1,4 +1,4 @@
-//! The methods that follow a bound and nothing else: `vae`, `iwae`, `renyi` and `glbo`.
+//! The methods that only maximise an evidence bound: `vae`, `iwae`, `renyi` and `glbo`.
 
 use super::{BoundName, Estimator, Method, Metrics, Optimisers, Recipe, Step, autoencode};
 use crate::encoder::EncoderKind;

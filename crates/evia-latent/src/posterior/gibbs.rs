@@ -14,13 +14,13 @@ impl LogDensity for Conditioned<'_> {
 settings! {
     /// The weight of each term of the Gibbs posterior.
     GibbsWeights {
-        /// On the critic, w(z).
+        /// The weight on the critic, w(z).
         critic_weight: f64 = 1.0 => WEIGHT,
-        /// On log p(z). Eqs. 15 and 20 have 0, and Eq. 34 has 1.
+        /// The weight on log p(z). Eqs. 15 and 20 have 0, and Eq. 34 has 1.
         prior_weight: f64 = 1.0 => WEIGHT,
-        /// On log p(x | z): lambda.
+        /// lambda, the weight on log p(x | z).
         cost_weight: f64 = 1.0 => WEIGHT,
-        /// On half the squared distance from the anchor: rho.
+        /// rho, the weight on half the squared distance from the anchor.
         tether: f64 = 1e-4 => WEIGHT,
         /// gamma. It divides the utility of Eq. 8, which is the critic and the cost, but not the reference kernel.
         temperature: f64 = 1.0 => POSITIVE,
@@ -55,19 +55,19 @@ impl LogDensity for Gibbs<'_> {
         let GibbsWeights { critic_weight, prior_weight, cost_weight, tether, temperature } = self.weights;
         let [critic, prior, cost, tether, temperature] =
             [critic_weight, prior_weight, cost_weight, tether, temperature].map(|it| it as f32);
-        let pull = self.anchor.clone() - position.clone();
-        let log_density = pull.clone().square().sum_dim(1) * (-0.5 * tether);
+        let to_anchor = self.anchor.clone() - position.clone();
+        let log_density = to_anchor.clone().square().sum_dim(1) * (-0.5 * tether);
         let witness = self.critic.map(|critic| |z| critic.evaluate(z));
         let terms = [
             (cost / temperature, self.likelihood),
             (critic / temperature, witness.as_ref().map(|it| it as &dyn LogDensity)),
             (prior, self.prior),
         ];
-        let mut state = State { position, log_density, gradient: pull * tether };
+        let mut state = State { position, log_density, gradient: to_anchor * tether };
         for (weight, term) in terms {
             if let Some(term) = term.filter(|_| weight != 0.0) {
-                let own = term.at(state.position.clone());
-                state = state.times(own, weight);
+                let factor = term.at(state.position.clone());
+                state = state.times(factor, weight);
             }
         }
         state
@@ -82,11 +82,10 @@ pub fn generate(model: &Autoencoder, config: &PosteriorSettings, noise: &mut Noi
     }
     // A greater weight on the critic is there to match a likelihood, and here there is none.
     let weights = GibbsWeights { critic_weight: config.target.critic_weight.min(1.0), tether: 0.0, ..config.target };
-    let target =
-        &Gibbs { likelihood: None, prior: Some(prior), critic: model.critic.as_ref(), anchor: z.clone(), weights };
+    let critic = model.critic.as_ref();
+    let target = &Gibbs { likelihood: None, prior: Some(prior), critic, anchor: z.clone(), weights };
     let sampler: &dyn Sampler = if config.sampler.name == SamplerName::Langevin { &Langevin } else { &Mala };
     let step_size = matrix(vec![config.sampler.step_size as f32], 1);
-    (0..config.generation_steps)
-        .fold(target.at(z), |state, _| sampler.step(state, target, step_size.clone(), noise).0)
-        .position
+    let advance = |state, _| sampler.step(state, target, step_size.clone(), noise).0;
+    (0..config.generation_steps).fold(target.at(z), advance).position
 }

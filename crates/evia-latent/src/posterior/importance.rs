@@ -1,9 +1,9 @@
-//! Draws from a proposal, weighed against the declared model.
+//! Importance sampling of the posterior.
 
 use crate::encoder::{Draws, MeanField};
 use crate::{Matrix, Noise, Prior, log_sum_exp};
 
-/// Some successive draws for each row.
+/// Draws from a proposal q, with those of each row adjacent.
 #[derive(Debug)]
 pub struct Importance {
     /// The draws.
@@ -14,22 +14,20 @@ pub struct Importance {
 }
 
 impl Importance {
-    /// `copies` successive draws for each row.
+    /// Wraps `copies` successive draws for each row.
     pub fn new(Draws { z, log_density, .. }: Draws, prior: &Prior, copies: usize) -> Self {
         Self { log_ratio: prior.evaluate(z.clone()).0 - log_density, z, copies }
     }
 
-    /// Draws `copies` points for each row of `guess`. `noise` has a stream for each.
-    pub fn draw(guess: &MeanField, prior: &Prior, copies: usize, noise: &mut Noise) -> Self {
-        let (guess, offset) = (guess.repeated(copies), noise.normal(guess.mean.dims()[1]));
-        Self::new(
-            Draws { z: guess.place(offset.clone()), log_density: guess.log_density(offset), slope: None },
-            prior,
-            copies,
-        )
+    /// Draws `copies` points for each row of `proposal`. `noise` has a stream for each.
+    pub fn draw(proposal: &MeanField, prior: &Prior, copies: usize, noise: &mut Noise) -> Self {
+        let proposal = proposal.repeated(copies);
+        let offset = noise.normal(proposal.mean.dims()[1]);
+        let z = proposal.place(offset.clone());
+        Self { log_ratio: prior.evaluate(z.clone()).0 - proposal.log_density(offset), z, copies }
     }
 
-    /// Each row's importance-weighted bound on log p(x), and each draw's share of its row's weight, as columns.
+    /// Each row's importance-weighted bound on log p(x), and each draw's self-normalised weight, as columns.
     pub fn weigh(&self, log_likelihood: Matrix) -> (Matrix, Matrix) {
         let draws = log_likelihood.dims()[0];
         let log_weights = (log_likelihood + self.log_ratio.clone()).reshape([draws / self.copies, self.copies]);

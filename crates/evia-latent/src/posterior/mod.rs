@@ -39,7 +39,7 @@ settings! {
     } with {
         /// The transition kernel.
         sampler: SamplerSettings,
-        /// The density that it samples.
+        /// The weights of the Gibbs posterior's terms.
         target: GibbsWeights,
     }
 }
@@ -50,12 +50,8 @@ impl PosteriorSettings {
     /// The target is the plain posterior p(z | x). The critic was fitted to whole images and would drag a looser
     /// posterior away, and a few steps of an inexact sampler would hardly leave the encoder's output.
     pub fn for_inpainting(&self) -> Self {
-        let target = GibbsWeights {
-            critic_weight: 0.0,
-            cost_weight: self.hole_weight,
-            tether: self.target.tether,
-            ..Default::default()
-        };
+        let plain = GibbsWeights { critic_weight: 0.0, ..Default::default() };
+        let target = GibbsWeights { cost_weight: self.hole_weight, tether: self.target.tether, ..plain };
         if self.sampler.name.recipe().kind == SamplerKind::Exact {
             return Self { target, ..self.clone() };
         }
@@ -65,7 +61,7 @@ impl PosteriorSettings {
 
     /// These settings for the plain posterior, with chains long enough to show its shape.
     ///
-    /// Their starts are not resampled. That could put them all in one mode, and the others would never be missed.
+    /// The starting points are not resampled. That could put them all in one mode, and hide the others.
     fn for_evidence(&self, latents: usize) -> Self {
         let (burn_in, kept_steps) = (self.burn_in.max(16 + latents / 2), self.kept_steps.max(8 + latents / 2));
         let (chains, target) = (self.chains.max(4), GibbsWeights { tether: 0.0, ..Default::default() });

@@ -4,15 +4,15 @@ use std::f64::consts::PI;
 
 use crate::{LogDensity, Matrix, Noise, State};
 
-/// The round t, which a row's [`crate::sampler::Ellipsoids`] stretch over its posterior.
+/// The standard multivariate t, which a row's [`crate::sampler::Ellipsoids`] map onto its posterior.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Student {
+pub(super) struct StudentT {
     latents: usize,
     /// Heavy tails waste more draws in more dimensions, so the degrees of freedom grow with them.
     freedom: usize,
 }
 
-impl Student {
+impl StudentT {
     pub fn new(latents: usize) -> Self {
         Self { latents, freedom: 6 + latents / 2 }
     }
@@ -22,13 +22,13 @@ impl Student {
     }
 }
 
-impl LogDensity for Student {
+impl LogDensity for StudentT {
     fn at(&self, position: Matrix) -> State {
         let (freedom, latents) = (self.freedom as f64, self.latents as f64);
         let power = (freedom + latents) / 2.0;
         let constant = libm::lgamma(power) - libm::lgamma(freedom / 2.0) - latents / 2.0 * (freedom * PI).ln();
-        let reach = position.clone().square().sum_dim(1) / freedom + 1.0;
-        let gradient = position.clone() / reach.clone() * (-2.0 * power / freedom);
-        State { position, log_density: reach.log() * -power + constant, gradient }
+        let quadratic = position.clone().square().sum_dim(1) / freedom + 1.0;
+        let gradient = position.clone() / quadratic.clone() * (-2.0 * power / freedom);
+        State { position, log_density: quadratic.log() * -power + constant, gradient }
     }
 }
