@@ -8,17 +8,17 @@ use crate::method::Start;
 use crate::net::{ActivationName, Architecture, Schedule};
 use crate::train::SplitSettings;
 
-/// Held-out images fit best after about 30 passes, for hundreds of images and for thousands. Up to here little is lost.
-const SAFE_PASSES: usize = 64;
+/// Held-out images fit best after about 30 epochs, for hundreds of images or thousands. Up to this, little is lost.
+const SAFE_EPOCHS: usize = 64;
 
 /// What the defaults depend on.
 #[derive(Clone, Debug)]
 pub struct Profile {
-    /// The number of data.
+    /// The number of rows or images.
     pub rows: usize,
-    /// The shape of each.
+    /// The shape of a row or an image.
     pub layout: Layout,
-    /// The likelihood that suits their values.
+    /// The likelihood that suits the values.
     pub likelihood: LikelihoodName,
 }
 
@@ -80,8 +80,8 @@ impl Config {
         (model.prior.name, model.likelihood.widen_noise) = (PriorName::Fitted, true);
         // A likelihood sharpens with the number of pixels, and a 1-Lipschitz critic could not move its particles.
         posterior.target.critic_weight = (cells as f64).sqrt().round();
-        (posterior.burn_in, posterior.hole_weight) =
-            (burn_in(model.network.latent), hole_weight(model.likelihood.name));
+        posterior.burn_in = burn_in(model.network.latent);
+        posterior.hole_weight = hole_weight(model.likelihood.name);
     }
 
     /// Brings in the defaults of a method.
@@ -108,8 +108,8 @@ impl Config {
         method.warmup = 0.9;
         (method.autoencoder_weight, method.adversarial_pace, method.divergence_weight) = (10.0, 0.0, 1.0);
         (posterior.target.critic_weight, posterior.target.cost_weight) = (1.0, 1e-4);
-        (posterior.sampler.name, posterior.sampler.sampler_steps, posterior.sampler.step_size) =
-            (SamplerName::Langevin, 4, 5e-3);
+        posterior.sampler.name = SamplerName::Langevin;
+        (posterior.sampler.sampler_steps, posterior.sampler.step_size) = (4, 5e-3);
     }
 
     /// Brings in the defaults that depend on other settings, as the user has `chosen` those.
@@ -123,7 +123,7 @@ impl Config {
         }
         self.posterior.burn_in = self.posterior.burn_in.max(burn_in(chosen.model.network.latent));
         self.posterior.hole_weight = hole_weight(chosen.model.likelihood.name);
-        let is_long = chosen.optimiser.steps * chosen.optimiser.batch_size.min(*rows) > SAFE_PASSES * rows;
+        let is_long = chosen.optimiser.steps * chosen.optimiser.batch_size.min(*rows) > SAFE_EPOCHS * rows;
         // Early stopping may come before the learning rate has decayed, so the weights are averaged.
         if may_stop && is_long && !chosen.is_inpainter() {
             (self.patience, self.optimiser.averaging) = (3, 0.1);
@@ -135,7 +135,7 @@ fn burn_in(latent: usize) -> usize {
     16 + latent * 3 / 2
 }
 
-/// Errors in neighbouring grey levels go together, so a likelihood that takes them singly is overconfident.
+/// Errors in neighbouring grey levels are correlated, so a likelihood that treats them as independent is overconfident.
 fn hole_weight(likelihood: LikelihoodName) -> f64 {
     if likelihood == LikelihoodName::Levels { 0.25 } else { 1.0 }
 }

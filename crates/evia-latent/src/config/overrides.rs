@@ -1,4 +1,4 @@
-//! What the user changed, before the data supplies the rest.
+//! The settings that the user gave, which replace the defaults for the data.
 
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -87,7 +87,7 @@ impl Overrides {
         other.map_or(Ok(()), |key| Err(Error::Setting(format!("{}: {}", problem(key), keys.replace(' ', ", ")))))
     }
 
-    /// The seed among them, or else the default.
+    /// The seed among these settings, or else the default.
     pub fn seed(&self) -> u64 {
         self.0.get("seed").and_then(Value::as_integer).unwrap_or(0) as u64
     }

@@ -9,10 +9,10 @@ use crate::train::Batches;
 use crate::{Error, Key, Network, Result, Room, matrix, mean, pick};
 
 const CHECKED_ROWS: usize = 1024;
-/// In units of the mean's squared error. An untrained network stays under it.
-const WORST_ERROR: f32 = 10.0;
+/// The largest error of a sound network, in units of the mean's squared error. An untrained network stays under it.
+const MAX_ERROR: f32 = 10.0;
 
-/// A network in training. The whole data set is the bound's one datum.
+/// A network in training. The bound treats the whole data set as a single observation.
 pub struct Learner<'a> {
     /// The network so far.
     pub network: BayesianNetwork,
@@ -21,7 +21,7 @@ pub struct Learner<'a> {
     rows: Vec<usize>,
     batches: Batches,
     estimator: Estimator,
-    /// For the means, the deviations and the noise.
+    /// The optimisers of the weights' means, their log standard deviations, and the noise.
     adams: [Adam; 3],
 }
 
@@ -50,12 +50,12 @@ impl<'a> Learner<'a> {
             self.estimator.factors(&config.bound, &[0], log_weights).iter().map(|it| it.share).collect()
         };
         let mut gradient = self.network.gradient(&batch, self.rows.len(), draws, weigh);
-        gradient.iter_mut().for_each(|slope| *slope /= -(self.rows.len() as f32));
+        gradient.iter_mut().for_each(|entry| *entry /= -(self.rows.len() as f32));
         // The prior does the work of a weight decay.
         let usual = AdamSettings { weight_decay: 0.0, ..config.optimiser.at(index) };
-        // Deviations that widen as fast as the means learn switch most units off. A schedule's mean rate is half its peak.
-        let pace = 2.0 * config.widening / (config.optimiser.learning_rate * config.optimiser.steps as f64);
-        let slow = AdamSettings { rate: usual.rate * pace.min(1.0) as f32, ..usual };
+        // Deviations that widen as fast as the means learn switch most units off. The mean rate is half the peak rate.
+        let rate_factor = 2.0 * config.widening / (config.optimiser.learning_rate * config.optimiser.steps as f64);
+        let slow = AdamSettings { rate: usual.rate * rate_factor.min(1.0) as f32, ..usual };
         let count = self.network.plan.weight_count();
         let parts = self.network.parameters.chunks_mut(count).zip(gradient.chunks(count));
         let mut updates = parts.zip(&mut self.adams).zip([usual, slow, usual]);
@@ -63,19 +63,17 @@ impl<'a> Learner<'a> {
         Error::unless_moved(moved, "network", index)
     }
 
-    /// Fails if the network has blown up to finite numbers, which no gradient shows.
+    /// Fails if the network has diverged to finite numbers, which no gradient shows.
     pub fn check(&self) -> Result<()> {
         let Examples { inputs, targets } = self.examples;
         let (rows, width) = (targets.len().min(CHECKED_ROWS), inputs.len() / targets.len());
         let (inputs, targets) = (matrix(inputs[..rows * width].to_vec(), width), matrix(targets[..rows].to_vec(), 1));
         let error = |network: Network| mean((network.forward(inputs.clone()) - targets.clone()).square());
-        let worst = WORST_ERROR * mean(targets.clone().square()).max(1.0);
+        let worst = MAX_ERROR * mean(targets.clone().square()).max(1.0);
         if median(self.network.sample(2, Key::new(0)).map(error).collect()) < worst {
             return Ok(());
         }
-        Err(Error::Diverged {
-            step: self.config.optimiser.steps,
-            cause: "the network predicts far worse than the mean".into(),
-        })
+        let cause = "the network predicts far worse than the mean".into();
+        Err(Error::Diverged { step: self.config.optimiser.steps, cause })
     }
 }

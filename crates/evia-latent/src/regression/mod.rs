@@ -29,7 +29,8 @@ settings! {
         /// The bound.
         bound: BoundSettings = BoundSettings { estimator: EstimatorName::Groups, ..Default::default() },
     } where |it: &RegressionSettings| {
-        require(it.method.recipe().bound.is_some(), "a regression follows a bound. Choose ⟨method⟩ vae, iwae, renyi or glbo")
+        let problem = "a regression follows a bound. Choose ⟨method⟩ vae, iwae, renyi or glbo";
+        require(it.method.recipe().bound.is_some(), problem)
     }
 }
 
@@ -38,7 +39,7 @@ impl RegressionSettings {
     pub const KEYS: &str = "method seed steps batch_size hidden learning_rate widening schedule betas gradient_clip \
         bound_draws bound_temperature estimator groups smoothing";
 
-    /// The defaults for this many rows under a method. The network and the batches are those of section K.6.
+    /// The defaults for this many rows under a method. The network and the batches are the bounds paper's.
     pub fn suited_to(rows: usize, method: MethodName) -> Self {
         let mut settings = Self { method, ..Self::default() };
         settings.optimiser.steps = (250 * rows.isqrt()).clamp(2000, 30_000);

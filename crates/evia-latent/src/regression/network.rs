@@ -12,7 +12,7 @@ use crate::net::{Activation, Engine, perceptron};
 use crate::{Generator, Key, Network, Result, Room, Visitor, matrix, mean};
 
 /// A posterior that starts wide drowns the signal, and most units are switched off before they learn.
-const FIRST_LOG_SD: f32 = -5.0;
+const INITIAL_LOG_SD: f32 = -5.0;
 /// A draw with less of the gradient than this is not worth its backward pass.
 const NEGLIGIBLE: f64 = 1e-6;
 
@@ -38,7 +38,7 @@ impl Examples {
     }
 }
 
-/// q(theta), with the noise.
+/// A Bayesian neural network: the mean-field posterior q(theta) over its weights, and the noise's scale.
 #[derive(Clone, Debug)]
 pub struct BayesianNetwork {
     /// The layers. Each draw gives them weights of its own.
@@ -61,7 +61,7 @@ impl BayesianNetwork {
         Room::ANY.require(&[&layers], 2 * config.bound.draws_per_row())?;
         room.require(&[&layers], 2)?;
         let plan = Network::random(layers, 0.3, Key::new(config.seed).with("weights"), Engine::Fused);
-        let log_sds = vec![FIRST_LOG_SD; plan.weight_count()];
+        let log_sds = vec![INITIAL_LOG_SD; plan.weight_count()];
         Ok(Self { parameters: [plan.weights(), &log_sds, &[-1.0]].concat(), plan })
     }
 
@@ -82,9 +82,8 @@ impl BayesianNetwork {
         vectorized(
             #[inline(always)]
             || {
-                for ((offset, term), (mean, &log_sd)) in
-                    offsets.iter_mut().zip(&mut terms).zip(means.iter().zip(log_sds))
-                {
+                let moments = means.iter().zip(log_sds);
+                for ((offset, term), (mean, &log_sd)) in offsets.iter_mut().zip(&mut terms).zip(moments) {
                     let weight = mean + exp(log_sd) * *offset;
                     (*term, *offset) = (log_sd + 0.5 * (*offset * *offset - weight * weight), weight);
                 }
@@ -97,14 +96,14 @@ impl BayesianNetwork {
         (0..self.plan.weight_count()).map(|_| generator.sample(StandardNormal)).collect()
     }
 
-    /// Twice `pairs` networks from the posterior. Each pair lies opposite about the mean, which steadies their average.
+    /// Twice `pairs` networks from the posterior, in antithetic pairs, which reduce the variance of their average.
     pub fn sample(&self, pairs: usize, key: Key) -> impl Iterator<Item = Network> {
         let offsets = (0..pairs).map(move |pair| self.offsets(&mut key.at(pair).generator()));
         offsets.flat_map(|one| [one.iter().map(|it| -it).collect(), one]).map(|offsets| self.draw(offsets).network)
     }
 
-    /// The gradient of some draws' log weights, summed under the shares that `weigh` gives them. The batch stands for
-    /// `rows` examples.
+    /// The gradient of a weighted sum of some draws' log weights, with the coefficients that `weigh` gives them.
+    /// The batch stands for `rows` examples.
     pub fn gradient(
         &self,
         batch: &Examples,
@@ -116,49 +115,50 @@ impl BayesianNetwork {
         let (count, noise) = (batch.targets.len() as f32, self.noise());
         let (scale, precision) = (rows as f32 / count, noise.powi(-2));
         // The mean squared residual in units of the noise, and the gradient of the log likelihood.
-        let pass = |draw: &Draw, weights: bool| {
+        let evaluate = |draw: &Draw, weights: bool| {
             let Some(packed) = draw.network.packed() else {
                 let network = if weights { draw.network.tracked() } else { draw.network.clone() };
                 let output = network.forward(matrix(batch.inputs.clone(), self.plan.layers()[0].inputs));
                 let squares = (output - matrix(batch.targets.clone(), 1)).square() * precision;
-                let slopes =
-                    weights.then(|| network.gradient(&mut (squares.clone().sum() * (-0.5 * scale)).backward()));
-                return (mean(squares), slopes.unwrap_or_default());
+                let backward = || (squares.clone().sum() * (-0.5 * scale)).backward();
+                let gradient = if weights { network.gradient(&mut backward()) } else { Vec::new() };
+                return (mean(squares), gradient);
             };
-            let (tiles, found) =
-                packed.evaluate(&batch.inputs, Wanted { input: false, weights }, |tile, output, seed| {
-                    let residuals: Lanes;
-                    [residuals, seed[0]] = each_lane!(|lane| {
-                        let residual = targets.tile(tile)[0][lane] - output[0][lane];
-                        [residual, residual * precision * scale]
-                    });
-                    residuals.0
+            let wanted = Wanted { input: false, weights };
+            let (tiles, found) = packed.evaluate(&batch.inputs, wanted, |tile, output, seed| {
+                let residuals: Lanes;
+                [residuals, seed[0]] = each_lane!(|lane| {
+                    let residual = targets.tile(tile)[0][lane] - output[0][lane];
+                    [residual, residual * precision * scale]
                 });
+                residuals.0
+            });
             let squares = tiles.as_flattened()[..batch.targets.len()].iter().map(|it| it * it).sum::<f32>();
             (squares * precision / count, found.weights)
         };
         let draws: Vec<Draw> = (0..draws).map(|_| self.draw(self.offsets(generator))).collect();
         let log_weight = |draw: &Draw| {
-            draw.log_ratio - rows as f64 * f64::from(0.5 * pass(draw, false).0 + noise.ln() + HALF_LOG_TAU)
+            draw.log_ratio - rows as f64 * f64::from(0.5 * evaluate(draw, false).0 + noise.ln() + HALF_LOG_TAU)
         };
-        let shares = weigh(&draws.iter().map(log_weight).collect::<Vec<_>>());
+        let coefficients = weigh(&draws.iter().map(log_weight).collect::<Vec<_>>());
 
         let mut gradient = vec![0.0; self.parameters.len()];
-        let least = NEGLIGIBLE * shares.iter().sum::<f64>();
-        for (draw, share) in draws.iter().zip(shares).filter(|(_, share)| *share > least || share.is_nan()) {
-            let ((misfit, slopes), share) = (pass(draw, true), share as f32);
-            let (of_means, rest) = gradient.split_at_mut(slopes.len());
-            rest[slopes.len()] += share * rows as f32 * (misfit - 1.0);
-            let terms = slopes.iter().zip(draw.network.weights()).zip(self.moments().0);
-            for ((of_mean, of_log_sd), ((slope, weight), mean)) in of_means.iter_mut().zip(rest).zip(terms) {
-                *of_mean += share * (slope - weight);
-                *of_log_sd += share * ((slope - weight) * (weight - mean) + 1.0);
+        let threshold = NEGLIGIBLE * coefficients.iter().sum::<f64>();
+        let matters = |coefficient: f64| coefficient > threshold || coefficient.is_nan();
+        for (draw, coefficient) in draws.iter().zip(coefficients).filter(|&(_, coefficient)| matters(coefficient)) {
+            let ((misfit, partials), coefficient) = (evaluate(draw, true), coefficient as f32);
+            let (of_means, rest) = gradient.split_at_mut(partials.len());
+            rest[partials.len()] += coefficient * rows as f32 * (misfit - 1.0);
+            let terms = partials.iter().zip(draw.network.weights()).zip(self.moments().0);
+            for ((of_mean, of_log_sd), ((partial, weight), mean)) in of_means.iter_mut().zip(rest).zip(terms) {
+                *of_mean += coefficient * (partial - weight);
+                *of_log_sd += coefficient * ((partial - weight) * (weight - mean) + 1.0);
             }
         }
         gradient
     }
 
-    /// Walks the learned values.
+    /// Visits the learned parameters.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         let (means, rest) = self.parameters.split_at_mut(self.plan.weight_count());
         let (log_sds, log_noise) = rest.split_at_mut(means.len());

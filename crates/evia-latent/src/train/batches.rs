@@ -9,11 +9,11 @@ pub trait Rows: Sync {
     /// The number of rows.
     fn count(&self) -> usize;
 
-    /// These rows, in this order and in the units of this refit.
+    /// These rows, in this order and in the units of this ensemble member.
     fn batch(&self, member: usize, rows: &[usize]) -> Observed;
 }
 
-/// Shuffled passes over some rows. The rows left over differ from pass to pass.
+/// Minibatches from shuffled epochs. The rows left over differ from epoch to epoch.
 pub(crate) struct Batches {
     size: usize,
     key: Key,
@@ -28,14 +28,14 @@ impl Batches {
     /// `rows` must be the same at every call.
     pub fn at(&mut self, step: usize, rows: &[usize]) -> Vec<usize> {
         let size = self.size.min(rows.len());
-        let per_pass = rows.len() / size;
-        let pass = step / per_pass;
-        self.shuffled.take_if(|(held, _)| *held != pass);
+        let per_epoch = rows.len() / size;
+        let epoch = step / per_epoch;
+        self.shuffled.take_if(|(shuffled_for, _)| *shuffled_for != epoch);
         let (_, order) = self.shuffled.get_or_insert_with(|| {
             let mut order = rows.to_vec();
-            order.shuffle(&mut self.key.at(pass).generator());
-            (pass, order)
+            order.shuffle(&mut self.key.at(epoch).generator());
+            (epoch, order)
         });
-        order[step % per_pass * size..][..size].to_vec()
+        order[step % per_epoch * size..][..size].to_vec()
     }
 }

@@ -35,7 +35,7 @@ settings! {
         patience: usize = 0 => ITERATIONS,
         /// The steps between checkpoints.
         checkpoint_every: usize = 500 => STEPS,
-        /// The fraction of a batch's rows in which more cells are masked, so that the encoder meets new patterns of gaps.
+        /// The fraction of a batch's rows that get extra cells masked, to show the encoder new patterns of missingness.
         thinning: f64 = 0.0 => FRACTION,
     } with {
         /// The method and its loss.
@@ -46,7 +46,7 @@ settings! {
         optimiser: OptimiserSettings,
         /// The model.
         model: ModelSettings,
-        /// Its sampler.
+        /// The posterior and its sampler.
         posterior: PosteriorSettings,
         /// What an inpainter adds.
         inpainter: InpainterSettings,

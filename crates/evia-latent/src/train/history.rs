@@ -1,4 +1,4 @@
-//! The figures of a run, averaged between validations.
+//! The metrics of a run, averaged between validations.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::method::Metrics;
 pub struct Record {
     /// The steps taken.
     pub step: usize,
-    /// The mean of each figure since the last line.
+    /// The mean of each metric since the last line.
     pub figures: BTreeMap<String, f32>,
 }
 
@@ -37,7 +37,7 @@ impl History {
         self.records.push(Record { step, figures: means.collect() });
     }
 
-    /// The latest value of a figure.
+    /// The latest value of a metric.
     pub fn latest(&self, name: &str) -> Option<f32> {
         self.records.last()?.figures.get(name).copied()
     }

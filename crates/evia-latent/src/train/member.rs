@@ -1,4 +1,4 @@
-//! One of a run's models, with all that it carries from step to step.
+//! One ensemble member, with all the state of its training.
 
 use evia_stats::Fold;
 
@@ -6,7 +6,7 @@ use super::{Batches, Config, Fit, Rows, noise, prior};
 use crate::density::PriorName;
 use crate::inpainter::{Inpainter, InpainterOptimiser};
 use crate::method::{Method, Metrics, Optimisers, Step};
-use crate::{Autoencoder, Error, Key, Layout, Noise, Observed, Result, Room, Visitor, count_values, distributed};
+use crate::{Autoencoder, Key, Layout, Noise, Observed, Result, Room, Visitor, count_values, distributed, require};
 
 /// The networks, with what trains them.
 enum Learner {
@@ -23,8 +23,8 @@ impl Learner {
             return Ok(Self::Inpainter(inpainter.into(), optimiser.into()));
         }
         let model = shared.autoencoder(layout, key, room)?;
-        let (method, optimisers) =
-            ((config.method.name.recipe().build)(shared, rows)?, Optimisers::new(&model, shared));
+        let method = (config.method.name.recipe().build)(shared, rows)?;
+        let optimisers = Optimisers::new(&model, shared);
         Ok(Self::Autoencoder(model.into(), method, optimisers.into()))
     }
 
@@ -44,7 +44,7 @@ pub(super) struct Member<'a> {
     /// The moving average of the weights, or nothing if there is none.
     average: Vec<f32>,
     batches: Batches,
-    key: Key,
+    pub key: Key,
 }
 
 impl<'a> Member<'a> {
@@ -56,38 +56,34 @@ impl<'a> Member<'a> {
         data: &'a dyn Rows,
         room: Room,
     ) -> Result<Self> {
-        if distributed::size() > 1 && config.optimiser.batch_size.min(fold.training.len()) < 2 * distributed::size() {
-            return Err(Error::Setting(
-                "each rank needs two rows of a batch. Raise ⟨batch_size⟩, or use fewer ranks".into(),
-            ));
-        }
+        let batch_size = config.optimiser.batch_size.min(fold.training.len());
+        let problem = "each rank needs two rows of a batch. Raise ⟨batch_size⟩, or use fewer ranks";
+        require(distributed::size() <= 1 || batch_size >= 2 * distributed::size(), problem)?;
         let key = Key::new(config.seed).at(number);
         let mut learner = Learner::new(config, layout, data.count(), key.with("weights"), room)?;
         let weights = count_values(|visitor| learner.visit_weights(visitor));
-        Ok(Self {
-            average: vec![0.0; config.optimiser.averaging_weight(0).map_or(0, |_| weights)],
-            batches: Batches::new(config.optimiser.batch_size, key.with("batches")),
-
-            fold,
-            number,
-            data,
-            learner,
-            key,
-        })
+        let average = vec![0.0; config.optimiser.averaging_weight(0).map_or(0, |_| weights)];
+        let batches = Batches::new(config.optimiser.batch_size, key.with("batches"));
+        Ok(Self { fold, number, data, learner, average, batches, key })
     }
 
-    /// The rows of the step with this index, this member's part of their values, and the root of its randomness.
+    /// The values of these rows, in this member's units.
+    pub fn observed(&self, rows: &[usize]) -> Observed {
+        self.data.batch(self.number, rows)
+    }
+
+    /// The rows of the step with this index, this rank's part of their values, and the root of its randomness.
     pub fn batch(&mut self, config: &Config, index: usize) -> (Vec<usize>, Observed, Key) {
         let (rows, key) = (self.batches.at(index, &self.fold.training), self.key.with("step").at(index));
         let slots = distributed::part(rows.len());
-        let mut observed = self.data.batch(self.number, &rows[slots.clone()]);
+        let mut observed = self.observed(&rows[slots.clone()]);
         if config.thinning > 0.0 {
             observed = observed.thinned(config.thinning as f32, &mut Noise::part(key.with("thinning"), slots));
         }
         (rows, observed, key)
     }
 
-    /// Takes that step.
+    /// Takes the step with this index.
     pub fn learn(&mut self, config: &Config, index: usize, warming: bool) -> Result<Metrics> {
         let (rows, observed, key) = self.batch(config, index);
         let step = Step { config: config.for_step(), index, warming, rows: &rows, observed: &observed, key };
@@ -95,18 +91,18 @@ impl<'a> Member<'a> {
             Learner::Autoencoder(model, method, optimisers) => method.step(model, optimisers, &step),
             Learner::Inpainter(inpainter, optimiser) => optimiser.step(inpainter, &step),
         }?;
-        if let Some(pace) = config.optimiser.averaging_weight(index) {
+        if let Some(rate) = config.optimiser.averaging_weight(index) {
             let mut rest = &mut self.average[..];
             self.learner.visit_weights(&mut |_, _, weights| {
                 let means = rest.split_off_mut(..weights.len()).expect("as many");
-                weights.iter().zip(means).for_each(|(weight, mean)| *mean += pace * (weight - *mean));
+                weights.iter().zip(means).for_each(|(weight, mean)| *mean += rate * (weight - *mean));
             });
         }
         let (names, own): (Vec<_>, Vec<_>) = metrics.into_iter().unzip();
         Ok(names.into_iter().zip(step.pooled(&own).to_vec()).collect())
     }
 
-    /// Some networks, with their weights averaged if the run does that.
+    /// A copy of some networks, with their weights averaged if the run does that.
     fn averaged<T: Clone>(&self, networks: &T, visit: fn(&mut T, &mut Visitor)) -> T {
         let (mut networks, mut rest) = (networks.clone(), &self.average[..]);
         // Before the first step there is no average, only zeros.
@@ -120,44 +116,33 @@ impl<'a> Member<'a> {
 
     /// The model as it stands, if it is an autoencoder.
     pub fn model(&self) -> Option<Autoencoder> {
-        if let Learner::Autoencoder(model, ..) = &self.learner {
-            Some(self.averaged(&**model, Autoencoder::visit))
-        } else {
-            None
-        }
+        let Learner::Autoencoder(model, ..) = &self.learner else { return None };
+        Some(self.averaged(&**model, Autoencoder::visit))
     }
 
-    /// The same, with its prior and its noise fitted on at most `affordable` rows if the settings ask for that.
-    pub fn finished_model(&self, config: &Config, affordable: usize) -> Option<Autoencoder> {
+    /// The autoencoder, with its prior and its noise refitted on at most `max_rows` rows if the settings ask for that.
+    pub fn finished_model(&self, config: &Config, max_rows: usize) -> Option<Autoencoder> {
         let mut model = self.model()?;
         if config.model.prior.name == PriorName::Fitted {
-            let key = self.key.with("fitted prior");
-            model.prior =
-                prior::refitted(&model, (self.data, self.number), &self.fold, affordable, key).unwrap_or(model.prior);
+            model.prior = prior::refitted(&model, self, max_rows).unwrap_or(model.prior);
         }
         if config.model.likelihood.widen_noise {
-            noise::widen(&mut model, (self.data, self.number), &self.fold, affordable);
+            noise::widen(&mut model, self, max_rows);
         }
         Some(model)
     }
 
     /// The inpainter as it stands, if it is one.
     pub fn inpainter(&self) -> Option<Inpainter> {
-        if let Learner::Inpainter(inpainter, _) = &self.learner {
-            Some(self.averaged(&**inpainter, Inpainter::visit))
-        } else {
-            None
-        }
+        let Learner::Inpainter(inpainter, _) = &self.learner else { return None };
+        Some(self.averaged(&**inpainter, Inpainter::visit))
     }
 
     pub fn fit(&self, config: &Config, rows: &[usize]) -> Fit {
-        let batch = |rows: &[usize]| self.data.batch(self.number, rows);
         match &self.learner {
-            Learner::Autoencoder(model, ..) => {
-                Fit::of(&self.averaged(&**model, Autoencoder::visit), batch, rows, self.key)
-            }
+            Learner::Autoencoder(model, ..) => Fit::of(&self.averaged(&**model, Autoencoder::visit), self, rows),
             Learner::Inpainter(inpainter, _) => {
-                Fit::of_inpainter(&self.averaged(&**inpainter, Inpainter::visit), config, batch, rows, self.key)
+                Fit::of_inpainter(&self.averaged(&**inpainter, Inpainter::visit), config, self, rows)
             }
         }
     }

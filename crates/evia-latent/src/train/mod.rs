@@ -24,7 +24,7 @@ use crate::inpainter::Inpainter;
 use crate::method::{Metrics, Step};
 use crate::{Autoencoder, Layout, Result, Room, Visitor, distributed, visit_numbered};
 
-/// The steps that each of several refits takes in one go, while its weights are in cache.
+/// The steps that each of several ensemble members takes in one go, while its weights are in cache.
 const BURST: usize = 10;
 
 /// The steps after which a run validates. They thin out as learning slows.
@@ -32,9 +32,9 @@ fn validations() -> impl Iterator<Item = usize> {
     std::iter::successors(Some(20), |step| Some(step + (step / 8).max(20)))
 }
 
-/// As many of some rows as are worth the time.
-fn first(rows: &[usize], most: usize) -> &[usize] {
-    &rows[..rows.len().min(most)]
+/// At most `count` leading rows.
+fn first(rows: &[usize], count: usize) -> &[usize] {
+    &rows[..rows.len().min(count)]
 }
 
 /// The part of a trainer's state that is not arrays.
@@ -42,11 +42,11 @@ fn first(rows: &[usize], most: usize) -> &[usize] {
 pub struct Progress {
     /// The steps taken.
     pub step: usize,
-    /// The figures so far.
+    /// The metrics so far.
     pub history: History,
     /// The least validation loss so far, in a run that has patience.
     best: Option<f32>,
-    /// The validations since then.
+    /// The validations since the best one.
     stale: usize,
     /// Whether the warm-up ended early, for want of progress.
     warmed: bool,
@@ -60,7 +60,7 @@ pub struct Trainer<'a> {
     pub config: Config,
     /// Which rows each member trains on.
     pub split: Split,
-    /// How far it has come.
+    /// How far training has come.
     pub progress: Progress,
     members: Vec<Member<'a>>,
 }
@@ -93,11 +93,11 @@ impl<'a> Trainer<'a> {
         self.members.iter().filter_map(Member::model).collect()
     }
 
-    /// The same, to be used and not trained further: each has the prior and the noise that the settings want in the end.
+    /// The models for use and not for further training, with the prior and the noise refitted if the settings say so.
     pub fn finished_models(&self) -> Vec<Autoencoder> {
         // No more rows than training has seen, so that a short run stays short.
-        let affordable = (self.progress.step * self.config.optimiser.batch_size).max(1);
-        self.members.iter().filter_map(|member| member.finished_model(&self.config, affordable)).collect()
+        let max_rows = (self.progress.step * self.config.optimiser.batch_size).max(1);
+        self.members.iter().filter_map(|member| member.finished_model(&self.config, max_rows)).collect()
     }
 
     /// The inpainter so far, if the run has one.
@@ -107,14 +107,14 @@ impl<'a> Trainer<'a> {
 
     /// Whether the schedule has ended, or patience has run out.
     ///
-    /// The weights do not go back to where they validated best. Pooled refits average some of their overfitting
-    /// away, so they are best a little after each alone is.
+    /// The weights do not go back to where they validated best. An ensemble averages some overfitting away, so it is
+    /// best a little after each member alone is.
     pub fn is_done(&self) -> bool {
         self.progress.step >= self.config.optimiser.steps || self.progress.stale >= self.config.patience.max(1)
     }
 
     /// Whether the next step trains the plain autoencoder, ahead of the method proper.
-    pub fn is_warming(&self) -> bool {
+    fn is_warming(&self) -> bool {
         let Self { config, progress, .. } = self;
         config.method.name.recipe().warms_up && progress.step < config.warmup_steps() && !progress.warmed
     }
@@ -124,7 +124,7 @@ impl<'a> Trainer<'a> {
         if self.members.len() > 1 { BURST } else { 1 }
     }
 
-    /// Shows what each refit's next step will be given, without taking it.
+    /// Shows what each member's next step will be given, without taking it.
     pub fn preview(&mut self, mut see: impl FnMut(usize, &Step)) {
         let (config, index, warming) = (&self.config, self.progress.step, self.is_warming());
         for (number, member) in self.members.iter_mut().enumerate() {
@@ -133,7 +133,7 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// Takes a few steps, and validates if that is due. Returns whether a checkpoint is due and the models fit for one.
+    /// Takes a few steps, and validates if that is due. Returns whether a checkpoint is due and the models are sound.
     pub fn advance(&mut self) -> Result<bool> {
         let (start, config) = (self.progress.step, &self.config);
         let validation = validations().find(|&due| due > start).unwrap_or(usize::MAX).min(config.optimiser.steps);
@@ -155,17 +155,16 @@ impl<'a> Trainer<'a> {
 
     /// The fit on a few training rows.
     pub fn probe(&self) -> Fit {
-        Fit::mean(
-            self.members.par_iter().map(|member| member.fit(&self.config, first(&member.fold.training, 64))).collect(),
-        )
+        let fit = |member: &Member| member.fit(&self.config, first(&member.fold.training, 64));
+        Fit::mean(self.members.par_iter().map(fit).collect())
     }
 
-    /// Fails if the models have blown up, so that they are not saved. It changes nothing.
+    /// Fails if the models have diverged, so that they are not saved. It changes nothing.
     pub fn check(&self) -> Result<()> {
         self.progress.guard.check(self.probe(), self.progress.step)
     }
 
-    /// Walks every array that a checkpoint needs.
+    /// Visits every array that a checkpoint needs.
     pub fn visit(&mut self, visitor: &mut Visitor) {
         visit_numbered(&mut self.members, Member::visit, visitor);
     }
@@ -174,7 +173,7 @@ impl<'a> Trainer<'a> {
     pub fn learn(&mut self, steps: usize) -> Result<()> {
         let (config, start, warming) = (&self.config, self.progress.step, self.is_warming());
         let burst = |member: &mut Member| (start..start + steps).map(|at| member.learn(config, at, warming)).collect();
-        // A team's members must meet in one order.
+        // All ranks must run their collective operations in the same order.
         let bursts: Vec<Result<Vec<Metrics>>> = match distributed::size() {
             1 => self.members.par_iter_mut().map(burst).collect(),
             _ => self.members.iter_mut().map(burst).collect(),
@@ -192,8 +191,8 @@ impl<'a> Trainer<'a> {
     pub fn validate(&mut self) {
         self.progress.history.add(vec![("training_loss", self.probe().loss)]);
         let tested = self.members.par_iter().filter(|member| !member.fold.validation.is_empty());
-        let fits: Vec<Fit> =
-            tested.map(|member| member.fit(&self.config, first(&member.fold.validation, 512))).collect();
+        let fit = |member: &Member| member.fit(&self.config, first(&member.fold.validation, 512));
+        let fits: Vec<Fit> = tested.map(fit).collect();
         if !fits.is_empty() {
             let fit = Fit::mean(fits);
             self.progress.history.add(vec![("validation_loss", fit.loss)]);
@@ -202,7 +201,7 @@ impl<'a> Trainer<'a> {
                 self.progress.history.add(vec![("validation_mse", fit.squared_error)]);
             }
             if self.config.patience > 0 {
-                // As the noise narrows, one odd image would outweigh all that the others gain.
+                // As the noise narrows, one anomalous image would outweigh all that the others gain.
                 let (progress, loss) = (&mut self.progress, if has_images { fit.trimmed } else { fit.loss });
                 let is_best = progress.best.is_none_or(|best| loss < best);
                 progress.best = if is_best && loss.is_finite() { Some(loss) } else { progress.best };

@@ -1,57 +1,58 @@
-//! A last step of training: noise as wide as the errors on new images.
+//! A last step of training: widening the likelihood's noise to match the errors on held-out images.
 //!
-//! A network rebuilds a few hundred images better than it will any other, and the noise that it learns fits those. It would
-//! be far too sure of a hole, and its evidence for a new image would be thousands of nats too low.
+//! A network overfits a few hundred images, and the noise that it learns fits their errors. It would be overconfident
+//! when inpainting, and its evidence for a new image would be thousands of nats too low.
 
-use evia_stats::{Fold, moments};
+use evia_stats::moments;
 
-use super::{Rows, first};
+use super::{Member, first};
 use crate::density::Decoder;
 use crate::{Autoencoder, Matrix, Observed, doubles};
 
 /// The most rows of each kind whose errors are measured.
-const MOST: usize = 256;
+const MAX_ROWS: usize = 256;
 /// The least gap in the log of the squared errors that is worth closing.
-const CLEAR_GAP: f64 = 0.1;
+const MIN_GAP: f64 = 0.1;
 /// The widths that are tried.
 const WIDTHS: usize = 16;
 
-/// Widens the likelihood by up to the ratio of the errors on held-out rows to those on training rows, if it is clearly over 1.
+/// Widens the likelihood by up to the ratio of held-out errors to training errors, if that is clearly above 1.
 ///
-/// At most `affordable` rows of each kind are measured.
-pub(super) fn widen(model: &mut Autoencoder, (data, member): (&dyn Rows, usize), fold: &Fold, affordable: usize) {
+/// At most `max_rows` rows of each kind are measured.
+pub(super) fn widen(model: &mut Autoencoder, member: &Member, max_rows: usize) {
     if model.decoder.log_scales.is_empty() {
         return;
     }
     let encode = |rows: &[usize]| {
-        let observed = data.batch(member, rows);
+        let observed = member.observed(rows);
         (model.encoder.mean_field(&observed).mean, observed)
     };
-    // In logs, one odd image cannot speak for the rest.
+    // On a log scale, one outlier cannot dominate the mean.
     let log_errors = |(z, observed): &(Matrix, Observed)| {
         let squares = model.squared_errors(observed, z.clone()) / observed.known().sum_dim(1);
         doubles(squares.log()).into_iter().filter(|it| it.is_finite())
     };
-    let [held_out, training] =
-        [&fold.validation, &fold.training].map(|rows| first(rows, MOST.min(affordable)).chunks(64));
-    let batches = Vec::from_iter(held_out.map(encode));
+    let chunks = |rows| first(rows, MAX_ROWS.min(max_rows)).chunks(64);
+    let batches = Vec::from_iter(chunks(&member.fold.validation).map(encode));
     let held_out = Vec::from_iter(batches.iter().flat_map(log_errors));
-    let training = Vec::from_iter(training.flat_map(|rows| log_errors(&encode(rows))));
-    let ([own, own_spread], [usual, spread]) = (moments(held_out.iter().copied()), moments(training.into_iter()));
-    let (gap, chance) = (own - usual, 2.0 * spread.max(own_spread) / (held_out.len() as f64).sqrt());
-    if gap > CLEAR_GAP.max(chance) {
+    let training = Vec::from_iter(chunks(&member.fold.training).flat_map(|rows| log_errors(&encode(rows))));
+    let [held_out_mean, held_out_sd] = moments(held_out.iter().copied());
+    let [training_mean, training_sd] = moments(training.into_iter());
+    let gap = held_out_mean - training_mean;
+    let margin = 2.0 * training_sd.max(held_out_sd) / (held_out.len() as f64).sqrt();
+    if gap > MIN_GAP.max(margin) {
         model.decoder.log_scales = likeliest(&model.decoder, batches, gap as f32 / 2.0);
     }
 }
 
-/// The log scales that suit these latents and images best, each raised by at most `greatest`.
+/// The log scales of maximum likelihood for these latents and images, each raised by at most `max_rise`.
 ///
 /// In a short run the noise has not yet narrowed to the training errors, so the whole ratio would overshoot.
-fn likeliest(decoder: &Decoder, mut batches: Vec<(Matrix, Observed)>, greatest: f32) -> Vec<f32> {
+fn likeliest(decoder: &Decoder, mut batches: Vec<(Matrix, Observed)>, max_rise: f32) -> Vec<f32> {
     batches.iter_mut().for_each(|(z, _)| *z = decoder.network.forward(z.clone()));
     let tried = (0..=WIDTHS).map(|width| {
         let mut head = decoder.likelihood_only();
-        head.log_scales.iter_mut().for_each(|it| *it += greatest * width as f32 / WIDTHS as f32);
+        head.log_scales.iter_mut().for_each(|it| *it += max_rise * width as f32 / WIDTHS as f32);
         let fit = |(output, batch): &(Matrix, Observed)| doubles(head.given(batch, 1).log_likelihood(output.clone()));
         (batches.iter().flat_map(fit).sum::<f64>(), head.log_scales)
     });

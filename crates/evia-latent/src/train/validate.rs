@@ -1,13 +1,13 @@
-//! How well a model fits some rows, and when a poor fit means that it has blown up.
+//! How well a model fits some rows, and when a poor fit means that training has diverged.
 
 use evia_stats::quantile;
 use serde::{Deserialize, Serialize};
 
-use super::Config;
+use super::{Config, Member};
 use crate::encoder::Family;
 use crate::inpainter::Inpainter;
 use crate::posterior::Importance;
-use crate::{Autoencoder, Error, Key, Noise, Observed, Result, distributed, values};
+use crate::{Autoencoder, Error, Noise, Result, distributed, values};
 
 /// A model's fit, through its encoder alone. The same rows always get the same noise.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -18,7 +18,7 @@ pub struct Fit {
     pub squared_error: f32,
     /// The mean loss without the worst tenth of the rows, or the worst of a few.
     pub(super) trimmed: f32,
-    /// The upper quartile of the loss for each cell, which a few wild rows cannot move.
+    /// The upper quartile of the loss for each cell, which a few outliers cannot move.
     /// Short rows are noisy, so they count as longer.
     typical: f32,
 }
@@ -34,45 +34,39 @@ impl Fit {
         })
     }
 
-    pub(super) fn of(model: &Autoencoder, batch: impl Fn(&[usize]) -> Observed, rows: &[usize], key: Key) -> Self {
+    pub(super) fn of(model: &Autoencoder, member: &Member, rows: &[usize]) -> Self {
         let (mut losses, mut errors, mut cells) = (Vec::new(), Vec::new(), Vec::new());
         for rows in rows.chunks(64) {
-            let observed = batch(rows);
-            // A short row is cheap, and its posterior is far from the encoder's guess, so it gets more draws.
+            let observed = member.observed(rows);
+            // A short row is cheap, and its posterior is far from the encoder's, so it gets more draws.
             let copies = if observed.values().dims()[1] <= 100 { 32 } else { 8 };
             let encoded = model.encoder.encode(&observed);
-            let guess = encoded.mean_field();
+            let mean_field = encoded.mean_field();
             let bound = if model.encoder.is_point() {
-                model.decoder.given(&observed, 1).log_likelihood(guess.mean.clone())
+                model.decoder.given(&observed, 1).log_likelihood(mean_field.mean.clone())
             } else {
-                let noise = &mut Noise::new(rows.iter().map(|&row| key.with("validation").at(row)), copies);
+                let noise = &mut Noise::new(rows.iter().map(|&row| member.key.with("validation").at(row)), copies);
                 // An implicit encoder's density is only an estimate, and would give no bound.
                 let draws = match model.encoder.family {
                     Family::Flow(_) => Importance::new(encoded.draw(copies, noise), &model.prior, copies),
-                    _ => Importance::draw(&guess, &model.prior, copies, noise),
+                    _ => Importance::draw(&mean_field, &model.prior, copies, noise),
                 };
                 draws.weigh(model.decoder.given(&observed, copies).log_likelihood(draws.z.clone())).0
             };
-
             losses.extend(values(-bound));
-            errors.extend(values(model.squared_errors(&observed, guess.mean)));
+            errors.extend(values(model.squared_errors(&observed, mean_field.mean)));
             cells.extend(values(observed.known().sum_dim(1)));
         }
         Self::summed(&losses, &errors, &cells)
     }
 
     /// An inpainter's fit in fresh holes, without refinement. Its loss is the l1 error of Eq. 37.
-    pub(super) fn of_inpainter(
-        inpainter: &Inpainter,
-        config: &Config,
-        batch: impl Fn(&[usize]) -> Observed,
-        rows: &[usize],
-        key: Key,
-    ) -> Self {
+    pub(super) fn of_inpainter(inpainter: &Inpainter, config: &Config, member: &Member, rows: &[usize]) -> Self {
         let (mut config, mut sums) = (config.clone(), [0; 3].map(|_| Vec::new()));
         config.posterior.sampler.sampler_steps = 0;
         for rows in rows.chunks(64) {
-            let (whole, keys) = (batch(rows), Vec::from_iter(rows.iter().map(|&row| key.with("validation").at(row))));
+            let whole = member.observed(rows);
+            let keys = Vec::from_iter(rows.iter().map(|&row| member.key.with("validation").at(row)));
             let holed = inpainter.holed(&whole, &mut Noise::new(keys.iter().copied(), 1));
             let hidden = whole.known() - holed.known();
             let errors = (inpainter.complete(config.for_step(), &holed, &keys, 1) - whole.values()) * hidden.clone();
@@ -82,7 +76,7 @@ impl Fit {
         Self::summed(&sums[0], &sums[1], &sums[2])
     }
 
-    /// From each row's loss, squared error and number of cells.
+    /// The fit, from each row's loss, squared error and number of cells.
     fn summed(losses: &[f32], errors: &[f32], cells: &[f32]) -> Self {
         let mut best = losses.to_vec();
         best.sort_by(f32::total_cmp);
@@ -96,7 +90,7 @@ impl Fit {
     }
 }
 
-/// Tells a model that has blown up from one that is learning, by the typical loss on a few training rows.
+/// Detects that training has diverged, from the typical loss on a few training rows.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Guard {
     untrained: f32,
@@ -106,7 +100,7 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    /// The most steps between two looks.
+    /// The most steps between two checks.
     pub const EVERY: usize = 200;
     /// The steps for which a model may stay unsound, and unsaved, in the hope that it recovers.
     const PATIENCE: usize = 600;
@@ -124,7 +118,7 @@ impl Guard {
         Err(Error::Diverged { step, cause })
     }
 
-    /// Whether the model is sound. Fails once there is no hope for it.
+    /// Whether the model is sound. Fails once its loss is not finite, or it has been unsound for too long.
     pub fn watch(&mut self, fit: Fit, step: usize) -> Result<bool> {
         match self.check(fit, step) {
             Ok(()) => {
