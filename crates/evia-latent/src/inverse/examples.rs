@@ -7,15 +7,14 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use super::operator::rows_at_once;
-use super::temper::not_finite;
+use super::smc::not_finite;
 use super::{Anchor, InverseSettings, Inversion, Mixture, Operator, Setup};
 use crate::bound::log_mean_exp;
 use crate::{Critic, Key, Noise, Result, doubles, from_points, matrix, pick, values};
 
-/// The most examples that are used.
-const MOST: usize = 25_000;
-/// The steps between two looks at the held-out examples.
-const LOOK_EVERY: usize = 100;
+const MAX_EXAMPLES: usize = 25_000;
+/// The steps between two validations on the held-out examples.
+const VALIDATE_EVERY: usize = 100;
 /// The draws from the reference that estimate the critic's normaliser.
 const NORMALISING_DRAWS: usize = 1 << 15;
 
@@ -26,11 +25,11 @@ pub struct Learned {
     pub components: usize,
     /// The steps for which the critic trained.
     pub steps: usize,
-    /// What it adds to the log density of a held-out example. A critic that adds nothing clear is left flat, with 0.
+    /// What the critic adds to a held-out example's log density. A critic with no clear gain is left flat, with 0.
     pub gain: f64,
 }
 
-/// Learns from standardised `examples`, through an `operator` with unit noise, while `carry_on` hears of each look.
+/// Learns from standardised `examples`, through an `operator` with unit noise, asking `carry_on` at each validation.
 pub(super) fn learn(
     examples: &DMatrix<f64>,
     operator: &dyn Operator,
@@ -40,7 +39,7 @@ pub(super) fn learn(
     let key = Key::new(config.seed).with("examples");
     let mut order = Vec::from_iter(0..examples.nrows());
     order.shuffle(&mut key.generator());
-    order.truncate(MOST);
+    order.truncate(MAX_EXAMPLES);
     let (held_out, training) = order.split_at(order.len() / 5);
     let [held_out, training] = [held_out, training].map(|rows| examples.select_rows(rows));
     let clusters = FittedMixture::fit(&training, &held_out, config.prior_components);
@@ -70,13 +69,12 @@ pub(super) fn learn(
     let (mut average, mut best, mut stale) = (inversion.critic.clone(), None, 0);
     while learned.steps < config.optimiser.steps && stale < config.patience.max(1) {
         inversion.step()?;
-        let pace = config.optimiser.averaging_weight(learned.steps).unwrap_or(1.0);
+        let rate = config.optimiser.averaging_weight(learned.steps).unwrap_or(1.0);
         let latest = inversion.critic.network.weights();
-        average
-            .network
-            .update(|means| means.iter_mut().zip(latest).for_each(|(mean, it)| *mean += pace * (it - *mean)));
+        let blend = |(mean, weight): (&mut f32, &f32)| *mean += rate * (weight - *mean);
+        average.network.update(|means| means.iter_mut().zip(latest).for_each(blend));
         learned.steps += 1;
-        if learned.steps.is_multiple_of(LOOK_EVERY) || learned.steps == config.optimiser.steps {
+        if learned.steps.is_multiple_of(VALIDATE_EVERY) || learned.steps == config.optimiser.steps {
             let [gain, error] = gain(&average);
             stale += usize::from(config.patience > 0);
             if gain > learned.gain.max(2.0 * error) {

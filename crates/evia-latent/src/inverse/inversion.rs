@@ -1,7 +1,7 @@
 //! Algorithm 1: a critic learns a prior from its draws alone, through chains on observations of a known operator.
 
 use super::operator::Misfit;
-use super::temper::jump;
+use super::smc::jump;
 use super::{InverseSettings, Mixture, Operator};
 use crate::method::CriticOptimiser;
 use crate::net::{Adam, perceptron};
@@ -24,7 +24,7 @@ pub enum Anchor {
 
 /// What Algorithm 1 works on.
 pub struct Setup<'a> {
-    /// A. The noise's precision, lambda, is the setting `cost_weight`.
+    /// The operator A. The noise's precision, lambda, is the setting `cost_weight`.
     pub operator: &'a dyn Operator,
     /// The observations, one after another, with NaN in unknown cells.
     ///
@@ -41,7 +41,7 @@ pub struct Setup<'a> {
 
 /// Algorithm 1 in training.
 pub struct Inversion<'a> {
-    /// w.
+    /// The critic, w.
     pub critic: Critic,
     /// The buffer: `particles` successive points for each observation. They start as draws from the prior.
     pub buffer: Vec<f32>,
@@ -64,15 +64,12 @@ impl<'a> Inversion<'a> {
     /// An untrained critic. [`InverseSettings::new`] gives settings to start from.
     pub fn new(config: &'a InverseSettings, setup: Setup<'a>) -> Result<Self> {
         let ([cells, latents], key) = (setup.operator.shape(), Key::new(config.seed).with("inversion"));
-        if latents != config.network.latent
-            || setup.observations.is_empty()
-            || !setup.observations.len().is_multiple_of(cells)
-        {
-            return Err(Error::Data(format!(
-                "this operator needs `latent` = {latents}, and observations of {cells} values"
-            )));
+        let len = setup.observations.len();
+        if latents != config.network.latent || len == 0 || !len.is_multiple_of(cells) {
+            let problem = format!("this operator needs `latent` = {latents}, and observations of {cells} values");
+            return Err(Error::Data(problem));
         }
-        let rows = Vec::from_iter(0..setup.observations.len() / cells);
+        let rows = Vec::from_iter(0..len / cells);
         let owners = repeated(&rows, config.sampler.particles);
         let critic = config.critic.build(&config.network, key.with("critic"))?;
         let encoder = (setup.anchor == Anchor::Encoder).then(|| {
@@ -96,17 +93,16 @@ impl<'a> Inversion<'a> {
         })
     }
 
-    /// One pass through lines 4 to 12. Returns the critic's estimate of the divergence.
+    /// One iteration of Algorithm 1 (lines 4 to 12). Returns the critic's estimate of the divergence.
     pub fn step(&mut self) -> Result<f32> {
-        let (config, cells) = (self.config, self.setup.operator.shape()[0]);
-        let (rows, width) = (self.batches.at(self.steps, &self.rows), config.sampler.particles * config.network.latent);
+        let (config, [cells, latents]) = (self.config, self.setup.operator.shape());
+        let copies = config.sampler.particles;
+        let (rows, width) = (self.batches.at(self.steps, &self.rows), copies * latents);
         let key = Key::new(config.seed).with("inversion").at(self.steps);
-        let noise = &mut Noise::new([key], rows.len() * config.sampler.particles);
+        let noise = &mut Noise::new([key], rows.len() * copies);
         let observed = Observed::with_gaps(pick(self.setup.observations, cells, &rows), cells);
-        let mut sizes =
-            StepSizes { logs: matrix(pick(&self.log_steps, 1, &rows), 1), chains: config.sampler.particles };
-        let particles =
-            self.visit(&observed, matrix(pick(&self.buffer, width, &rows), config.network.latent), &mut sizes, noise);
+        let mut sizes = StepSizes { logs: matrix(pick(&self.log_steps, 1, &rows), 1), chains: copies };
+        let particles = self.visit(&observed, matrix(pick(&self.buffer, width, &rows), latents), &mut sizes, noise);
         for ((&row, own), log) in rows.iter().zip(values(particles.clone()).chunks(width)).zip(values(sizes.logs)) {
             self.buffer[row * width..][..width].copy_from_slice(own);
             self.log_steps[row] = log;
@@ -114,15 +110,14 @@ impl<'a> Inversion<'a> {
 
         let (settings, mut is_finite, mut gap) = (config.optimiser.at(self.steps), true, 0.0);
         for _ in 0..config.critic.critic_steps {
-            let positives = (self.setup.prior)(&repeated(&rows, config.sampler.particles), noise);
+            let positives = (self.setup.prior)(&repeated(&rows, copies), noise);
             let loss = self.critic.loss(positives, particles.clone(), config.critic.gradient_penalty(), noise);
             is_finite &= self.optimiser.step(&mut self.critic.network, &loss.gradient, settings);
             gap = loss.gap;
         }
         if let Some((network, adam)) = &mut self.encoder {
             let tracked = network.tracked();
-            let misfit =
-                (tracked.forward(observed.values()) - mean_copies(particles, config.sampler.particles)).square();
+            let misfit = (tracked.forward(observed.values()) - mean_copies(particles, copies)).square();
             let gradient = tracked.gradient(&mut misfit.mean().backward());
             is_finite &= network.update(|weights| adam.step(weights, &gradient, settings));
         }
@@ -130,7 +125,7 @@ impl<'a> Inversion<'a> {
         Error::unless_moved(is_finite, "critic or encoder", self.steps - 1).map(|()| gap)
     }
 
-    /// The encoder's answer for each row, or else the mean of its `particles`.
+    /// The encoder's output for each row, or else the mean of its `particles`.
     pub fn anchor(&self, observed: &Observed, particles: Matrix) -> Matrix {
         match &self.encoder {
             Some((network, _)) => network.forward(observed.values()),
@@ -146,16 +141,16 @@ impl<'a> Inversion<'a> {
         (0..visits).fold(start, |position, _| self.visit(observed, position, &mut sizes, noise))
     }
 
-    /// Lines 5 to 10.
+    /// Moves the particles of some observations under their Gibbs posterior, as in lines 5 to 10 of Algorithm 1.
     fn visit(&self, observed: &Observed, position: Matrix, sizes: &mut StepSizes, noise: &mut Noise) -> Matrix {
         let (config, sampler) = (self.config, &*self.sampler);
-        let likelihood =
-            &Misfit { operator: self.setup.operator, observed: observed.repeated(config.sampler.particles) };
+        let copies = config.sampler.particles;
+        let likelihood = &Misfit { operator: self.setup.operator, observed: observed.repeated(copies) };
         let target = Gibbs {
             likelihood: Some(likelihood),
             prior: self.setup.reference.map(|reference| reference as &dyn LogDensity),
             critic: Some(&self.critic),
-            anchor: repeat_rows(self.anchor(observed, position.clone()), config.sampler.particles),
+            anchor: repeat_rows(self.anchor(observed, position.clone()), copies),
             weights: config.target,
         };
 
@@ -174,7 +169,7 @@ impl<'a> Inversion<'a> {
         if !sampler.is_whitened() {
             return walk(state, &target).position;
         }
-        let (round, state) = Whitened::levelled(&target, state);
-        round.position(&walk(state, &round))
+        let (whitened, state) = Whitened::levelled(&target, state);
+        whitened.position(&walk(state, &whitened))
     }
 }

@@ -6,8 +6,8 @@ mod examples;
 mod inversion;
 pub mod onnx;
 mod operator;
+mod smc;
 mod solver;
-mod temper;
 
 pub use evia_stats::mixture::{Mixture, Part};
 pub use examples::Learned;
@@ -28,7 +28,7 @@ settings! {
         seed: u64 = 0 => SEED,
         /// The fewest particles in sequential Monte Carlo.
         chains: usize = 1024 => UP_TO_1024,
-        /// Their moves at the posterior itself, after tempering.
+        /// The particles' moves at the posterior itself, after tempering.
         burn_in: usize = 12 => ITERATIONS,
         /// The most Gaussians in a prior that is fitted to examples.
         prior_components: usize = 32 => UP_TO_1024,
@@ -39,7 +39,7 @@ settings! {
         network: NetworkSettings,
         /// The critic. In standardised latents a narrow mode or a sharp edge is steep, so it may be too.
         critic: CriticSettings = CriticSettings { lipschitz: 30.0, penalty_weight: 0.1, ..Default::default() },
-        /// How its weights are updated.
+        /// How the critic's weights are updated.
         optimiser: OptimiserSettings = OptimiserSettings {
             batch_size: 256, learning_rate: 0.01, schedule: Schedule::Constant, betas: [0.5, 0.99], averaging: 0.1,
             ..Default::default()

@@ -6,13 +6,13 @@ use crate::{LogDensity, Matrix, Observed, State, doubles, matrix, singles};
 
 /// A differentiable map from d latents to D values, applied to each row of a matrix.
 pub trait Operator: Sync {
-    /// D and d.
+    /// The numbers of outputs and of latents, D and d.
     fn shape(&self) -> [usize; 2];
 
     /// A(z). Unless [`Self::pull_back`] is written too, it must be made of Burn's operations.
     fn apply(&self, z: Matrix) -> Matrix;
 
-    /// The gradient in `z` of some function of A(z). `seed` turns A(z) into that function's gradient there.
+    /// The vector-Jacobian product: the gradient in `z` of a function of A(z), whose own gradient `seed` computes.
     fn pull_back(&self, z: Matrix, seed: &mut dyn FnMut(Matrix) -> Matrix) -> Matrix {
         let z = z.autodiff().require_grad();
         let output = self.apply(z.clone());
@@ -20,7 +20,7 @@ pub trait Operator: Sync {
         z.grad_remove(&mut gradients).expect("the operator depends on the latents")
     }
 
-    /// Its matrix, if it has one. Gaussian priors then have posteriors in closed form.
+    /// The operator as a matrix and an offset, if it is affine. Gaussian priors then have posteriors in closed form.
     fn affine(&self) -> Option<&Affine> {
         None
     }
@@ -28,7 +28,7 @@ pub trait Operator: Sync {
 
 /// Any function of Burn tensors, such as a module's `forward`.
 pub struct Function<F> {
-    /// D and d.
+    /// The numbers of outputs and of latents, D and d.
     pub shape: [usize; 2],
     /// From `[rows, d]` to `[rows, D]`.
     pub function: F,
@@ -49,7 +49,7 @@ impl<F: Fn(Matrix) -> Matrix + Sync> Operator for Function<F> {
 pub struct Affine {
     pub(super) matrix: DMatrix<f64>,
     pub(super) offset: DVector<f64>,
-    /// The same in single precision, with the matrix transposed.
+    /// The transposed matrix and the offset, in single precision.
     rounded: [Matrix; 2],
 }
 
@@ -63,14 +63,14 @@ impl Affine {
     /// The matrix and offset of an operator that is known to be affine.
     pub fn of(operator: &dyn Operator) -> Self {
         // Long probes keep the offset's rounding out of the matrix.
-        const REACH: f32 = 1024.0;
+        const PROBE_LENGTH: f32 = 1024.0;
         let [cells, latents] = operator.shape();
         let offset = DVector::from_vec(doubles(operator.apply(matrix(vec![0.0; latents], latents))));
-        let probes = (0..latents * latents).map(|at| REACH * f32::from(at % (latents + 1) == 0)).collect::<Vec<_>>();
+        let probes = Vec::from_iter((0..latents * latents).map(|at| PROBE_LENGTH * f32::from(at % (latents + 1) == 0)));
         let images = probes.chunks(32 * latents).flat_map(|it| doubles(operator.apply(matrix(it.to_vec(), latents))));
         let mut columns = DMatrix::from_iterator(cells, latents, images);
         columns.column_iter_mut().for_each(|mut column| column -= &offset);
-        Self::new(columns / f64::from(REACH), offset)
+        Self::new(columns / f64::from(PROBE_LENGTH), offset)
     }
 
     pub(super) fn new(entries: DMatrix<f64>, offset: DVector<f64>) -> Self {
@@ -126,7 +126,7 @@ pub(super) struct Misfit<'a> {
     pub observed: Observed,
 }
 
-/// The rows that an operator takes at once. A network keeps all its activations for the way back.
+/// The rows that an operator takes at once. A network keeps all its activations for the backward pass.
 pub(super) fn rows_at_once(operator: &dyn Operator) -> usize {
     ((1 << 16) / operator.shape()[0]).clamp(1, 4096).next_multiple_of(32)
 }

@@ -8,26 +8,25 @@ use nalgebra::{DMatrix, DVector};
 
 use super::examples::{self, Learned};
 use super::operator::{Misfit, Rescaled};
-use super::temper::{Origin, Path, not_finite};
+use super::smc::{Origin, Path, not_finite};
 use super::{Affine, InverseSettings, Mixture, Operator};
 use crate::sampler::SamplerKind;
-use crate::{Critic, Error, Key, LogDensity, Matrix, Noise, Observed, Result, doubles, mean, singles};
+use crate::{Critic, Error, Key, LogDensity, Matrix, Noise, Observed, Result, doubles, mean, require, singles};
 
-/// The fewest examples of a prior.
-const FEWEST_EXAMPLES: usize = 10;
+const MIN_EXAMPLES: usize = 10;
 /// The most particles that are tempered together. More draws take several runs, in the same memory.
-const MOST_PARTICLES: usize = 8192;
-/// The most noises between an observation and the prior's centre. Further out, its square would overflow.
-const FARTHEST: f64 = 1e15;
+const MAX_PARTICLES: usize = 8192;
+/// The most standard deviations of noise between an observation and the prior's centre. More would overflow.
+const MAX_DISTANCE: f64 = 1e15;
 
 /// What is known of the latents before the observation.
 #[derive(Clone, Debug)]
 pub enum LatentPrior {
-    /// Each is standard normal.
+    /// Each latent is standard normal.
     Normal,
-    /// Each is 1 with this chance, and otherwise 0.
+    /// Each latent is 1 with this probability, and otherwise 0.
     Binary(f64),
-    /// A density.
+    /// A Gaussian mixture.
     Mixture(Mixture),
     /// Draws from the prior, one after another.
     Examples(Vec<f64>),
@@ -35,10 +34,10 @@ pub enum LatentPrior {
 
 /// The posterior for one observation.
 #[derive(Debug)]
-pub struct Answer {
+pub struct Posterior {
     /// The draws, one after another.
     pub draws: Vec<f64>,
-    /// Whether they came from a closed form.
+    /// Whether the draws came from a closed form.
     pub is_exact: bool,
     /// The nats by which two independent populations disagreed on the evidence. More than 1 or 2 means trouble.
     pub doubt: f64,
@@ -48,7 +47,7 @@ pub struct Answer {
 
 enum Base {
     Bits(f32),
-    /// With its closed form for a complete observation, if the operator is affine.
+    /// A mixture, with its closed-form posterior for a complete observation, if the operator is affine.
     Mixture(Mixture, Option<Conjugate>),
 }
 
@@ -75,7 +74,7 @@ impl<'a> Solver<'a> {
 
     /// Sets the problem up. `noise` is one standard deviation, or one for each value.
     ///
-    /// While a prior is learned from examples, `carry_on` hears of the steps taken, and may end them.
+    /// While a prior is learned from examples, `carry_on` is given the steps taken, and stops training with false.
     pub fn new(
         operator: &'a dyn Operator,
         noise: &[f64],
@@ -100,7 +99,7 @@ impl<'a> Solver<'a> {
         let (operator, offset): (Box<dyn Operator>, _) = match operator.affine() {
             Some(Affine { matrix, offset, .. }) => {
                 let rescaled = matrix.map_with_location(|row, column, it| it * scale[column] / noise[row]);
-                if !rescaled.iter().all(|it| it.abs() < FARTHEST) {
+                if !rescaled.iter().all(|it| it.abs() < MAX_DISTANCE) {
                     return Err(not_finite());
                 }
                 (Box::new(Affine::new(rescaled, DVector::zeros(cells))), matrix * &centre + offset)
@@ -115,7 +114,7 @@ impl<'a> Solver<'a> {
             Base::Mixture(mixture, conjugate)
         };
         let (base, critic, learned) = match prior {
-            LatentPrior::Binary(chance) => (Base::Bits(*chance as f32), None, None),
+            LatentPrior::Binary(probability) => (Base::Bits(*probability as f32), None, None),
             LatentPrior::Normal => (base(Mixture::round(latents, 1.0)), None, None),
             LatentPrior::Mixture(mixture) => (base(mixture.standardised(&centre, &scale)), None, None),
             LatentPrior::Examples(_) => {
@@ -128,30 +127,30 @@ impl<'a> Solver<'a> {
     }
 
     /// `count` draws from the posterior of one observation, in which NaN marks an unknown value.
-    pub fn draw(&self, observation: &[f64], count: usize, key: Key) -> Result<Answer> {
+    pub fn draw(&self, observation: &[f64], count: usize, key: Key) -> Result<Posterior> {
         let [cells, latents] = self.operator.shape();
         if observation.len() != cells || count == 0 {
             return Err(Error::Data(format!("give an observation of {cells} values, and ask for a draw or more")));
         }
         let values = (DVector::from_column_slice(observation) - &self.offset).component_div(&self.noise);
-        if values.iter().any(|it| it.abs() > FARTHEST) {
+        if values.iter().any(|it| it.abs() > MAX_DISTANCE) {
             return Err(Error::Data("it is past the limit of 1e15 times the noise. Check the units of both".into()));
         }
         let observed = Observed::with_gaps(values.iter().map(|&it| it as f32).collect(), cells);
         let misfit = &Misfit { operator: &*self.operator, observed };
         let witness = self.critic.as_ref().map(|critic| |z| critic.evaluate(z));
-        let tempered = |origin: Origin, rest: &dyn LogDensity| {
-            let (path, mut draws, mut doubt) = (Path { origin: &origin, rest, heat: 0.0 }, Vec::new(), 0f64);
-            let runs = count.div_ceil(MOST_PARTICLES);
+        let tempered = |origin: Origin, potential: &dyn LogDensity| {
+            let (path, mut draws, mut discrepancy) = (Path { origin: &origin, potential, beta: 0.0 }, Vec::new(), 0f64);
+            let runs = count.div_ceil(MAX_PARTICLES);
             for run in 0..runs {
-                let (own, own_doubt) = path.draw(self.config, (count + run) / runs, key.at(run))?;
+                let (own, own_discrepancy) = path.draw(self.config, (count + run) / runs, key.at(run))?;
                 draws.extend(doubles(own));
-                doubt = doubt.max(own_doubt);
+                discrepancy = discrepancy.max(own_discrepancy);
             }
-            Ok((draws, Some(doubt)))
+            Ok((draws, Some(discrepancy)))
         };
-        let (mut draws, doubt) = match (&self.base, &witness) {
-            (Base::Bits(chance), _) => tempered(Origin::Bits(latents, *chance), misfit),
+        let (mut draws, discrepancy) = match (&self.base, &witness) {
+            (Base::Bits(probability), _) => tempered(Origin::Bits(latents, *probability), misfit),
             (Base::Mixture(prior, None), None) => tempered(Origin::Mixture(prior), misfit),
             (Base::Mixture(prior, None), Some(witness)) => tempered(Origin::Mixture(prior), &|z: Matrix| {
                 let state = misfit.at(z.clone()).times(witness.at(z), 1.0);
@@ -173,7 +172,7 @@ impl<'a> Solver<'a> {
         let is_unexplained = f64::from(squares) > expected + 6.0 * (2.0 * expected).sqrt() + 10.0;
         let units = self.centre.iter().zip(&self.scale).cycle();
         draws.iter_mut().zip(units).for_each(|(draw, (centre, scale))| *draw = centre + scale * *draw);
-        Ok(Answer { draws, is_exact: doubt.is_none(), doubt: doubt.unwrap_or(0.0), is_unexplained })
+        Ok(Posterior { draws, is_exact: discrepancy.is_none(), doubt: discrepancy.unwrap_or(0.0), is_unexplained })
     }
 
     fn closed_form(&self, prior: &Mixture, complete: &Conjugate, values: &DVector<f64>) -> Mixture {
@@ -188,17 +187,13 @@ impl<'a> Solver<'a> {
 
 fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &InverseSettings) -> Result<()> {
     let [cells, latents] = operator.shape();
-    if ![1, cells].contains(&noise.len()) || !noise.iter().all(|sd| (1e-30..1e30).contains(sd)) {
-        return Err(Error::Setting(format!(
-            "the noise must be one positive standard deviation, or one for each of the {cells} values"
-        )));
-    }
+    require(
+        [1, cells].contains(&noise.len()) && noise.iter().all(|sd| (1e-30..1e30).contains(sd)),
+        format_args!("the noise must be one positive standard deviation, or one for each of the {cells} values"),
+    )?;
     config.sampler.check_for(matches!(prior, LatentPrior::Binary(_)))?;
-    if !matches!(config.sampler.name.recipe().kind, SamplerKind::Exact | SamplerKind::Binary) {
-        return Err(Error::Setting(
-            "that `sampler` is not exact, so it cannot be tempered. Set it to hmc or mala".into(),
-        ));
-    }
+    let is_exact = matches!(config.sampler.name.recipe().kind, SamplerKind::Exact | SamplerKind::Binary);
+    require(is_exact, "that `sampler` is not exact, so it cannot be tempered. Set it to hmc or mala")?;
     let components = match prior {
         LatentPrior::Mixture(mixture) => mixture.components.len(),
         LatentPrior::Examples(_) => config.prior_components,
@@ -209,14 +204,14 @@ fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &I
         _ if components > most => {
             format!("under so large a matrix, the limit is {most} Gaussians in the prior. Use fewer")
         }
-        LatentPrior::Binary(chance) if !(1e-6..=1.0 - 1e-6).contains(chance) => {
+        LatentPrior::Binary(probability) if !(1e-6..=1.0 - 1e-6).contains(probability) => {
             return Err(Error::Setting("a bit's chance must lie between 0 and 1, as in binary:0.1".into()));
         }
         LatentPrior::Mixture(it) if it.dimensions() != latents => {
             format!("the mixture is for {} latents, and the operator takes {latents}. Make them agree", it.dimensions())
         }
-        LatentPrior::Examples(all) if all.len() < FEWEST_EXAMPLES * latents || !all.len().is_multiple_of(latents) => {
-            format!("a prior needs at least {FEWEST_EXAMPLES} examples of {latents} latents. Give more, or a mixture")
+        LatentPrior::Examples(all) if all.len() < MIN_EXAMPLES * latents || !all.len().is_multiple_of(latents) => {
+            format!("a prior needs at least {MIN_EXAMPLES} examples of {latents} latents. Give more, or a mixture")
         }
         LatentPrior::Examples(all) if !all.iter().all(|it| it.abs() < 1e100) => {
             "some examples have gaps or endless values. Drop them, or fill them with ⟨impute⟩".into()

@@ -6,20 +6,20 @@ use std::path::{Component, Path};
 use std::rc::Rc;
 
 use super::proto::{Node, Tensor};
-use super::{Problem, count, need};
+use super::{Problem, count, ensure};
 
 #[derive(Clone)]
 pub struct Constant {
     pub shape: Vec<usize>,
     pub values: Rc<[f64]>,
-    is_whole: bool,
+    is_integer: bool,
 }
 
 impl Constant {
     /// A list of whole numbers.
     pub fn list(values: impl Iterator<Item = f64>) -> Self {
         let values: Rc<[f64]> = values.collect();
-        Self { shape: vec![values.len()], values, is_whole: true }
+        Self { shape: vec![values.len()], values, is_integer: true }
     }
 
     /// `folder` is where any external data lies.
@@ -40,32 +40,31 @@ impl Constant {
             7 => long.map(i64::from_le_bytes).chain(tensor.longs.iter().copied()).map(|it| it as f64).collect(),
             _ => long.map(f64::from_le_bytes).chain(tensor.doubles.iter().copied()).collect(),
         };
-        need(values.len() == len, "some weights are truncated. Copy it again, with any .data file beside it")?;
-        Ok(Self { shape, values, is_whole: matches!(tensor.element, 6 | 7) })
+        ensure(values.len() == len, "some weights are truncated. Copy it again, with any .data file beside it")?;
+        Ok(Self { shape, values, is_integer: matches!(tensor.element, 6 | 7) })
     }
 
-    /// What a `Constant` node holds.
+    /// The value of a `Constant` node.
     pub fn of(node: &Node, folder: &Path) -> Problem<Self> {
         let attribute = node.attributes.first().ok_or("it has no value")?;
-        let scalar = |value: f64, is_whole| Self { shape: Vec::new(), values: [value].into(), is_whole };
+        let floats = attribute.floats.iter().copied().map(f64::from);
+        let scalar = |value: f64, is_integer| Self { shape: Vec::new(), values: [value].into(), is_integer };
         match (attribute.name.as_str(), &attribute.tensor) {
             (_, Some(tensor)) => Self::read(tensor, folder),
             ("value_int", _) => Ok(scalar(attribute.integer as f64, true)),
             ("value_float", _) => Ok(scalar(attribute.float.into(), false)),
             ("value_ints", _) => Ok(Self::list(attribute.integers.iter().map(|&it| it as f64))),
-            ("value_floats", _) => {
-                Ok(Self { is_whole: false, ..Self::list(attribute.floats.iter().map(|&it| it.into())) })
-            }
+            ("value_floats", _) => Ok(Self { is_integer: false, ..Self::list(floats) }),
             _ => Err("its value is not a number".into()),
         }
     }
 
-    /// Its entry for each place of an array of `shape`, by NumPy's rules.
+    /// The values broadcast to `shape`, by NumPy's rules.
     pub fn broadcast(&self, shape: &[usize]) -> Problem<Vec<f64>> {
         let mut own = self.shape.iter().rev().copied();
         let axes: Vec<(usize, usize)> = shape.iter().rev().map(|&axis| (axis, own.next().unwrap_or(1))).collect();
         let fits = own.all(|axis| axis == 1) && axes.iter().all(|&(axis, own)| own == axis || own == 1);
-        need(fits, "a constant does not fit the shape of one example")?;
+        ensure(fits, "a constant does not fit the shape of one example")?;
         let entry = |mut place: usize| {
             let (mut at, mut stride) = (0, 1);
             for &(axis, own) in &axes {
@@ -76,33 +75,27 @@ impl Constant {
         Ok((0..count(shape)?).map(entry).collect())
     }
 
-    /// The result of an operation whose inputs are all constant.
+    /// Constant folding: the result of an operation whose inputs are all constant.
     pub fn fold(node: &Node, inputs: &[&Self]) -> Problem<Self> {
         let is_list = inputs.iter().all(|it| it.shape.len() <= 1);
         let place = |list: &Self, at: f64| if at < 0.0 { at + list.values.len() as f64 } else { at } as usize;
         match (node.operation.as_str(), inputs) {
             ("Concat", _) if is_list => {
-                need(
-                    inputs.iter().map(|it| it.values.len()).sum::<usize>() <= 1 << 16,
-                    "it is for shapes, not weights",
-                )?;
+                let len: usize = inputs.iter().map(|it| it.values.len()).sum();
+                ensure(len <= 1 << 16, "it is for shapes, not weights")?;
                 Ok(Self::list(inputs.iter().flat_map(|it| it.values.iter().copied())))
             }
             ("Gather", [list, places]) if is_list => {
-                let values = places.values.iter().map(|&at| list.values.get(place(list, at)).copied()).collect();
-                let values: Option<_> = values;
-                Ok(Self {
-                    shape: places.shape.clone(),
-                    values: values.ok_or("an index is too large")?,
-                    ..Self::clone(list)
-                })
+                let entries = places.values.iter().map(|&at| list.values.get(place(list, at)).copied());
+                let values = entries.collect::<Option<_>>().ok_or("an index is too large")?;
+                Ok(Self { shape: places.shape.clone(), values, ..Self::clone(list) })
             }
             ("Slice", [list, start, end, rest @ ..]) if is_list && rest.get(1).is_none_or(|it| *it.values == [1.0]) => {
                 let [start, end] = [start, end].map(|it| it.values.first().map_or(0, |&at| place(list, at)));
                 Ok(Self::list(list.values.iter().copied().take(end).skip(start)))
             }
             ("Transpose", [it @ Self { shape, values, .. }]) if shape.len() == 2 => {
-                need(node.attribute("perm").is_none_or(|it| it.integers == [1, 0]), "it must swap two axes")?;
+                ensure(node.attribute("perm").is_none_or(|it| it.integers == [1, 0]), "it must swap two axes")?;
                 let values = (0..values.len()).map(|at| values[at % shape[0] * shape[1] + at / shape[0]]).collect();
                 Ok(Self { shape: vec![shape[1], shape[0]], values, ..Self::clone(it) })
             }
@@ -112,7 +105,7 @@ impl Constant {
                     "Add" => a + b,
                     "Sub" => a - b,
                     "Mul" => a * b,
-                    "Div" if larger.is_whole => (a / b).trunc(),
+                    "Div" if larger.is_integer => (a / b).trunc(),
                     "Div" => a / b,
                     _ => a.rem_euclid(b),
                 };
@@ -129,7 +122,7 @@ fn external(tensor: &Tensor, folder: &Path, len: usize) -> Problem<Vec<u8>> {
     let entry = |key: &str| tensor.external.iter().find(|it| it.key == key).map(|it| it.value.as_str());
     let name = Path::new(entry("location").unwrap_or_default());
     let is_inside = name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    need(is_inside, "it names weights outside its own folder. Export it again")?;
+    ensure(is_inside, "it names weights outside its own folder. Export it again")?;
     let (path, mut bytes) = (folder.join(name), Vec::new());
     let read = File::open(&path).and_then(|mut file| {
         file.seek(SeekFrom::Start(entry("offset").and_then(|it| it.parse().ok()).unwrap_or(0)))?;

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use crate::net::{Activation, Engine, Layer, activate};
 use crate::{Matrix, Network, indices, matrix};
 
-/// A value that depends on the latents. It has a row for each particle, which holds one whole example.
+/// A variable: a value that depends on the latents. It has a row for each particle, which holds one whole example.
 #[derive(Clone)]
-pub struct Flow {
+pub struct Var {
     /// 0 for the latents, and i + 1 for the result of step i.
     pub slot: usize,
     pub shape: Vec<usize>,
@@ -17,14 +17,14 @@ pub struct Flow {
     pub is_shared: bool,
 }
 
-impl Flow {
+impl Var {
     /// A row of constants, given in the example's order, to go with its columns.
     pub fn arrange(&self, values: &[f64]) -> Vec<f32> {
         self.order.iter().map(|&place| values[place] as f32).collect()
     }
 }
 
-/// A result, from those of all the steps before it.
+/// Computes a step's result from the latents and the results of all earlier steps.
 pub type Compute = Box<dyn Fn(&[Matrix]) -> Matrix + Send + Sync>;
 
 enum Step {
@@ -35,105 +35,102 @@ enum Step {
 #[derive(Default)]
 pub struct Program {
     steps: Vec<Step>,
-    /// Whether any step is more than an affine map.
-    pub is_curved: bool,
+    /// Whether any step is not an affine map.
+    pub is_nonlinear: bool,
     /// The weights and the values for one example, so far.
     pub size: usize,
 }
 
 impl Program {
-    /// The run of layers that ends in `flow`, if nothing else needs that value.
-    fn open_run(&mut self, flow: &Flow) -> Option<(&mut Vec<Layer>, &mut Vec<f32>)> {
-        match self.steps.get_mut(flow.slot.checked_sub(1).filter(|_| !flow.is_shared)?)? {
+    /// The run of layers that ends in `var`, if nothing else needs that value.
+    fn open_run(&mut self, var: &Var) -> Option<(&mut Vec<Layer>, &mut Vec<f32>)> {
+        match self.steps.get_mut(var.slot.checked_sub(1).filter(|_| !var.is_shared)?)? {
             Step::Layers { layers, weights, .. } => Some((layers, weights)),
             Step::Other(_) => None,
         }
     }
 
-    fn push(&mut self, like: Flow, step: Step) -> Flow {
+    fn push(&mut self, like: Var, step: Step) -> Var {
         self.steps.push(step);
         self.size += like.order.len();
-        Flow { slot: self.steps.len(), is_shared: false, ..like }
+        Var { slot: self.steps.len(), is_shared: false, ..like }
     }
 
-    /// A step whose result has the shape and order of `like`.
-    pub fn curve(&mut self, like: Flow, compute: Compute) -> Flow {
-        self.is_curved = true;
+    /// Adds a nonlinear step, whose result has the shape and order of `like`.
+    pub fn nonlinear(&mut self, like: Var, compute: Compute) -> Var {
+        self.is_nonlinear = true;
         self.push(like, Step::Other(compute))
     }
 
-    /// The same for a step that is affine.
-    pub fn straight(&mut self, like: Flow, compute: Compute) -> Flow {
+    /// Adds an affine step, whose result has the shape and order of `like`.
+    pub fn affine(&mut self, like: Var, compute: Compute) -> Var {
         self.push(like, Step::Other(compute))
     }
 
     /// Applies a layer. `output` gives the result's shape and order.
-    pub fn layer(&mut self, flow: &Flow, layer: Layer, mut own: Vec<f32>, output: Flow) -> Flow {
+    pub fn layer(&mut self, var: &Var, layer: Layer, mut own: Vec<f32>, output: Var) -> Var {
         self.size += own.len() + output.order.len();
-        let Some((layers, weights)) = self.open_run(flow) else {
-            return self.push(output, Step::Layers { input: flow.slot, layers: vec![layer], weights: own });
+        let Some((layers, weights)) = self.open_run(var) else {
+            return self.push(output, Step::Layers { input: var.slot, layers: vec![layer], weights: own });
         };
         layers.push(layer);
         weights.append(&mut own);
-        Flow { slot: flow.slot, is_shared: false, ..output }
+        Var { slot: var.slot, is_shared: false, ..output }
     }
 
-    pub fn activate(&mut self, flow: Flow, activation: Activation) -> Flow {
-        self.is_curved = true;
-        let last = self.open_run(&flow).and_then(|(layers, _)| layers.last_mut());
+    pub fn activate(&mut self, var: Var, activation: Activation) -> Var {
+        self.is_nonlinear = true;
+        let last = self.open_run(&var).and_then(|(layers, _)| layers.last_mut());
         if let Some(layer) = last.filter(|layer| layer.activation == Activation::Identity) {
             layer.activation = activation;
-            return flow;
+            return var;
         }
-        let slot = flow.slot;
-        self.curve(flow, Box::new(move |slots| activate(activation, slots[slot].clone())))
+        let slot = var.slot;
+        self.nonlinear(var, Box::new(move |slots| activate(activation, slots[slot].clone())))
     }
 
-    /// `flow * scale + shift`, with constants in the example's order.
-    pub fn rescale(&mut self, flow: Flow, scale: &[f64], shift: &[f64]) -> Flow {
-        let [scale, shift] = [scale, shift].map(|it| flow.arrange(it));
-        if let Some((layers, weights)) = self.open_run(&flow) {
+    /// `var * scale + shift`, with constants in the example's order.
+    pub fn rescale(&mut self, var: Var, scale: &[f64], shift: &[f64]) -> Var {
+        let [scale, shift] = [scale, shift].map(|it| var.arrange(it));
+        if let Some((layers, weights)) = self.open_run(&var) {
             let last = layers[layers.len() - 1];
-            let is_by_channel =
-                [&scale, &shift].iter().all(|it| it.chunks(last.outputs).all(|own| it.starts_with(own)));
-            if last.activation == Activation::Identity && is_by_channel {
+            let is_by_channel = |all: &[f32]| all.chunks(last.outputs).all(|pixel| all.starts_with(pixel));
+            if last.activation == Activation::Identity && is_by_channel(&scale) && is_by_channel(&shift) {
                 let own = weights.iter_mut().rev().take(last.weight_count());
                 own.zip(scale.iter().rev().cycle()).for_each(|(weight, scale)| *weight *= scale);
-                weights
-                    .iter_mut()
-                    .rev()
-                    .zip(shift[..last.outputs].iter().rev())
-                    .for_each(|(bias, shift)| *bias += shift);
-                return flow;
+                let biases = weights.iter_mut().rev();
+                biases.zip(shift[..last.outputs].iter().rev()).for_each(|(bias, shift)| *bias += shift);
+                return var;
             }
         }
-        let (slot, [scale, shift]) = (flow.slot, [scale, shift].map(|it| matrix(it, flow.order.len())));
-        self.straight(flow, Box::new(move |slots| slots[slot].clone() * scale.clone() + shift.clone()))
+        let (slot, [scale, shift]) = (var.slot, [scale, shift].map(|it| matrix(it, var.order.len())));
+        self.affine(var, Box::new(move |slots| slots[slot].clone() * scale.clone() + shift.clone()))
     }
 
-    /// The same value, with its columns in another order.
-    pub fn reorder(&mut self, flow: Flow, order: Rc<[usize]>) -> Flow {
-        if flow.order == order {
-            return flow;
+    /// Permutes a variable's columns into another order.
+    pub fn reorder(&mut self, var: Var, order: Rc<[usize]>) -> Var {
+        if var.order == order {
+            return var;
         }
         let mut columns = vec![0; order.len()];
-        flow.order.iter().enumerate().for_each(|(column, &place)| columns[place] = column);
+        var.order.iter().enumerate().for_each(|(column, &place)| columns[place] = column);
         let sources: Vec<usize> = order.iter().map(|&place| columns[place]).collect();
-        if let Some((layers, weights)) = self.open_run(&flow).filter(|it| it.0[it.0.len() - 1].outputs == order.len()) {
+        let run = self.open_run(&var).filter(|(layers, _)| layers[layers.len() - 1].outputs == order.len());
+        if let Some((layers, weights)) = run {
             // A dense layer can give its outputs in any order.
             let first = weights.len() - layers[layers.len() - 1].weight_count();
             for row in weights[first..].chunks_mut(order.len()) {
                 let moved: Vec<f32> = sources.iter().map(|&source| row[source]).collect();
                 row.copy_from_slice(&moved);
             }
-            return Flow { order, ..flow };
+            return Var { order, ..var };
         }
-        let (slot, sources) = (flow.slot, indices(sources));
-        self.straight(Flow { order, ..flow }, Box::new(move |slots| slots[slot].clone().select(1, sources.clone())))
+        let (slot, sources) = (var.slot, indices(sources));
+        self.affine(Var { order, ..var }, Box::new(move |slots| slots[slot].clone().select(1, sources.clone())))
     }
 
     /// The function from the latents to `output`.
-    pub fn finish(mut self, output: Flow) -> impl Fn(Matrix) -> Matrix + Sync {
+    pub fn finish(mut self, output: Var) -> impl Fn(Matrix) -> Matrix + Sync {
         let places = (0..output.order.len()).collect();
         let last = self.reorder(output, places).slot;
         let build = |step| match step {

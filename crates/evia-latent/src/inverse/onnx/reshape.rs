@@ -2,7 +2,7 @@
 
 use super::constant::Constant;
 use super::proto::Node;
-use super::{Problem, count, need};
+use super::{Problem, count, ensure};
 
 pub const OPERATIONS: &[&str] = &["Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"];
 
@@ -42,6 +42,6 @@ pub fn apply(node: &Node, shape: &[usize], argument: Option<&Constant>, batch: O
         ("Reshape" | "Unsqueeze", _) => return Err("its shape must be a constant".into()),
         _ => shape.to_vec(),
     };
-    need(count(&result)? == count(shape)?, "it mixes the examples of a batch. Export with a batch of one")?;
+    ensure(count(&result)? == count(shape)?, "it mixes the examples of a batch. Export with a batch of one")?;
     Ok(result)
 }

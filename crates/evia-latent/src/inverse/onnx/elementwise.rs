@@ -1,40 +1,21 @@
-//! Activations and arithmetic, which treat each value alike.
+//! Elementwise operations: activations and arithmetic.
 
 use burn::tensor::activation::{gelu, hard_sigmoid, log_sigmoid, relu};
 
-use super::program::{Compute, Flow, Program};
+use super::program::{Compute, Program, Var};
 use super::proto::Node;
-use super::{Problem, Value, need};
+use super::{Problem, Value, ensure};
 use crate::net::Activation;
 use crate::{Matrix, matrix};
 
-pub const OPERATIONS: &[&str] = &[
-    "Abs",
-    "Add",
-    "Clip",
-    "Div",
-    "Elu",
-    "Erf",
-    "Exp",
-    "Gelu",
-    "Greater",
-    "HardSigmoid",
-    "HardSwish",
-    "LeakyRelu",
-    "Mish",
-    "Mul",
-    "Neg",
-    "PRelu",
-    "Pow",
-    "Relu",
-    "Selu",
-    "Sigmoid",
-    "Softplus",
-    "Sub",
-    "Swish",
-    "Tanh",
-    "Where",
-];
+const RECTIFIERS: &[&str] =
+    &["Elu", "Gelu", "HardSwish", "LeakyRelu", "Mish", "PRelu", "Relu", "Selu", "Softplus", "Swish"];
+const SIGMOIDS: &[&str] = &["Erf", "HardSigmoid", "Sigmoid", "Tanh"];
+const ARITHMETIC: &[&str] = &["Abs", "Add", "Clip", "Div", "Exp", "Greater", "Mul", "Neg", "Pow", "Sub", "Where"];
+
+pub fn supports(operation: &str) -> bool {
+    [RECTIFIERS, SIGMOIDS, ARITHMETIC].iter().any(|group| group.contains(&operation))
+}
 
 fn softplus(x: Matrix) -> Matrix {
     -log_sigmoid(-x)
@@ -44,8 +25,8 @@ fn elu(x: Matrix, floor: f32) -> Matrix {
     relu(x.clone()) + ((-relu(-x)).exp() - 1.0) * floor
 }
 
-/// One of the [`OPERATIONS`], of whose `inputs` `flow` is one.
-pub fn apply(program: &mut Program, node: &Node, flow: Flow, inputs: &[Option<&Value>]) -> Problem<Flow> {
+/// Applies an elementwise operation. `var` is one of its `inputs`.
+pub fn apply(program: &mut Program, node: &Node, var: Var, inputs: &[Option<&Value>]) -> Problem<Var> {
     let scalar = |at: usize, default: f32| match inputs.get(at).copied().flatten() {
         None => Ok(default),
         Some(Value::Constant(it)) if it.values.len() == 1 => Ok(it.values[0] as f32),
@@ -53,12 +34,12 @@ pub fn apply(program: &mut Program, node: &Node, flow: Flow, inputs: &[Option<&V
     };
     let alpha = |default: f32| node.float("alpha", default);
     let function: Box<dyn Fn(Matrix) -> Matrix + Send + Sync> = match node.operation.as_str() {
-        "Relu" => return Ok(program.activate(flow, Activation::LeakyRelu(0.0))),
-        "LeakyRelu" => return Ok(program.activate(flow, Activation::LeakyRelu(alpha(0.01)))),
-        "Abs" => return Ok(program.activate(flow, Activation::LeakyRelu(-1.0))),
-        "Tanh" => return Ok(program.activate(flow, Activation::Tanh)),
-        "Sigmoid" => return Ok(program.activate(flow, Activation::Sigmoid)),
-        "Swish" if alpha(1.0) == 1.0 => return Ok(program.activate(flow, Activation::Silu)),
+        "Relu" => return Ok(program.activate(var, Activation::LeakyRelu(0.0))),
+        "LeakyRelu" => return Ok(program.activate(var, Activation::LeakyRelu(alpha(0.01)))),
+        "Abs" => return Ok(program.activate(var, Activation::LeakyRelu(-1.0))),
+        "Tanh" => return Ok(program.activate(var, Activation::Tanh)),
+        "Sigmoid" => return Ok(program.activate(var, Activation::Sigmoid)),
+        "Swish" if alpha(1.0) == 1.0 => return Ok(program.activate(var, Activation::Silu)),
         "Neg" => Box::new(|x| -x),
         "Exp" => Box::new(Matrix::exp),
         "Erf" => Box::new(Matrix::erf),
@@ -86,13 +67,14 @@ pub fn apply(program: &mut Program, node: &Node, flow: Flow, inputs: &[Option<&V
             let power = scalar(1, 1.0)?;
             Box::new(move |x| x.powf_scalar(power))
         }
-        _ => return combine(program, node, flow, inputs),
+        _ => return combine(program, node, var, inputs),
     };
-    let slot = flow.slot;
-    Ok(program.curve(flow, Box::new(move |slots| function(slots[slot].clone()))))
+    let slot = var.slot;
+    Ok(program.nonlinear(var, Box::new(move |slots| function(slots[slot].clone()))))
 }
 
-fn combine(program: &mut Program, node: &Node, flow: Flow, inputs: &[Option<&Value>]) -> Problem<Flow> {
+/// An operation with several operands.
+fn combine(program: &mut Program, node: &Node, var: Var, inputs: &[Option<&Value>]) -> Problem<Var> {
     let (name, inputs) = (node.operation.as_str(), Vec::from_iter(inputs.iter().flatten().copied()));
     // Arithmetic with a constant is an affine map, which a layer can often take in.
     type Rule = fn(f64) -> f64;
@@ -102,14 +84,15 @@ fn combine(program: &mut Program, node: &Node, flow: Flow, inputs: &[Option<&Val
         ("Sub", [Value::Constant(it), _]) => (it, |_| -1.0, |it| it),
         ("Sub", [_, Value::Constant(it)]) => (it, |_| 1.0, |it| -it),
         ("Div", [_, Value::Constant(it)]) => (it, f64::recip, |_| 0.0),
-        _ => return join(program, name, flow, &inputs),
+        _ => return broadcast_operands(program, name, var, &inputs),
     };
-    let values = constant.broadcast(&flow.shape)?;
+    let values = constant.broadcast(&var.shape)?;
     let [scale, shift] = [scale, shift].map(|of| Vec::from_iter(values.iter().copied().map(of)));
-    Ok(program.rescale(flow, &scale, &shift))
+    Ok(program.rescale(var, &scale, &shift))
 }
 
-fn join(program: &mut Program, name: &str, flow: Flow, inputs: &[&Value]) -> Problem<Flow> {
+/// An operation with several operands, other than affine arithmetic with a constant.
+fn broadcast_operands(program: &mut Program, name: &str, var: Var, inputs: &[&Value]) -> Problem<Var> {
     let function: fn(Matrix, Matrix, Matrix) -> Matrix = match (name, inputs.len()) {
         ("Add", 2) => |a, b, _| a + b,
         ("Sub", 2) => |a, b, _| a - b,
@@ -124,19 +107,18 @@ fn join(program: &mut Program, name: &str, flow: Flow, inputs: &[&Value]) -> Pro
     let mut operand = |value: &&Value| -> Problem<Compute> {
         match value {
             Value::Constant(it) => {
-                let row = matrix(flow.arrange(&it.broadcast(&flow.shape)?), flow.order.len());
+                let row = matrix(var.arrange(&it.broadcast(&var.shape)?), var.order.len());
                 Ok(Box::new(move |_| row.clone()))
             }
-            Value::Flow(it) => {
-                need(it.shape == flow.shape, "its inputs must have one shape")?;
-                let slot = program.reorder(it.clone(), flow.order.clone()).slot;
+            Value::Var(it) => {
+                ensure(it.shape == var.shape, "its inputs must have one shape")?;
+                let slot = program.reorder(it.clone(), var.order.clone()).slot;
                 Ok(Box::new(move |slots| slots[slot].clone()))
             }
         }
     };
     let operands = inputs.iter().map(&mut operand).collect::<Problem<Vec<_>>>()?;
     let last = operands.len() - 1;
-    let compute =
-        Box::new(move |slots: &[Matrix]| function(operands[0](slots), operands[1](slots), operands[last](slots)));
-    Ok(if matches!(name, "Add" | "Sub") { program.straight(flow, compute) } else { program.curve(flow, compute) })
+    let compute: Compute = Box::new(move |all| function(operands[0](all), operands[1](all), operands[last](all)));
+    Ok(if matches!(name, "Add" | "Sub") { program.affine(var, compute) } else { program.nonlinear(var, compute) })
 }
