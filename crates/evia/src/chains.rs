@@ -1,4 +1,4 @@
-//! What the tasks on tables and on images share: chains on chunks of rows, and latents to decode.
+//! Helpers for both tables and images: MCMC on chunks of rows, and latents to decode.
 
 use evia_data::Array;
 use evia_latent::posterior::{Health, HealthSummary, run_chains};
@@ -9,12 +9,12 @@ use crate::{Error, Result, Watcher, check_size, chunk_rows, distributed};
 /// The most kept steps that are decoded for a mean. Neighbouring steps add little.
 const DECODED_STEPS: usize = 8;
 
-/// What a row's noise is a function of.
+/// How a row's random key is derived.
 #[derive(Clone, Copy)]
 pub enum Keyed {
-    /// Its values, so that its mean does not depend on where it stands.
+    /// From the row's values, so that its posterior mean does not depend on its position.
     ByContent(Key),
-    /// Its number, so that equal rows get independent draws.
+    /// From the row's index, so that equal rows get independent draws.
     ByNumber(Key),
 }
 
@@ -34,7 +34,7 @@ pub fn posterior_key(seed: u64) -> Key {
     Key::new(seed).with("posterior")
 }
 
-/// Chains on each chunk of some rows in turn.
+/// An MCMC job, which samples the posteriors of some rows one chunk at a time.
 pub struct Chunks<'a> {
     /// The number of values in a row.
     pub cells: usize,
@@ -53,7 +53,8 @@ impl Chunks<'_> {
 
     /// Hands `consume` each chunk's kept steps.
     pub fn run(self, model: &Autoencoder, watcher: &mut dyn Watcher, mut consume: impl FnMut(Vec<Matrix>)) -> Health {
-        let (size, Self { config, data, rows, keyed, .. }) = (self.size(), self);
+        let Self { config, data, rows, keyed, .. } = self;
+        let size = self.size();
         let mut health = Health::default();
         for (index, chunk) in rows.chunks(size).enumerate() {
             watcher.progress((index * size) as f64 / rows.len() as f64, "sampling posteriors");
@@ -66,7 +67,7 @@ impl Chunks<'_> {
     }
 }
 
-/// The health of all of a team's rows, given that of this member's.
+/// The sampler diagnostics over all ranks, given this rank's.
 pub fn pooled(own: Health) -> HealthSummary {
     let mut all = Health::default();
     distributed::gather(vec![own]).into_iter().for_each(|part| all.merge(part));
@@ -75,7 +76,7 @@ pub fn pooled(own: Health) -> HealthSummary {
 
 /// The mean over steps and over each row's chains.
 pub fn average(steps: impl Iterator<Item = Matrix>, chains: usize) -> Vec<f32> {
-    let (sum, count) = steps.map(|step| (step, 1)).reduce(|a, b| (a.0 + b.0, a.1 + b.1)).expect("a kept step");
+    let (sum, count) = steps.zip(1..).reduce(|(sum, _), (step, count)| (sum + step, count)).expect("a kept step");
     values(sum_copies(sum, chains) / (count * chains) as f32)
 }
 
@@ -85,7 +86,7 @@ pub fn thinned(kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
     kept.into_iter().rev().step_by(stride)
 }
 
-/// The images at those steps.
+/// The decoder's mean at each of the [`thinned`] steps.
 pub fn decoded(model: &Autoencoder, kept: Vec<Matrix>) -> impl Iterator<Item = Matrix> {
     thinned(kept).map(|z| model.decoder.mean(z))
 }
@@ -95,13 +96,13 @@ pub fn sample_noise(seed: u64, rows: &[usize]) -> Noise {
     Noise::new(rows.iter().map(|&row| Key::new(seed).with("sample").at(row)), 1)
 }
 
-/// `count` points that lie evenly on the line from one of two `ends` to the other.
+/// Linear interpolation: `count` evenly spaced points from one of two `ends` to the other.
 pub fn between(ends: Matrix, count: usize) -> Matrix {
-    let shares = (0..count).map(|step| step as f32 / (count - 1).max(1) as f32);
-    matrix(shares.flat_map(|share| [1.0 - share, share]).collect(), 2).matmul(ends)
+    let fractions = (0..count).map(|step| step as f32 / (count - 1).max(1) as f32);
+    matrix(fractions.flat_map(|fraction| [1.0 - fraction, fraction]).collect(), 2).matmul(ends)
 }
 
-/// Checked latents that a user gave, in chunks, for a decoder of this many `cells`.
+/// Validates a user's latents, and splits them into chunks for a decoder of this many `cells`.
 pub fn latent_chunks(latents: &Array, width: usize, cells: usize) -> Result<impl Iterator<Item = Matrix>> {
     let rows = latents.rows();
     if latents.shape != [rows, width] || rows == 0 {
@@ -118,7 +119,7 @@ pub fn latent_chunks(latents: &Array, width: usize, cells: usize) -> Result<impl
     }))
 }
 
-/// Tells the `watcher` how some chains fared, and returns that.
+/// Reports the sampler diagnostics to the `watcher`, and returns them.
 pub fn report_health(health: HealthSummary, config: &Config, watcher: &mut dyn Watcher) -> HealthSummary {
     watcher.note(&format!("sampler: {health}"));
     // Short chains have had no time to agree.

@@ -9,13 +9,12 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, Watcher, distributed};
 
-/// The most values in a result.
-const MOST_VALUES: usize = 1 << 30;
+const MAX_RESULT_VALUES: usize = 1 << 30;
 
 /// Refuses a result of this shape if it would not fit in memory.
 pub fn check_size(shape: &[usize], remedy: &str) -> Result<()> {
     match len_of(shape) {
-        ..=MOST_VALUES => Ok(()),
+        ..=MAX_RESULT_VALUES => Ok(()),
         _ => Err(Error::Data(format!("a result of shape {shape:?} is past the limit of 2^30 values. {remedy}"))),
     }
 }
@@ -37,8 +36,8 @@ pub fn in_chunks<I: Sync, T: Send>(
     let (mut done, mut chunks_each) = (0, 1);
     while done < items.len() {
         watcher.progress(done as f64 / items.len() as f64, status);
-        let (wave, start) =
-            ((chunks_each * size * rayon::current_num_threads()).min(items.len() - done), Instant::now());
+        let wave = (chunks_each * size * rayon::current_num_threads()).min(items.len() - done);
+        let start = Instant::now();
         items[done..][..wave].par_chunks(size).map(&work).collect::<Vec<T>>().into_iter().for_each(&mut consume);
         done += wave;
         // Long waves waste less on uneven chunks, but the watcher must not wait long to hear.
@@ -48,7 +47,7 @@ pub fn in_chunks<I: Sync, T: Send>(
     }
 }
 
-/// The same, where each member of a team takes a part of the items.
+/// Like [`in_chunks`], but each process of a distributed job takes a part of the items.
 pub fn in_shared_chunks<I: Sync, T: DeserializeOwned + Send + Serialize>(
     items: &[I],
     size: usize,

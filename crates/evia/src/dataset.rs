@@ -25,26 +25,26 @@ pub trait Dataset: Rows {
     /// Rows in a member's units with nothing clipped, and for each the log Jacobian back to the file's units.
     fn unclipped(&self, config: &Config, member: usize, rows: &[usize]) -> (Observed, Vec<f64>);
 
-    /// One cell's term of that log Jacobian, where it has this `value` in the member's units.
+    /// One cell's term of the log Jacobian to the file's units, where it has this `value` in the member's units.
     fn log_jacobian(&self, config: &Config, member: usize, cell: usize, value: f32) -> f64;
 
     /// The most surprising cell of each of some `rows`, given their `evidence`.
     fn worst_cells(&self, scorer: &Scorer, rows: &[usize], evidence: &[RowEvidence]) -> Vec<Option<WorstCell>>;
 
-    /// A smoothed density of the rows that a member generates, if distances between such rows mean anything.
+    /// A kernel density estimate of the rows that a member generates, if distances between rows are meaningful.
     fn kernel_density(&self, model: &Autoencoder, member: usize, key: Key) -> Option<KernelDensity<'_>>;
 
-    /// How much work scoring should spend, beside a training that saw this many rows.
+    /// The sample sizes for scoring, in proportion to a training that saw this many rows.
     fn effort(&self, rows_seen: usize) -> Effort;
 }
 
-/// The sizes of the estimates in scoring. A table's row is far cheaper than an image.
+/// The sample sizes used in scoring. A table's row is far cheaper than an image.
 pub struct Effort {
     /// The held-out rows that calibrate the p-values.
     pub calibration_rows: usize,
-    /// The rows drawn from the model to show what is usual under a pattern of gaps.
+    /// The rows drawn from the model to estimate the null distribution under a missingness pattern.
     pub reference_rows: usize,
-    /// The importance draws for each of those.
+    /// The importance draws for each reference row.
     pub reference_draws: usize,
     /// How many times the usual number of rows a chunk takes, since each member sees only some of them.
     pub chunk_factor: usize,
@@ -78,7 +78,7 @@ impl<'a> Deref for Prepared<'a> {
     }
 }
 
-/// The shape of one row of data with this `schema`. It fails if that is past the limits, or does not suit the settings.
+/// The shape of one row of data with this `schema`. It fails if that is too large, or does not suit the settings.
 pub fn layout(schema: &Schema, config: &Config) -> Result<Layout> {
     match schema {
         Schema::Table(fields) if !fields.are_sound(config.split.refits) => {
@@ -90,13 +90,13 @@ pub fn layout(schema: &Schema, config: &Config) -> Result<Layout> {
         }
         Schema::Images(pixels) => {
             pixels.check()?;
-            let ([low, high], takes_any) =
-                (pixels.span, config.model.likelihood.name.recipe().support == Support::Real);
+            let [low, high] = pixels.span;
+            let is_unbounded = config.model.likelihood.name.recipe().support == Support::Real;
             let problem = format_args!(
                 "that likelihood needs images with values from 0 to 1, and these run from {low} to {high}. Rescale the \
                  data, or add ⟨set likelihood=gaussian⟩"
             );
-            require(takes_any || low >= 0.0 && high <= 1.0, problem).map(|()| Layout::Image(pixels.shape()))
+            require(is_unbounded || low >= 0.0 && high <= 1.0, problem).map(|()| Layout::Image(pixels.shape()))
         }
     }
 }

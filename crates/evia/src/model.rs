@@ -1,6 +1,7 @@
 //! A trained model, of one of three kinds.
 
 use std::borrow::Cow;
+use std::slice;
 
 use evia_data::images::Pixels;
 use evia_data::table::Fields;
@@ -11,7 +12,7 @@ use evia_stats::{Calibration, Split};
 
 use crate::{Error, Result};
 
-/// What a model knows of its data's form, with the networks that it has learned.
+/// A model's networks, with the schema of its data.
 #[derive(Clone, Debug)]
 pub enum Model {
     /// An ensemble of autoencoders of a table's rows.
@@ -36,36 +37,34 @@ impl Model {
     pub fn visit(&mut self, visitor: &mut Visitor) {
         match self {
             Self::Table(_, members) | Self::Images(_, members) => visit_numbered(members, Autoencoder::visit, visitor),
-            Self::Inpainter(_, network) => {
-                visit_numbered(std::slice::from_mut(&mut **network), Inpainter::visit, visitor)
-            }
+            Self::Inpainter(_, network) => visit_numbered(slice::from_mut(&mut **network), Inpainter::visit, visitor),
         }
     }
 }
 
-/// A model with its settings and what is known of its training, as `model.safetensors` holds it. It has no training rows.
+/// A model with its settings and training metadata, as `model.safetensors` holds it. It has no training rows.
 #[derive(Clone, Debug)]
 pub struct Fitted {
     /// The model itself.
     pub model: Model,
-    /// The settings of its run.
+    /// The settings that it was trained with.
     pub config: Config,
     /// The steps that it was trained for.
     pub step: usize,
-    /// What turns evidence into p-values, once a run with a normalised likelihood has finished.
+    /// The map from evidence to p-values, once a run with a normalised likelihood has finished.
     pub calibration: Option<Calibration>,
-    /// The [`Data::fingerprint`] of its training data, by which that is told from new data.
+    /// The [`Data::fingerprint`] of the training data, which tells it apart from new data.
     pub training_data: Option<u64>,
-    /// Which of those rows each member trained on. Files before format 5 leave it to follow from the seed.
+    /// Which rows each member trained on. Files before format 5 derive it from the seed.
     pub(crate) split: Option<Split>,
 }
 
 /// The autoencoders of a [`Fitted`] model, with their settings.
 #[derive(Clone, Copy)]
 pub struct Ensemble<'a> {
-    /// At least one.
+    /// The ensemble members, of which there is at least one.
     pub members: &'a [Autoencoder],
-    /// The settings that they share.
+    /// The settings that the members share.
     pub config: &'a Config,
 }
 
@@ -77,7 +76,7 @@ impl Fitted {
         Self { model, config, step, calibration: None, training_data: None, split }
     }
 
-    /// The form of its data, by which new data is read for it.
+    /// The schema of the training data, by which new data is read for the model.
     pub fn schema(&self) -> Schema {
         match &self.model {
             Model::Table(fields, _) => Schema::Table(fields.clone()),
@@ -85,19 +84,19 @@ impl Fitted {
         }
     }
 
-    /// The columns of its table. It fails for a model of images.
+    /// The table's columns. It fails for a model of images.
     pub fn fields(&self) -> Result<&Fields> {
         let Model::Table(fields, _) = &self.model else { return Err(needs("a table")) };
         Ok(fields)
     }
 
-    /// The form of its images. It fails for a model of a table.
+    /// The images' shape and scale. It fails for a model of a table.
     pub fn pixels(&self) -> Result<&Pixels> {
         let (Model::Images(pixels, _) | Model::Inpainter(pixels, _)) = &self.model else { return Err(needs("images")) };
         Ok(pixels)
     }
 
-    /// Its autoencoders. It fails for an inpainter.
+    /// The model's autoencoders. It fails for an inpainter.
     pub fn ensemble(&self) -> Result<Ensemble<'_>> {
         let problem = "this model is an inpainter, and only fills holes. Use ⟨inpaint⟩, or train without its ⟨preset⟩";
         match &self.model {
@@ -106,18 +105,18 @@ impl Fitted {
         }
     }
 
-    /// Whether `data` is known to be what it was trained on, with its columns in any order.
+    /// Whether `data` is known to be the training data, with its columns in any order.
     pub fn was_trained_on(&self, data: &Data) -> bool {
         self.training_data.is_some_and(|hash| hash == self.schema().fingerprint(data))
     }
 
-    /// How its training data, which has this many `rows`, was split among the members.
+    /// How the training data, which has this many `rows`, was split among the members.
     pub fn split(&self, rows: usize) -> Cow<'_, Split> {
         let stored = self.split.as_ref().filter(|split| split.rows == rows);
         stored.map_or_else(|| Cow::Owned(self.config.split.random(rows, self.config.seed)), Cow::Borrowed)
     }
 
-    /// The number of learned values.
+    /// The number of learned parameters.
     pub fn weight_count(&self) -> usize {
         count_values(|visitor| self.model.clone().visit(visitor))
     }

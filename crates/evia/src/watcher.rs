@@ -4,15 +4,15 @@
 ///
 /// Messages may name options, which [`crate::reword`] puts in a front end's own terms.
 pub trait Watcher {
-    /// What is being done.
+    /// Reports what is being done.
     fn note(&mut self, _text: &str) {}
 
-    /// Something about the data that may change how far a result is trusted.
+    /// Reports something about the data that may change how far a result is trusted.
     fn caution(&mut self, text: &str) {
         self.note(&format!("note: {text}"));
     }
 
-    /// Something that the user must see, even when notes are hidden.
+    /// Reports something that the user must see, even when notes are hidden.
     fn warn(&mut self, text: &str) {
         self.caution(text);
     }
@@ -22,15 +22,15 @@ pub trait Watcher {
         message.to_owned()
     }
 
-    /// The share of the present stage that is done, and a few words on it.
-    fn progress(&mut self, _share: f64, _status: &str) {}
+    /// Reports the fraction of the current stage that is done, with a short status.
+    fn progress(&mut self, _fraction: f64, _status: &str) {}
 
-    /// The same, after some steps of training.
-    fn stepped(&mut self, share: f64, status: &str) {
-        self.progress(share, status);
+    /// Reports progress after some steps of training.
+    fn stepped(&mut self, fraction: f64, status: &str) {
+        self.progress(fraction, status);
     }
 
-    /// Whether training should save its state and stop. A team's members must all say the same.
+    /// Whether training should save its state and stop. All processes of a distributed job must agree.
     fn wants_stop(&self) -> bool {
         false
     }

@@ -1,4 +1,4 @@
-//! Holes in images, filled from the posterior given the other pixels.
+//! Inpainting: holes in images are filled from the posterior given the other pixels.
 
 use evia_data::{Array, Values};
 use evia_latent::inpainter::AT_ONCE;
@@ -22,18 +22,18 @@ pub struct Inpainted {
     pub sd: Array,
     /// The completions that were asked for, as `[N, K, ...]`.
     pub draws: Option<Array>,
-    /// How the chains fared. An inpainter has none.
+    /// The sampler diagnostics. An inpainter has no chains.
     pub health: HealthSummary,
 }
 
 /// Images whose holes are unknown.
-struct Holed<'a> {
+struct MaskedImages<'a> {
     images: &'a dyn Rows,
-    /// For each value.
+    /// Whether each value is in a hole.
     holes: &'a [bool],
 }
 
-impl Rows for Holed<'_> {
+impl Rows for MaskedImages<'_> {
     fn count(&self) -> usize {
         self.images.count()
     }
@@ -45,55 +45,47 @@ impl Rows for Holed<'_> {
     }
 }
 
-/// Hands `consume` what `digest` makes of each chunk, on whichever member of a team.
+/// Completes the images in chunks shared among the ranks, and hands `consume` what `reduce` makes of each chunk.
+///
+/// `reduce` gets the completions, from the chains' last step backwards, and the variance of their noise.
 fn complete<T: DeserializeOwned + Serialize>(
     model: &Model,
     chunks: Chunks,
     watcher: &mut dyn Watcher,
-    digest: impl Fn(&mut dyn Iterator<Item = Matrix>, Matrix) -> T,
+    reduce: impl Fn(&mut dyn Iterator<Item = Matrix>, Matrix) -> T,
     consume: impl FnMut(T),
 ) -> HealthSummary {
-    let work = |rows: &[usize], emit: &mut dyn FnMut(T)| {
-        complete_here(model, Chunks { rows, ..chunks }, watcher, |steps, noise| emit(digest(steps, noise)))
+    let Chunks { config, data, keyed, .. } = chunks;
+    let chains = config.posterior.chains;
+    let work = |rows: &[usize], emit: &mut dyn FnMut(T)| match model {
+        Model::Images(_, members) | Model::Table(_, members) => {
+            Chunks { rows, ..chunks }.run(&members[0], watcher, |kept| {
+                let noise = members[0].decoder.variance(kept[kept.len() - 1].clone());
+                emit(reduce(&mut decoded(&members[0], kept), noise));
+            })
+        }
+        Model::Inpainter(_, inpainter) => {
+            let size = (AT_ONCE * rayon::current_num_threads()).div_ceil(chains);
+            for (index, chunk) in rows.chunks(size).enumerate() {
+                watcher.progress((index * size) as f64 / rows.len() as f64, "painting");
+                let observed = data.batch(0, chunk);
+                let images = inpainter.complete(config.for_step(), &observed, &keyed.keys(chunk, &observed), chains);
+                emit(reduce(&mut std::iter::once(images.clone()), images.zeros_like()));
+            }
+            Health::default()
+        }
     };
     pooled(distributed::share(chunks.rows, chunks.size(), work, consume))
 }
 
-/// Hands `consume` each chunk's completions, from the chains' last step backwards, and the variance of their noise.
-fn complete_here(
-    model: &Model,
-    chunks: Chunks,
-    watcher: &mut dyn Watcher,
-    mut consume: impl FnMut(&mut dyn Iterator<Item = Matrix>, Matrix),
-) -> Health {
-    let Chunks { config, data, rows, keyed, .. } = chunks;
-    let inpainter = match model {
-        Model::Inpainter(_, network) => network,
-        Model::Images(_, members) | Model::Table(_, members) => {
-            return chunks.run(&members[0], watcher, |kept| {
-                let noise = members[0].decoder.variance(kept[kept.len() - 1].clone());
-                consume(&mut decoded(&members[0], kept), noise);
-            });
-        }
-    };
-    let size = (AT_ONCE * rayon::current_num_threads()).div_ceil(config.posterior.chains);
-    for (index, chunk) in rows.chunks(size).enumerate() {
-        watcher.progress((index * size) as f64 / rows.len() as f64, "painting");
-        let observed = data.batch(0, chunk);
-        let images =
-            inpainter.complete(config.for_step(), &observed, &keyed.keys(chunk, &observed), config.posterior.chains);
-        consume(&mut std::iter::once(images.clone()), images.zeros_like());
-    }
-    Health::default()
-}
-
-/// Refuses a map of uncertainty from a model that has none to give.
+/// Refuses to give an uncertainty map for a model that has none.
 pub fn require_uncertainty(fitted: &Fitted) -> Result<()> {
-    let problem = "an inpainter gives its best guess, and has no measure of doubt. Leave out ⟨sd_out⟩, or train without its ⟨preset⟩";
+    let problem = "an inpainter gives its best guess, and has no measure of doubt. Leave out ⟨sd_out⟩, or train \
+                   without its ⟨preset⟩";
     require(!fitted.config.is_inpainter(), problem)
 }
 
-/// Fills the `holes`, which has an entry for each pixel, and any NaN.
+/// Inpaints the `holes`, a mask with an entry for each pixel, and any NaN.
 pub fn inpaint(
     fitted: &Fitted,
     mut array: Array,
@@ -116,11 +108,11 @@ pub fn inpaint(
         return Err(Error::Data("there is nothing to fill. Mark the holes with non-zero values in the mask".into()));
     }
     // What lay under the mask goes before anything looks at the values, even to check their range.
-    let stand_in = holes.iter().position(|&hole| !hole).map_or(pixels.stored_span()[0], |cell| array.values.get(cell));
-    (0..holes.len()).filter(|&cell| holes[cell]).for_each(|cell| array.values.set(cell, stand_in));
+    let filler = holes.iter().position(|&hole| !hole).map_or(pixels.stored_span()[0], |cell| array.values.get(cell));
+    (0..holes.len()).filter(|&cell| holes[cell]).for_each(|cell| array.values.set(cell, filler));
 
     let images = ImageRows::new(pixels, &array)?;
-    let data = &Holed { images: &images, holes: &holes };
+    let data = &MaskedImages { images: &images, holes: &holes };
     let rows = &Vec::from_iter((0..array.rows()).filter(|row| holes[row * width..][..width].contains(&true)));
     let [low, high] = images.pixels.stored_span();
     // Writes one image's holes, at its `place` in an array of results.
@@ -133,19 +125,18 @@ pub fn inpaint(
     let has_chains = !fitted.config.is_inpainter();
     let posterior = if has_chains { fitted.config.posterior.for_inpainting() } else { fitted.config.posterior.clone() };
     let config = &Config { posterior, ..fitted.config.clone() };
-    let (mut mean, mut sd) =
-        (array.clone(), Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() });
+    let mut mean = array.clone();
+    let mut sd = Array { shape: array.shape.clone(), values: vec![0f32; holes.len()].into() };
     let (mut pending, key) = (rows.iter(), posterior_key(seed));
     let chunks = Chunks { cells: width, config, data, rows, keyed: Keyed::ByContent(key) };
     let moments = |steps: &mut dyn Iterator<Item = Matrix>, noise: Matrix| {
         let steps: Vec<_> = steps.collect();
         let means = average(steps.iter().cloned(), config.posterior.chains);
         let squares = average(steps.into_iter().map(|step| step.square() + noise.clone()), config.posterior.chains);
-        let sds: Vec<f32> =
-            means.iter().zip(squares).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect();
+        let sds = means.iter().zip(squares).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect();
         (means, sds)
     };
-    let health = complete(&fitted.model, chunks, watcher, moments, |(means, sds)| {
+    let health = complete(&fitted.model, chunks, watcher, moments, |(means, sds): (Vec<f32>, Vec<f32>)| {
         for ((means, sds), &row) in means.chunks(width).zip(sds.chunks(width)).zip(&mut pending) {
             paste(&mut mean.values, row, row, means, low);
             paste(&mut sd.values, row, row, sds, 0.0);
@@ -156,23 +147,18 @@ pub fn inpaint(
         let mut result = array.repeat_rows(count);
         let (config, mut pending) = (&config.with(|config| config.posterior.chains = count.max(4)), rows.iter());
         let chunks = Chunks { cells: width, config, data, rows, keyed: Keyed::ByNumber(key) };
-        complete(
-            &fitted.model,
-            chunks,
-            watcher,
-            |steps, _| values(steps.next().expect("a kept step")),
-            |last| {
-                for (chains, &row) in last.chunks(config.posterior.chains * width).zip(&mut pending) {
-                    for (draw, image) in chains.chunks(width).take(count).enumerate() {
-                        paste(&mut result.values, row * count + draw, row, image, low);
-                    }
+        let last_step = |steps: &mut dyn Iterator<Item = Matrix>, _| values(steps.next().expect("a kept step"));
+        complete(&fitted.model, chunks, watcher, last_step, |last| {
+            for (chains, &row) in last.chunks(config.posterior.chains * width).zip(&mut pending) {
+                for (draw, image) in chains.chunks(width).take(count).enumerate() {
+                    paste(&mut result.values, row * count + draw, row, image, low);
                 }
-            },
-        );
+            }
+        });
         result
     });
     if has_chains {
-        // Chains start in different modes of a hole on purpose, so how far they agree is no fault.
+        // Chains start in different modes of a hole on purpose, so a high R-hat is no fault.
         watcher.note(&format!("sampler: {}", HealthSummary { r_hat: None, ..health }));
     }
     Ok(Inpainted { mean, sd, draws, health })

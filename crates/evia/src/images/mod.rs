@@ -1,4 +1,4 @@
-//! What is particular to a model of images.
+//! The tasks that are specific to images.
 
 pub mod inpaint;
 pub mod sample;
@@ -78,11 +78,11 @@ impl Dataset for ImageRows<'_> {
     }
 }
 
-/// One pixel hardly moves the posterior, so there is no need to hide it.
-fn worst_pixel(scorer: &Scorer, images: &ImageRows, row: usize, weighed: &RowEvidence) -> Option<WorstCell> {
-    let (decoder, z) =
-        (&scorer.ensemble.members[weighed.parts[0].0].decoder, matrix(weighed.centre.clone(), weighed.centre.len()));
-    let observed = scorer.unclipped(0, &[row]).0;
+/// The pixel with the lowest density. One pixel hardly moves the posterior, so there is no need to hide it.
+fn worst_pixel(scorer: &Scorer, images: &ImageRows, row: usize, evidence: &RowEvidence) -> Option<WorstCell> {
+    let decoder = &scorer.ensemble.members[evidence.first_member()].decoder;
+    let z = matrix(evidence.centre.clone(), evidence.centre.len());
+    let observed = images.batch(0, &[row]);
     let (densities, known) = (values(decoder.cell_densities(z.clone(), observed.values())), values(observed.known()));
     let cell = (0..known.len()).filter(|&it| known[it] > 0.0).min_by(|&a, &b| densities[a].total_cmp(&densities[b]))?;
     let [observed, expected] = [observed.values(), decoder.mean(z)].map(|image| {

@@ -5,9 +5,7 @@ use evia_latent::posterior::{HealthSummary, generate};
 use evia_latent::{Rows, values};
 
 use super::ImageRows;
-use crate::chains::{
-    Chunks, Keyed, average, between, decoded, latent_chunks, posterior_key, report_health, sample_noise,
-};
+use crate::chains::{self, Chunks, Keyed, average, between, decoded, posterior_key, report_health, sample_noise};
 use crate::{Dataset, Ensemble, Fitted, Result, Watcher, check_size, chunk_rows};
 
 /// Draws `count` images, without their noise.
@@ -17,10 +15,8 @@ pub fn sample_images(fitted: &Fitted, count: usize, seed: u64) -> Result<Array> 
     check_size(&[count, cells], "Draw fewer")?;
     let mut array = pixels.empty_array();
     for rows in Vec::from_iter(0..count).chunks(chunk_rows(cells)) {
-        pixels.decode(
-            &values(model.decoder.mean(generate(model, &fitted.config.posterior, &mut sample_noise(seed, rows)))),
-            &mut array,
-        );
+        let z = generate(model, &fitted.config.posterior, &mut sample_noise(seed, rows));
+        pixels.decode(&values(model.decoder.mean(z)), &mut array);
     }
     Ok(array)
 }
@@ -36,11 +32,11 @@ pub fn interpolate_images(fitted: &Fitted, array: &Array, pairs: &[[usize; 2]], 
     Ok(images)
 }
 
-/// The image that the first refit expects for each of `[N, d]` latents.
+/// The first member's decoder mean for each of `[N, d]` latents.
 pub fn decode_images(fitted: &Fitted, latents: &Array) -> Result<Array> {
     let (pixels, model) = (fitted.pixels()?, &fitted.ensemble()?.members[0]);
     let mut array = pixels.empty_array();
-    latent_chunks(latents, model.encoder.latent, pixels.shape().iter().product())?
+    chains::latent_chunks(latents, model.encoder.latent, pixels.shape().iter().product())?
         .for_each(|z| pixels.decode(&values(model.decoder.mean(z)), &mut array));
     Ok(array)
 }

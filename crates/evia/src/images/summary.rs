@@ -1,4 +1,4 @@
-//! The grids of an image model.
+//! The report's grids of images: samples, reconstructions and interpolations.
 
 use evia_data::Array;
 use evia_latent::{Key, Noise, Rows, values};
@@ -10,7 +10,7 @@ use crate::report::grid_png;
 use crate::run::Summary;
 use crate::{Fitted, Model, Result};
 
-/// The lines of interpolations.
+/// The most pairs of images that are interpolated.
 const PAIRS: usize = 4;
 
 /// Adds the grids to a `summary`. `shown` has any data, with its rows in the order in which to show them.
@@ -47,8 +47,8 @@ fn reconstruct(fitted: &Fitted, data: &ImageRows, line: &[usize], pairs: &mut Ar
         return Ok(());
     };
     let keys = Vec::from_iter(line.iter().map(|&row| Key::new(seed).at(row)));
-    let holed = inpainter.holed(&whole, &mut Noise::new(keys.iter().copied(), 1));
-    pixels.decode(&values(holed.values()), pairs);
-    pixels.decode(&values(inpainter.complete(fitted.config.for_step(), &holed, &keys, 1)), pairs);
+    let masked = inpainter.holed(&whole, &mut Noise::new(keys.iter().copied(), 1));
+    pixels.decode(&values(masked.values()), pairs);
+    pixels.decode(&values(inpainter.complete(fitted.config.for_step(), &masked, &keys, 1)), pairs);
     Ok(())
 }

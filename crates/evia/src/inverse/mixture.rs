@@ -1,4 +1,4 @@
-//! A prior that is written out as a mixture of Gaussians.
+//! Reads a Gaussian mixture prior from TOML or JSON.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const MIXTURE: &str = "Write each Gaussian as\n[[component]]\nweight = 0.7\nmean = [2.0, 0.0]\nsd = 0.5";
 /// The most entries in all of a mixture's covariances.
-const MOST_COVARIANCES: usize = 1 << 26;
+const MAX_COVARIANCE_ENTRIES: usize = 1 << 26;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,34 +46,33 @@ impl Numbers {
     }
 }
 
-/// From a list in JSON, with the keys of a TOML file.
+/// Parses a JSON list of components, which have the keys that they have in a TOML file.
 pub(super) fn from_json(json: &str) -> Result<Mixture> {
     let keys = "Give each Gaussian a `mean`, an `sd` or a `covariance`, and perhaps a `weight`";
-    let all: Vec<Component> =
-        serde_json::from_str(json).map_err(|it| Error::Data(format!("the prior: {it}. {keys}")))?;
-    assemble(&all, Path::new("the prior"))
+    let components = serde_json::from_str(json).map_err(|error| Error::Data(format!("the prior: {error}. {keys}")));
+    assemble(components?, Path::new("the prior"))
 }
 
 pub(super) fn read(path: &Path) -> Result<Mixture> {
     let text = std::fs::read_to_string(path).map_err(Error::io("read", path))?;
-    let Written { component: all } =
-        toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
-    assemble(&all, path)
+    let file: Written = toml::from_str(&text).map_err(|error| Error::file(path, format!("{error}{MIXTURE}")))?;
+    assemble(file.component, path)
 }
 
-fn assemble(all: &[Component], path: &Path) -> Result<Mixture> {
-    if all.iter().any(|it| it.mean.list(1).len() > MOST_LATENTS) {
+fn assemble(components: Vec<Component>, path: &Path) -> Result<Mixture> {
+    if components.iter().any(|it| it.mean.list(1).len() > MOST_LATENTS) {
         return Err(Error::file(path, format!("a mean is past the limit of {MOST_LATENTS} latents. Use fewer")));
     }
-    if all.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MOST_COVARIANCES {
+    if components.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MAX_COVARIANCE_ENTRIES {
         return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));
     }
+    let has_weights = components.first().is_some_and(|first| first.weight.is_some());
     let part = |(it, number): (&Component, usize)| {
         let refuse = |problem: &str| Err(Error::Data(format!("component {number} {problem}")));
         let (mean, is_weighted) = (it.mean.list(1), it.weight.is_some());
         let latents = mean.len();
         let covariance = match (it.sd.as_ref().map(|sd| sd.list(latents)), &it.covariance) {
-            _ if is_weighted != all[0].weight.is_some() => return refuse("differs: give all a `weight`, or none"),
+            _ if is_weighted != has_weights => return refuse("differs: give all a `weight`, or none"),
             (Some(sd), None) if sd.len() == latents && sd.iter().all(|&it| it > 0.0) => {
                 (0..latents * latents).map(|at| f64::from(at % (latents + 1) == 0) * sd[at / latents].powi(2)).collect()
             }
@@ -82,6 +81,6 @@ fn assemble(all: &[Component], path: &Path) -> Result<Mixture> {
         };
         Ok(Part { weight: it.weight.unwrap_or(1.0), mean, covariance })
     };
-    let parts = all.iter().zip(1..).map(part).collect::<Result<Vec<_>>>();
+    let parts = components.iter().zip(1..).map(part).collect::<Result<Vec<_>>>();
     parts.and_then(|parts| Mixture::new(&parts)).map_err(|error| Error::file(path, error))
 }

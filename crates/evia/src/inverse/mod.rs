@@ -1,4 +1,4 @@
-//! Inverse problems: the posterior of z, given x = A(z) + noise for a known operator A. [`crate::task::Problem`] solves one.
+//! Inverse problems: the posterior of z, given x = A(z) + noise for a known A. [`crate::task::Problem`] solves one.
 
 mod mixture;
 mod reader;

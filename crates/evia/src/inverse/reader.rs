@@ -11,10 +11,10 @@ use super::mixture;
 use crate::inverse::{Affine, LatentPrior, Operator};
 use crate::{Error, Result};
 
-/// One part of a problem.
+/// One input of an inverse problem: its operator, its observations or its prior.
 #[derive(Debug)]
 pub enum Given<'a> {
-    /// A file, or for a prior a word.
+    /// A file, or the name of a built-in prior.
     Path(&'a Path),
     /// Numbers in memory, with the name by which messages call them.
     Array(&'a str, Array),
@@ -44,7 +44,7 @@ impl<'a> Given<'a> {
 /// Reads the files of one problem, and gathers what the user should know of how they were read.
 #[derive(Debug, Default)]
 pub struct ProblemReader {
-    /// What was set aside.
+    /// Notes on what was left out of the files.
     pub notes: Vec<String>,
     reading: Reading,
     /// The latents' names, if the operator is a table that gives them.
@@ -52,7 +52,7 @@ pub struct ProblemReader {
 }
 
 impl ProblemReader {
-    /// A reader that reads any table among the files in this way.
+    /// A reader that uses `reading` for any table among the files.
     pub fn new(reading: Reading) -> Self {
         Self { reading, ..Self::default() }
     }
@@ -70,7 +70,7 @@ impl ProblemReader {
         Ok((array, names))
     }
 
-    /// An ONNX network, or a `[D, d]` matrix.
+    /// Reads the operator: an ONNX network, or a `[D, d]` matrix.
     pub fn operator<'a>(&mut self, given: impl Into<Given<'a>>) -> Result<Box<dyn Operator>> {
         let given = given.into();
         let path = given.name();
@@ -105,14 +105,14 @@ impl ProblemReader {
         if let Some((row, _)) = array.find(f64::is_infinite) {
             return Err(Error::file(path, format!("row {} is not finite. Drop it", row + 1)));
         }
-        let places = Vec::from_iter(order.iter().filter_map(|name| names.iter().position(|own| own == name)));
-        Ok(match BTreeSet::from_iter(&places).len() == width {
-            true => doubles(&array).chunks(width).flat_map(|row| places.iter().map(|&at| row[at])).collect(),
+        let positions = Vec::from_iter(order.iter().filter_map(|name| names.iter().position(|own| own == name)));
+        Ok(match BTreeSet::from_iter(&positions).len() == width {
+            true => doubles(&array).chunks(width).flat_map(|row| positions.iter().map(|&at| row[at])).collect(),
             false => doubles(&array),
         })
     }
 
-    /// The observations, one after another, with NaN in their gaps.
+    /// Reads the observations in row-major order, with NaN for missing values.
     pub fn observations<'a>(&mut self, given: impl Into<Given<'a>>, operator: &dyn Operator) -> Result<Vec<f64>> {
         let [cells, latents] = operator.shape();
         let wanted = format!(
@@ -121,14 +121,14 @@ impl ProblemReader {
         self.rows(given.into(), cells, &[], &wanted)
     }
 
-    /// `normal`, `binary`, `binary:CHANCE`, or the path of a TOML mixture or of examples.
+    /// Reads the prior: `normal`, `binary`, `binary:PROBABILITY`, or the path of a TOML mixture or of examples.
     pub fn prior<'a>(&mut self, given: impl Into<Given<'a>>, operator: &dyn Operator) -> Result<LatentPrior> {
         let given = given.into();
         let (name, is_word) = (given.name(), matches!(given, Given::Path(path) if !path.exists()));
         let (word, [_, latents]) = (name.to_string_lossy().to_lowercase(), operator.shape());
         match word.split_once(':').unwrap_or((&word, "0.5")) {
             _ if word == "normal" => Ok(LatentPrior::Normal),
-            ("binary", chance) => Ok(LatentPrior::Binary(chance.parse().unwrap_or(f64::NAN))),
+            ("binary", probability) => Ok(LatentPrior::Binary(probability.parse().unwrap_or(f64::NAN))),
             _ if extension(name).is_empty() && is_word => Err(Error::Setting(format!(
                 "there is no prior `{word}`. Give normal, binary, a .toml mixture or a file of examples"
             ))),

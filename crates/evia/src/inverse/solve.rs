@@ -10,23 +10,23 @@ use evia_latent::config::{Overrides, SamplerName};
 use crate::inverse::{InverseSettings, LatentPrior, Learned, Operator, Solver};
 use crate::{Error, Result, Watcher, check_size, in_chunks};
 
-/// Two populations that are this many nats apart on the evidence have not found the same posterior.
-const DOUBTFUL: f64 = 3.0;
+/// Two particle populations whose log evidences differ by this many nats have not found the same posterior.
+const MAX_EVIDENCE_GAP: f64 = 3.0;
 
 /// x = A(z) + noise, with a prior on z.
 pub struct Problem<'a> {
-    /// A.
+    /// The forward operator A.
     pub operator: &'a dyn Operator,
     /// The standard deviation of the Gaussian noise: one for all values, or one for each.
     pub noise: &'a [f64],
-    /// What is known of z.
+    /// The prior on z.
     pub prior: &'a LatentPrior,
 }
 
 /// The posteriors of some observations.
 #[derive(Debug)]
 pub struct Solution {
-    /// `[N, K, d]`.
+    /// The posterior draws, as `[N, K, d]`.
     pub draws: Array,
     /// How the prior was learned, if it was given by examples.
     pub learned: Option<Learned>,
@@ -34,28 +34,23 @@ pub struct Solution {
     pub is_exact: bool,
     /// The observations, numbered from 1, that no draw comes near.
     pub unexplained: Vec<usize>,
-    /// Those on which the sampler disagreed with itself.
+    /// The observations, numbered from 1, on which the sampler's two populations disagreed about the evidence.
     pub doubtful: Vec<usize>,
 }
 
 impl Solution {
     /// A sentence for each reason to distrust some of the observations.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let troubles = [
-            (
-                &self.unexplained,
-                "are further from every draw than the noise allows. Check ⟨noise⟩, the operator and the prior",
-            ),
-            (&self.doubtful, "may have modes that were missed or misweighed. Raise `sampler_steps` with ⟨set⟩"),
-        ];
-        troubles.into_iter().filter_map(|(own, trouble)| {
+        let misfit = "are further from every draw than the noise allows. Check ⟨noise⟩, the operator and the prior";
+        let unmixed = "may have modes that were missed or misweighed. Raise `sampler_steps` with ⟨set⟩";
+        [(&self.unexplained, misfit), (&self.doubtful, unmixed)].into_iter().filter_map(|(own, trouble)| {
             Some(format!("{} of {} observations, from row {}, {trouble}", own.len(), self.draws.rows(), own.first()?))
         })
     }
 }
 
 impl Problem<'_> {
-    /// `draws` latents for each of the `observations`, which come one after another with NaN in their gaps.
+    /// Draws `draws` latents for each of the `observations`, which are in row-major order with NaN for missing values.
     ///
     /// Learning a prior takes at most about half of the time until a `deadline`.
     pub fn solve(
@@ -88,32 +83,27 @@ impl Problem<'_> {
 
         // Noise follows an observation's content, so it is the same in any file. A repeat gets draws of its own.
         let mut repeats: HashMap<Vec<u64>, usize> = HashMap::new();
-        let keyed = observations.chunks(cells).zip(1..).map(|(row, number)| {
-            let bits: Vec<u64> =
-                row.iter().map(|&it| if it.is_nan() { f64::NAN } else { it + 0.0 }.to_bits()).collect();
+        let mut keyed = Vec::new();
+        for (row, number) in observations.chunks(cells).zip(1..) {
+            let bits = Vec::from_iter(row.iter().map(|&x| if x.is_nan() { f64::NAN } else { x + 0.0 }.to_bits()));
             let key = Key::new(config.seed).with("solve").with(bytemuck::cast_slice::<_, u8>(&bits));
-            (number, row, key.at(*repeats.entry(bits).and_modify(|count| *count += 1).or_default()))
-        });
-        let keyed: Vec<(usize, &[f64], Key)> = keyed.collect();
+            keyed.push((number, row, key.at(*repeats.entry(bits).and_modify(|count| *count += 1).or_default())));
+        }
         let failure = std::sync::OnceLock::new();
         let work = |chunk: &[(usize, &[f64], Key)]| {
             let (number, row, key) = chunk[0];
             failure.get().is_none().then(|| (number, solver.draw(row, draws, key)))
         };
         let (mut values, mut unexplained, mut doubtful, mut is_exact) = (Vec::new(), Vec::new(), Vec::new(), true);
-        in_chunks(&keyed, 1, watcher, "drawing posteriors", work, |found| {
-            let (number, answer) = match found {
-                Some((number, Ok(answer))) => (number, answer),
-                Some((number, Err(error))) => {
-                    failure.get_or_init(|| format!("observation {number}: {error}"));
-                    return;
-                }
-                None => return,
-            };
-            values.extend(answer.draws);
-            unexplained.extend(answer.is_unexplained.then_some(number));
-            doubtful.extend((answer.doubt > DOUBTFUL).then_some(number));
-            is_exact &= answer.is_exact;
+        in_chunks(&keyed, 1, watcher, "drawing posteriors", work, |result| match result {
+            Some((number, Ok(answer))) => {
+                values.extend(answer.draws);
+                unexplained.extend(answer.is_unexplained.then_some(number));
+                doubtful.extend((answer.doubt > MAX_EVIDENCE_GAP).then_some(number));
+                is_exact &= answer.is_exact;
+            }
+            Some((number, Err(error))) => _ = failure.set(format!("observation {number}: {error}")),
+            None => {}
         });
         let draws = Array { shape, values: values.into() };
         let solution = Solution { draws, learned: solver.learned, is_exact, unexplained, doubtful };

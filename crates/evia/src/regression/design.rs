@@ -1,4 +1,4 @@
-//! A table as the inputs and the target of a regression.
+//! The design matrix: a table as the inputs and the target of a regression.
 
 use evia_data::Reading;
 use evia_data::table::{Domain, Field, Fields, Table, find_column};
@@ -11,17 +11,17 @@ use crate::table::{TableRows, slots};
 use crate::{Error, Result};
 
 /// The most inputs, where a column of categories has one for each.
-pub const MOST_INPUTS: usize = 2000;
-const FEWEST_ROWS: usize = 5;
+const MAX_INPUTS: usize = 2000;
+const MIN_ROWS: usize = 5;
 
-/// What a regression remembers of its table.
+/// How a regression encodes a table's columns as inputs and a target.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Design {
-    /// The columns that predict, with the target among the others.
+    /// The table's columns, the target included.
     pub fields: Fields,
-    /// The target's place among them.
+    /// The target's index among the `fields`.
     pub target: usize,
-    /// For each modelled column, whether it had gaps. If so, a gap is an input like any other.
+    /// For each modelled column, whether it had missing values. If so, it gets a missingness indicator as an input.
     flagged: Vec<bool>,
 }
 
@@ -43,8 +43,8 @@ impl Design {
         let targets = &table.columns[target].values;
         let usable = |&row: &usize| !targets[row].is_nan() && !fields.fields[target].is_wild(targets[row]);
         let rows: Vec<usize> = (0..table.rows()).filter(usable).collect();
-        if rows.len() < FEWEST_ROWS || !matches!(fields.fields[target].domain, Domain::Scaled(_)) {
-            return refuse(format!("the target `{name}` must vary, over at least {FEWEST_ROWS} rows. Add more rows"));
+        if rows.len() < MIN_ROWS || !matches!(fields.fields[target].domain, Domain::Scaled(_)) {
+            return refuse(format!("the target `{name}` must vary, over at least {MIN_ROWS} rows. Add more rows"));
         }
         for (field, column) in fields.fields.iter_mut().zip(&table.columns) {
             if let Domain::Scaled(scalers) = &mut field.domain {
@@ -53,25 +53,19 @@ impl Design {
             }
         }
         let data = TableRows::new(&fields, table)?;
-        let has_gaps =
-            |cell: usize| rows.iter().any(|&row| data.cells[cell].0.encode(0, data.value(row, cell)).is_nan());
+        let has_gaps = |cell| rows.iter().any(|&row| data.field(cell).encode(0, data.value(row, cell)).is_nan());
         let flagged = (0..data.cells.len()).map(has_gaps).collect();
         let design = Self { fields, target, flagged };
-        match design.width() {
-            0 => {
-                return refuse(format!("no column beside `{name}` holds numbers or categories. Check with ⟨info⟩"));
-            }
-            width @ 1..=MOST_INPUTS if width * rows.len() > 1 << 30 => {
-                return refuse(
-                    "the rows times the inputs are past the limit of 2^30. Use fewer rows, or ⟨ignore⟩ columns".into(),
-                );
-            }
-            1..=MOST_INPUTS => {}
-            width => {
-                return refuse(format!(
-                    "the columns make {width} inputs, past the limit of {MOST_INPUTS}. ⟨ignore⟩ some"
-                ));
-            }
+        let width = design.width();
+        if width == 0 {
+            return refuse(format!("no column beside `{name}` holds numbers or categories. Check with ⟨info⟩"));
+        }
+        if width > MAX_INPUTS {
+            return refuse(format!("the columns make {width} inputs, past the limit of {MAX_INPUTS}. ⟨ignore⟩ some"));
+        }
+        if width * rows.len() > 1 << 30 {
+            let problem = "the rows times the inputs are past the limit of 2^30. Use fewer rows, or ⟨ignore⟩ columns";
+            return refuse(problem.into());
         }
         let data = TableRows::new(&design.fields, table)?;
         let inputs = rows.iter().flat_map(|&row| design.inputs(&data, row)).collect();
@@ -79,13 +73,13 @@ impl Design {
         Ok((design, Examples { inputs, targets }))
     }
 
-    /// Whether its parts agree, as those of a damaged file may not.
+    /// Whether the design is consistent, as one from a damaged file may not be.
     pub fn is_sound(&self) -> bool {
         let has_scaler = |field: &Field| matches!(&field.domain, Domain::Scaled(scalers) if scalers.len() == 1);
         self.fields.fields.get(self.target).is_some_and(has_scaler)
             && self.fields.are_sound(1)
             && self.flagged.len() == self.fields.width()
-            && (1..=MOST_INPUTS).contains(&self.width())
+            && (1..=MAX_INPUTS).contains(&self.width())
     }
 
     /// The target's field.
@@ -99,12 +93,12 @@ impl Design {
         find_column(&names, column) == Ok(self.target)
     }
 
-    /// The target's place among the modelled columns.
+    /// The target's index among the modelled columns.
     pub fn target_cell(&self) -> usize {
         self.fields.fields[..self.target].iter().filter(|field| field.is_modelled()).count()
     }
 
-    /// From the target's units to the network's.
+    /// The scaler from the target's units to the network's.
     pub fn scaler(&self) -> Scaler {
         let Domain::Scaled(scalers) = &self.target().domain else { unreachable!("a target is a number") };
         scalers[0]
@@ -122,8 +116,7 @@ impl Design {
         if has_target {
             return TableRows::new(&self.fields, table);
         }
-        let mut places: Vec<_> =
-            TableRows::new(&self.without_target(), table)?.cells.iter().map(|cell| cell.1).collect();
+        let mut places = Vec::from_iter(TableRows::new(&self.without_target(), table)?.cells.iter().map(|cell| cell.1));
         places.insert(self.target_cell(), None);
         Ok(TableRows { table, cells: self.fields.modelled().zip(places).collect() })
     }
@@ -131,26 +124,18 @@ impl Design {
     /// The number of inputs.
     pub fn width(&self) -> usize {
         let (slots, target) = (slots(&self.fields), self.target_cell());
-        let own = |cell: usize| {
-            usize::from(self.flagged[cell]) + if let Slot::Levels(count) = slots[cell] { count } else { 1 }
-        };
-        (0..slots.len()).filter(|&cell| cell != target).map(own).sum()
+        let encoded = |cell: usize| if let Slot::Levels(count) = slots[cell] { count } else { 1 };
+        let predictors = (0..slots.len()).filter(|&cell| cell != target);
+        predictors.map(|cell| encoded(cell) + usize::from(self.flagged[cell])).sum()
     }
 
-    /// A row's inputs: numbers standardised and categories one-hot. What is unknown, and never was before, is NaN.
+    /// A row's inputs: numbers standardised and categories one-hot. A missing value with no indicator is NaN.
     pub fn inputs(&self, data: &TableRows, row: usize) -> Vec<f32> {
         let (mut inputs, target) = (Vec::new(), self.target_cell());
         for (cell, (field, _)) in data.cells.iter().enumerate().filter(|(cell, _)| *cell != target) {
             let (value, flagged) = (field.encode(0, data.value(row, cell)), self.flagged[cell]);
-            let known = |input: f32| {
-                if !value.is_nan() {
-                    input
-                } else if flagged {
-                    0.0
-                } else {
-                    f32::NAN
-                }
-            };
+            let missing = if flagged { 0.0 } else { f32::NAN };
+            let known = |input: f32| if value.is_nan() { missing } else { input };
             match field.levels() {
                 Some(count) => inputs.extend((0..count).map(|it| known(f32::from(it as f32 == value)))),
                 _ => inputs.push(known(value)),

@@ -24,13 +24,13 @@ const PAIRS: usize = 64;
 
 /// A table made ready for a regression.
 pub struct RegressionPlan {
-    /// How its columns become inputs.
+    /// How the table's columns become inputs.
     pub design: Design,
     examples: Examples,
 }
 
 impl RegressionPlan {
-    /// For predicting the column `target` from the others, on the rows that have it.
+    /// The plan for predicting the column `target` from the others, on the rows that have it.
     pub fn new(table: &Table, reading: &Reading, target: &str) -> Result<Self> {
         Design::fit(table, reading, target).map(|(design, examples)| Self { design, examples })
     }
@@ -47,8 +47,8 @@ impl RegressionPlan {
                 trial.learn(0)?;
                 steps += 1;
             }
-            config.optimiser.steps =
-                ((0.85 * f64::from(steps) * left().div_duration_f64(start.elapsed())) as usize).clamp(1, 1_000_000_000);
+            let affordable = 0.85 * f64::from(steps) * left().div_duration_f64(start.elapsed());
+            config.optimiser.steps = (affordable as usize).clamp(1, 1_000_000_000);
         }
         let (name, inputs) = (&design.target().name, design.width());
         watcher.note(&format!("{rows} rows have a usable {name:?}; {inputs} inputs; {} steps", config.optimiser.steps));
@@ -66,9 +66,9 @@ impl RegressionPlan {
 
 /// Rows to predict.
 pub struct NewRows {
-    /// As the regression reads them.
+    /// The rows, read with the regression's schema.
     pub table: Table,
-    /// Whether they have the target's column.
+    /// Whether the rows have the target's column.
     pub has_target: bool,
 }
 
@@ -78,12 +78,11 @@ impl NewRows {
         Self::of(design, |schema| evia_data::read(path, reading, Some(schema))?.into_table())
     }
 
-    /// The same for any table, which `read` reads for a schema.
+    /// Reads a table from any source, with or without the target. `read` reads it for a given schema.
     pub fn of(design: &Design, read: impl Fn(&Schema) -> Result<Table>) -> Result<Self> {
         let read = |fields| read(&Schema::Table(fields));
-        let has_target = |table: &Table| {
-            TableRows::new(&design.fields, table).is_ok_and(|it| it.cells[design.target_cell()].1.is_some())
-        };
+        let target = design.target_cell();
+        let has_target = |table: &Table| TableRows::new(&design.fields, table).is_ok_and(|it| it.has_column(target));
         // Without names, a file that is a column short lacks the target, and not an identifier.
         let is_placed =
             |table: &Table| table.named && design.fields.named || table.columns.len() == design.fields.fields.len();
@@ -101,36 +100,36 @@ pub struct Prediction {
     pub mean: f64,
     /// The predictive standard deviation.
     pub sd: f64,
-    /// The 5% and 95% points.
+    /// The 5% and 95% quantiles.
     pub interval: [f64; 2],
     /// The row's target, or NaN.
     pub target: f64,
-    /// The log density there, or NaN.
+    /// The log predictive density at the target, or NaN.
     pub log_density: f64,
 }
 
 impl Prediction {
-    /// The names of a table of predictions. The last is there only if the rows have the target.
+    /// The column names of a table of predictions. The last is there only if the rows have the target.
     pub fn columns(has_target: bool) -> &'static [&'static str] {
         &["mean", "sd", "q05", "q95", "log_density"][..4 + usize::from(has_target)]
     }
 
-    /// This row of that table.
+    /// The values for [`Self::columns`].
     pub fn figures(&self) -> [f64; 5] {
         [self.mean, self.sd, self.interval[0], self.interval[1], self.log_density]
     }
 }
 
-/// How predictions fared on the rows that have a target.
+/// The accuracy of predictions on the rows that have a target.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Accuracy {
-    /// The number of those rows.
+    /// The number of rows that have a target.
     pub rows: usize,
     /// The root mean squared error.
     pub rmse: f64,
     /// The mean log density.
     pub log_density: f64,
-    /// The share within their 90% interval.
+    /// The fraction of targets within their 90% interval.
     pub coverage: f64,
 }
 
@@ -153,22 +152,23 @@ pub fn predict(regressor: &Regressor, new: &NewRows, seed: u64, watcher: &mut dy
     let networks: Vec<_> = regressor.network.sample(PAIRS, key).collect();
     let noise = f64::from(regressor.network.noise()) * (-scaler.log_jacobian(0.0)).exp();
     let work = |rows: &[usize]| {
-        let versions = |&row: &usize| match design.inputs(&data, row) {
-            inputs if inputs.iter().any(|input| input.is_nan()) => regressor.inputs.complete(
-                &inputs,
-                networks.len(),
-                &mut key.with(bytemuck::cast_slice::<_, u8>(&inputs)).generator(),
-            ),
-            inputs => inputs,
+        // A row with missing inputs gets an imputation of them for each network.
+        let impute = |&row: &usize| {
+            let inputs = design.inputs(&data, row);
+            if !inputs.iter().any(|input| input.is_nan()) {
+                return inputs;
+            }
+            let generator = &mut key.with(bytemuck::cast_slice::<_, u8>(&inputs)).generator();
+            regressor.inputs.complete(&inputs, networks.len(), generator)
         };
-        let versions: Vec<Vec<f32>> = rows.iter().map(versions).collect();
+        let imputed: Vec<Vec<f32>> = rows.iter().map(impute).collect();
         let outputs = networks.iter().enumerate().map(|(draw, network)| {
-            let inputs: Vec<&[f32]> = versions.iter().map(|own| &own[draw * width % own.len()..][..width]).collect();
+            let inputs: Vec<&[f32]> = imputed.iter().map(|own| &own[draw * width % own.len()..][..width]).collect();
             values(network.forward(matrix(inputs.concat(), width)))
         });
         let outputs: Vec<Vec<f32>> = outputs.collect();
-        let prediction = |(place, &row): (usize, &usize)| {
-            let found = Predictive { centres: outputs.iter().map(|it| scaler.expect(it[place], 0.0)).collect(), noise };
+        let prediction = |(index, &row): (usize, &usize)| {
+            let found = Predictive { centres: outputs.iter().map(|it| scaler.expect(it[index], 0.0)).collect(), noise };
             let (target, interval) = (data.value(row, design.target_cell()), [0.05, 0.95].map(|it| found.quantile(it)));
             Prediction { mean: found.mean(), sd: found.sd(), interval, target, log_density: found.log_density(target) }
         };
@@ -178,11 +178,10 @@ pub fn predict(regressor: &Regressor, new: &NewRows, seed: u64, watcher: &mut dy
     in_chunks(&all, chunk_rows(16 * width), watcher, "predicting", work, |found| predictions.extend(found));
 
     let is_outside = |row: usize, cell: usize| {
-        let (field, value) = (data.cells[cell].0, data.value(row, cell));
+        let (field, value) = (data.field(cell), data.value(row, cell));
         cell != design.target_cell() && field.kind.is_quantity() && (value < field.bounds[0] || value > field.bounds[1])
     };
-    let outside: Vec<usize> =
-        all.into_iter().filter(|&row| (0..data.cells.len()).any(|it| is_outside(row, it))).collect();
+    let outside = Vec::from_iter(all.into_iter().filter(|&row| (0..data.cells.len()).any(|it| is_outside(row, it))));
     if let Some(first) = outside.first() {
         let (count, first) = (outside.len(), first + 1);
         watcher.caution(&format!("{count} rows, from row {first}, lie outside the training range. Trust them less"));

@@ -19,11 +19,11 @@ use crate::run::{RunFile, RunFolder};
 pub struct Regressor {
     /// The settings that it was trained with.
     pub config: RegressionSettings,
-    /// The form of its table.
+    /// How the table's columns become inputs.
     pub design: Design,
     /// The posterior over networks.
     pub network: BayesianNetwork,
-    /// What stands in for unknown inputs.
+    /// The distribution of the inputs, from which missing ones are imputed.
     pub inputs: Gaussian,
 }
 
@@ -72,7 +72,7 @@ impl Regressor {
         folder.write_text(RunFile::Config, &self.settings().to_string())
     }
 
-    /// The bytes of its model file.
+    /// The bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let header = Header { config: SavedSettings::of(&self.config), design: self.design.clone() };
         format::encode(Self::KIND, header, None, |visitor| self.clone().visit(visitor))

@@ -8,7 +8,7 @@ use super::grid::encode;
 use super::plot::{Plot, around};
 use crate::run::{Bins, ColumnView, LatentView, Png};
 
-/// A plot or some bars, with their words.
+/// A plot or a bar chart, with its title and caption.
 #[derive(Default, Serialize)]
 pub(super) struct Figure {
     title: String,
@@ -19,7 +19,7 @@ pub(super) struct Figure {
     bars: Vec<Bars>,
 }
 
-/// One category's real and generated shares: as text, and as percentages of the longest bar.
+/// One category's real and generated frequencies: as text, and as percentages of the longest bar.
 #[derive(Serialize)]
 struct Bars {
     name: String,
@@ -27,7 +27,7 @@ struct Bars {
     generated: Option<(String, f64)>,
 }
 
-/// A title, a caption, and the figures of the history that share its plot, with their names in the legend.
+/// A title, a caption, and the metrics that share the plot, each with its name in the legend.
 type Curve = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 const CURVES: [Curve; 7] = [
@@ -79,13 +79,11 @@ pub(super) fn latent_space(view: &LatentView, latents: usize) -> Vec<Figure> {
         _ if view.spreads.is_empty() => format!("The axes are the first two of the {latents} latents."),
         _ => format!("Of {latents} directions, these are the two in which the data spreads most."),
     };
-    let axes = || Plot::new([-reach..reach, -reach..reach], 1.0, "");
-    let plot = axes().dots("plain", "prior", points(&view.prior)).dots("dark", "particles", points(&view.particles));
+    let axes = Plot::new([-reach..reach, -reach..reach], 1.0, "");
+    let plot = axes.dots("plain", "prior", points(&view.prior)).dots("dark", "particles", points(&view.particles));
     let backdrop = landscape(&view.critic);
-    let colours = backdrop.as_ref().map_or(
-        "",
-        |_| " The critic is high where the prior has mass that the particles lack, and low where they crowd.",
-    );
+    let key = " The critic is high where the prior has mass that the particles lack, and low where they crowd.";
+    let colours = if backdrop.is_some() { key } else { "" };
     let mut figures = vec![Figure {
         title: "Prior and particles".into(),
         caption: format!("Samples are decoded from the prior, so the particles should cover it. {plane}{colours}"),
@@ -108,10 +106,10 @@ pub(super) fn latent_space(view: &LatentView, latents: usize) -> Vec<Figure> {
     figures
 }
 
-/// The critic in two colours, which fade where it is near its mean.
+/// A heat map of the critic in two colours, which fade where it is near its mean.
 fn landscape(critic: &[f32]) -> Option<(Png, String)> {
     let side = Some(critic.len().isqrt()).filter(|&side| side > 0)?;
-    // A critic with nothing to say must look flat.
+    // The floor makes a nearly constant critic look flat.
     let end = critic.iter().fold(0.1f32, |end, value| end.max(value.abs()));
     let image = RgbaImage::from_fn(side as u32, side as u32, |x, y| {
         let value = critic[y as usize * side + x as usize] / end;
@@ -125,15 +123,14 @@ pub(super) fn marginal(ColumnView { name, bins, real, generated, .. }: &ColumnVi
     let (title, top) = (name.clone(), real.iter().chain(generated).copied().fold(0.0, f64::max));
     match bins {
         &Bins::Even([low, high]) => {
+            let percents = |fractions: &[f64]| Vec::from_iter(fractions.iter().map(|fraction| 100.0 * fraction));
             let axes = Plot::new([low..high, 0.0..108.0 * top], 0.45, "");
-            let plot = [("first", real), ("second", generated)].into_iter().fold(axes, |plot, (colour, shares)| {
-                plot.histogram(colour, "", shares.iter().map(|share| 100.0 * share))
-            });
+            let plot = axes.histogram("first", &percents(real)).histogram("second", &percents(generated));
             Figure { title, plot: Some(plot), ..Figure::default() }
         }
         Bins::Named(names) => {
             let bars = |(at, name): (usize, &String)| {
-                let bar = |shares: &[f64]| shares.get(at).map(|&it| (percent(it), (100.0 * it / top).round()));
+                let bar = |fractions: &[f64]| fractions.get(at).map(|&it| (percent(it), (100.0 * it / top).round()));
                 Bars { name: name.clone(), real: bar(real), generated: bar(generated) }
             };
             Figure { title, bars: names.iter().enumerate().map(bars).collect(), ..Figure::default() }
@@ -141,6 +138,6 @@ pub(super) fn marginal(ColumnView { name, bins, real, generated, .. }: &ColumnVi
     }
 }
 
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.*}%", usize::from(share > 0.0 && share < 0.0095), 100.0 * share)
+pub(super) fn percent(fraction: f64) -> String {
+    format!("{:.*}%", usize::from(fraction > 0.0 && fraction < 0.0095), 100.0 * fraction)
 }

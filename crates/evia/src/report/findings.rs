@@ -1,4 +1,4 @@
-//! What a run's figures mean, in plain words, with what to change.
+//! The report's diagnostics: what a run's metrics mean, in plain words, and what to change.
 
 use evia_data::table::some_of;
 use evia_latent::Config;
@@ -10,127 +10,114 @@ use super::figures::percent;
 use crate::Fitted;
 use crate::run::{ColumnCheck, Summary};
 
-/// One thing that was checked.
+/// The outcome of one diagnostic.
 #[derive(Serialize)]
 pub(super) struct Finding {
-    /// What was seen.
     seen: String,
     /// What to do, unless all is well.
     pub remedy: Option<String>,
 }
 
-fn well(seen: String) -> Finding {
+fn pass(seen: String) -> Finding {
     Finding { seen, remedy: None }
 }
 
-fn amiss(seen: String, remedy: impl Into<String>) -> Finding {
+fn fail(seen: String, remedy: impl Into<String>) -> Finding {
     Finding { seen, remedy: Some(remedy.into()) }
 }
 
-/// How chains with these settings fared. The remedies are for any command that uses the model.
+/// The diagnostics of chains with these settings. The remedies are for any command that uses the model.
 pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: usize) -> Vec<Finding> {
     let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
-    let (burn_in, watched) =
-        ((4 * config.posterior.burn_in).max(40), config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS));
+    let burn_in = (4 * config.posterior.burn_in).max(40);
+    let watched = config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS);
     let (accepted, adapt) = (percent(acceptance.into()), format!("⟨set burn_in={burn_in}⟩"));
-    let mut findings = vec![match config.posterior.sampler.build(1).ideal_acceptance() {
-        None => amiss(
+    let sampler = &config.posterior.sampler;
+    let mut findings = vec![match sampler.build(1).ideal_acceptance() {
+        None => fail(
             "This sampler accepts every move, so its draws only approximate the posterior.".into(),
             format!("For exact draws, add ⟨set sampler=mala⟩ ⟨set step_size=0.2⟩ {adapt}."),
         ),
-        Some(ideal) if acceptance < ideal - 0.3 => amiss(
+        Some(ideal) if acceptance < ideal - 0.3 => fail(
             format!("The chains are stuck: their steps are too long, and only {accepted} of the moves are accepted."),
             format!("Give the step size time to adapt with {adapt}."),
         ),
-        Some(_) if acceptance > 0.97 => amiss(
+        Some(_) if acceptance > 0.97 => fail(
             format!("The chains crawl: their steps are so short that {accepted} of the moves are accepted."),
             format!("Give the step size time to adapt with {adapt}."),
         ),
-        Some(ideal) => well(format!(
+        Some(ideal) => pass(format!(
             "The chains move freely: {accepted} of the moves are accepted, near the {} that is aimed at.",
             percent(ideal.into())
         )),
     }];
     findings.push(match divergences {
-        0 => well("No move blew up.".into()),
-        count if 1000 * count < moves => well(format!("Only {count} of {moves} moves blew up, and they were refused.")),
-        count => amiss(
+        0 => pass("No move blew up.".into()),
+        count if 1000 * count < moves => pass(format!("Only {count} of {moves} moves blew up, and they were refused.")),
+        count => fail(
             format!(
                 "{count} of {moves} moves blew up and were refused, so a steep part of the posterior may be missed."
             ),
-            format!(
-                "Shorten the first steps with ⟨set step_size={:.1e}⟩ {adapt}.",
-                config.posterior.sampler.step_size / 10.0
-            ),
+            format!("Shorten the first steps with ⟨set step_size={:.1e}⟩ {adapt}.", sampler.step_size / 10.0),
         ),
     });
-    findings.extend(effective_size.zip(r_hat).zip(unmixed_share.map(f64::from)).map(|((size, r_hat), share)| {
+    findings.extend(effective_size.zip(r_hat).zip(unmixed_share.map(f64::from)).map(|((size, r_hat), unmixed)| {
         let figures = format!(
             "Over {watched} steps a typical row has an R-hat of {r_hat:.2}, and draws worth {size:.0} independent ones."
         );
         match health.is_unmixed() {
-            true => amiss(
-                format!("The chains of {} of the rows disagree, so their means are noisy. {figures}", percent(share)),
+            true => fail(
+                format!("The chains of {} of the rows disagree, so their means are noisy. {figures}", percent(unmixed)),
                 format!("Run them for longer with {adapt} ⟨set kept_steps={}⟩.", 4 * watched),
             ),
-            false => well(format!("The chains of {} of the rows agree. {figures}", percent(1.0 - share))),
+            false => pass(format!("The chains of {} of the rows agree. {figures}", percent(1.0 - unmixed))),
         }
     }));
     findings
 }
 
-/// What is amiss in the training, the latent space or the self-check.
+/// The problems found in the training, the latent space or the self-check.
 pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> Vec<Finding> {
     let spreads = summary.latents.as_ref().map_or(&[][..], |view| &view.spreads);
-    let faults = [unfinished(fitted, summary), overfitted(&fitted.config, history), unfilled(spreads)];
+    let faults = [unfinished(fitted, summary), overfitting(&fitted.config, history), prior_mismatch(spreads)];
     faults.into_iter().flatten().chain(self_check(&summary.self_check)).collect()
 }
 
 fn unfinished(Fitted { config, step, calibration, .. }: &Fitted, summary: &Summary) -> Option<Finding> {
     // A run with patience may end early of its own accord. Only a finished one has a calibration.
-    (*step < config.optimiser.steps && calibration.is_none() && !summary.is_finished).then(|| {
-        let seen = format!("Training has only reached step {step} of {}.", config.optimiser.steps);
-        amiss(seen, "Finish it with ⟨resume⟩.")
-    })
+    let is_unfinished = *step < config.optimiser.steps && calibration.is_none() && !summary.is_finished;
+    let seen = format!("Training has only reached step {step} of {}.", config.optimiser.steps);
+    is_unfinished.then(|| fail(seen, "Finish it with ⟨resume⟩."))
 }
 
-fn overfitted(config: &Config, history: &History) -> Option<Finding> {
-    // The loss may jump where the warm-up ends, and patience has its own watch.
+fn overfitting(config: &Config, history: &History) -> Option<Finding> {
+    // The loss may jump where the warm-up ends, and early stopping guards against overfitting already.
     let records = history.records.iter().filter(|it| config.patience == 0 && it.step > config.warmup_steps());
     let losses: Vec<_> = records.filter_map(|it| Some((it.step, *it.figures.get("validation_loss")?))).collect();
     let (&(step, least), &(end, last)) = (losses.iter().min_by(|a, b| a.1.total_cmp(&b.1))?, losses.last()?);
-    (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| {
-        amiss(
-            format!("The held-out loss was lowest at step {step}, and has since risen from {least:.1} to {last:.1}."),
-            format!(
-                "The model has begun to learn its rows by heart. Train on more data, or again with ⟨steps {step}⟩."
-            ),
-        )
-    })
+    let seen =
+        format!("The held-out loss was lowest at step {step}, and has since risen from {least:.1} to {last:.1}.");
+    let remedy =
+        format!("The model has begun to learn its rows by heart. Train on more data, or again with ⟨steps {step}⟩.");
+    (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| fail(seen, remedy))
 }
 
-fn unfilled(spreads: &[[f32; 2]]) -> Option<Finding> {
-    let odd = spreads.iter().filter(|[own, usual]| *own < 0.5 * usual || *own > 2.0 * usual).count();
-    (odd > 0).then(|| {
-        amiss(
-            format!(
-                "In {odd} of {} directions the data's latents spread under half or over twice as far as the prior, so \
-                 samples may look unlike the data.",
-                spreads.len()
-            ),
-            "Let training finish, with ⟨set prior=fitted⟩ so that the prior is made to fit them.",
-        )
-    })
+fn prior_mismatch(spreads: &[[f32; 2]]) -> Option<Finding> {
+    let odd = spreads.iter().filter(|[data, prior]| *data < 0.5 * prior || *data > 2.0 * prior).count();
+    let seen = format!(
+        "In {odd} of {} directions the data's latents spread under half or over twice as far as the prior, so \
+         samples may look unlike the data.",
+        spreads.len()
+    );
+    (odd > 0).then(|| fail(seen, "Let training finish, with ⟨set prior=fitted⟩ so that the prior is made to fit them."))
 }
 
 fn self_check(checks: &[ColumnCheck]) -> impl Iterator<Item = Finding> {
-    let ordered = ColumnCheck::interpolation_advice(checks).map(|[seen, remedy]| amiss(seen, remedy));
+    let ordered = ColumnCheck::interpolation_advice(checks).map(|[seen, remedy]| fail(seen, remedy));
     let narrow = checks.iter().filter(|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt());
-    let narrow = Some(some_of(narrow.map(|it| &it.column))).filter(|names| !names.is_empty()).map(|names| {
-        amiss(
-            format!("The 90% intervals for {names} hold under 80% of the hidden cells."),
-            "Draws for those columns are too sure. Check their kinds with ⟨info⟩, and train on more rows if you can.",
-        )
-    });
-    ordered.into_iter().chain(narrow)
+    let names = some_of(narrow.map(|check| &check.column));
+    let seen = format!("The 90% intervals for {names} hold under 80% of the hidden cells.");
+    let remedy =
+        "Draws for those columns are too sure. Check their kinds with ⟨info⟩, and train on more rows if you can.";
+    ordered.into_iter().chain((!names.is_empty()).then(|| fail(seen, remedy)))
 }

@@ -11,7 +11,7 @@ use crate::run::Png;
 use crate::{Error, Result};
 
 const GAP: usize = 2;
-const MOST_PIXELS: usize = 100_000_000;
+const MAX_PIXELS: usize = 100_000_000;
 
 /// Writes `images` in lines of `columns`, or as a square. Three or four channels are colour; others show the first.
 pub fn write_grid(path: &Path, images: &Array, pixels: &Pixels, columns: Option<usize>) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn write_grid(path: &Path, images: &Array, pixels: &Pixels, columns: Option<
 pub(crate) fn grid_png(images: &Array, pixels: &Pixels, columns: usize) -> Result<Png> {
     let [height, width, channels] = pixels.shape();
     let (across, down) = (columns * (width + GAP) + GAP, images.rows().div_ceil(columns) * (height + GAP) + GAP);
-    if across * down > MOST_PIXELS {
+    if across * down > MAX_PIXELS {
         return Err(Error::Data(format!("a grid of {across} by {down} pixels is too large. Write npy instead")));
     }
     let is_colour = matches!(channels, 3 | 4);

@@ -1,4 +1,4 @@
-//! Pictures of what a model does, and the page that gathers them.
+//! The HTML training report, grids of images, and descriptions of data.
 
 mod describe;
 mod figures;

@@ -19,6 +19,7 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         let interpolation = check.interpolation.map(|error| check.spell(error)).unwrap_or_default();
         [check.column.clone(), error, baseline, percent(check.coverage), interpolation, check.hidden.to_string()]
     });
+    let latents = summary.latents.iter().flat_map(|view| latent_space(view, config.model.network.latent));
     let reworded = |mut findings: Vec<Finding>| {
         findings.iter_mut().flat_map(|it| &mut it.remedy).for_each(|remedy| *remedy = watcher.reword(remedy));
         Serde(findings)
@@ -35,7 +36,7 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         faults => reworded(faults(fitted, history, summary)),
         health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
         curves => Serde(curves(history)),
-        latents => Serde(summary.latents.iter().flat_map(|it| latent_space(it, config.model.network.latent)).collect::<Vec<_>>()),
+        latents => Serde(latents.collect::<Vec<_>>()),
         marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
         checks => Serde(checks.collect::<Vec<_>>()),
         style => include_str!("page.css"),

@@ -14,7 +14,7 @@ pub(super) struct Plot {
     size: [f64; 2],
     /// The left, top, width and height of the area within the axes.
     area: [f64; 4],
-    /// The place and label of each, along the horizontal and the vertical axis.
+    /// Each tick's position and label, along the horizontal and the vertical axis.
     ticks: [Vec<(f64, String)>; 2],
     /// The name of the horizontal axis.
     axis: &'static str,
@@ -26,26 +26,21 @@ pub(super) struct Plot {
 #[derive(Serialize)]
 struct Layer {
     class: String,
-    /// For the legend.
+    /// The name in the legend.
     name: &'static str,
-    /// From the area's top left corner.
+    /// The SVG path, relative to the top left corner of the area.
     path: String,
 }
 
 impl Plot {
-    /// Axes over these ranges, around an area whose height is this `share` of its width.
-    pub fn new(ranges: [Range<f64>; 2], share: f64, axis: &'static str) -> Self {
+    /// Axes over these ranges, around an area whose height is `aspect` times its width.
+    pub fn new(ranges: [Range<f64>; 2], aspect: f64, axis: &'static str) -> Self {
         let [top, right, bottom, left] = MARGINS;
-        let (across, ranges) = (WIDTH - left - right, ranges.map(widened));
-        let area = [left, top, across, (share * across).round()];
-        let mut plot = Self {
-            size: [WIDTH, top + area[3] + bottom],
-            area,
-            ticks: Default::default(),
-            axis,
-            layers: vec![],
-            ranges,
-        };
+        let width = WIDTH - left - right;
+        let area = [left, top, width, (aspect * width).round()];
+        let size = [WIDTH, top + area[3] + bottom];
+        let ranges = ranges.map(widened);
+        let mut plot = Self { size, area, ticks: Default::default(), axis, layers: vec![], ranges };
         plot.ticks = [0, 1].map(|axis| {
             ticks(&plot.ranges[axis]).into_iter().map(|(value, label)| (plot.place(axis, value), label)).collect()
         });
@@ -54,8 +49,8 @@ impl Plot {
 
     fn place(&self, axis: usize, value: f64) -> f64 {
         let Range { start, end } = self.ranges[axis];
-        let share = ((value - start) / (end - start)).clamp(-1e3, 1e3);
-        (10.0 * self.area[2 + axis] * if axis == 0 { share } else { 1.0 - share }).round() / 10.0
+        let fraction = ((value - start) / (end - start)).clamp(-1e3, 1e3);
+        (10.0 * self.area[2 + axis] * if axis == 0 { fraction } else { 1.0 - fraction }).round() / 10.0
     }
 
     fn places(&self, points: impl IntoIterator<Item = [f64; 2]>) -> Vec<String> {
@@ -82,13 +77,13 @@ impl Plot {
     }
 
     /// Adds a histogram, whose bins divide the horizontal axis evenly.
-    pub fn histogram(self, colour: &str, name: &'static str, heights: impl ExactSizeIterator<Item = f64>) -> Self {
+    pub fn histogram(self, colour: &str, heights: &[f64]) -> Self {
         let (Range { start, end }, bins) = (self.ranges[0].clone(), heights.len());
         let edge = |bin: usize| start + (end - start) * bin as f64 / bins as f64;
-        let tops = heights.enumerate().flat_map(|(bin, height)| [[edge(bin), height], [edge(bin + 1), height]]);
-        let outline = self.places([[start, 0.0]].into_iter().chain(tops).chain([[end, 0.0]]));
-        let path = if bins == 0 { String::new() } else { format!("M{}", outline.join("L")) };
-        self.with(format!("bins {colour}"), name, path)
+        let tops = heights.iter().enumerate().flat_map(|(bin, &height)| [[edge(bin), height], [edge(bin + 1), height]]);
+        let corners = self.places([[start, 0.0]].into_iter().chain(tops).chain([[end, 0.0]]));
+        let path = if bins == 0 { String::new() } else { format!("M{}", corners.join("L")) };
+        self.with(format!("bins {colour}"), "", path)
     }
 }
 
@@ -107,12 +102,10 @@ fn widened(Range { start, end }: Range<f64>) -> Range<f64> {
 
 /// Two to five round values, each with as many digits as tell it from the next.
 fn ticks(&Range { start, end }: &Range<f64>) -> Vec<(f64, String)> {
-    let least = (end - start) / 5.0;
-    let power = least.log10().floor();
-    let (factor, power) = [1.0, 2.0, 5.0]
-        .into_iter()
-        .find(|factor| factor * 10f64.powf(power) >= least)
-        .map_or((1.0, power + 1.0), |factor| (factor, power));
+    let min_step = (end - start) / 5.0;
+    let power = min_step.log10().floor();
+    let factor = [1.0, 2.0, 5.0].into_iter().find(|factor| factor * 10f64.powf(power) >= min_step);
+    let (factor, power) = factor.map_or((1.0, power + 1.0), |factor| (factor, power));
     let (step, size) = (factor * 10f64.powf(power), start.abs().max(end.abs()));
     let label = |value: f64| match size {
         _ if value == 0.0 => "0".to_owned(),

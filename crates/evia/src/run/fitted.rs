@@ -62,7 +62,7 @@ impl Fitted {
         format::write(path, self.to_bytes())
     }
 
-    /// The bytes of that file.
+    /// The bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Self { mut model, config, step, calibration, training_data, split } = self.clone();
         let members = self.ensemble().map_or(&[][..], |ensemble| ensemble.members);

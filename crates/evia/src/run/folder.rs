@@ -19,13 +19,13 @@ pub enum RunFile {
     Model,
     /// Every resolved setting.
     Config,
-    /// The figures at each validation.
+    /// The metrics at each validation.
     Metrics,
     /// A grid of samples.
     Samples,
     /// Held-out images above their reconstructions.
     Reconstructions,
-    /// How well known cells of a table were filled when hidden.
+    /// The imputation accuracy on a table's known cells that were hidden.
     SelfCheck,
     /// What the report draws.
     Summary,
@@ -37,30 +37,12 @@ pub enum RunFile {
 
 impl RunFile {
     /// What a run leaves.
-    const RESULTS: [Self; 10] = [
-        Self::Checkpoint,
-        Self::Model,
-        Self::Config,
-        Self::Metrics,
-        Self::Samples,
-        Self::Reconstructions,
-        Self::SelfCheck,
-        Self::Summary,
-        Self::Report,
-        Self::Estimator,
-    ];
+    const RESULTS: [Self; 10] = {
+        use RunFile::*;
+        [Checkpoint, Model, Config, Metrics, Samples, Reconstructions, SelfCheck, Summary, Report, Estimator]
+    };
 
-    /// The model file that a run folder holds, or that `path` is.
-    pub(super) fn model_at(path: &Path) -> Result<PathBuf> {
-        let file = if path.is_dir() { Self::Model.within(path) } else { path.to_owned() };
-        if path.is_dir() && !file.exists() {
-            let problem = "it holds no model. Train into it, or finish its run with ⟨resume⟩";
-            return Err(Error::file(path, problem));
-        }
-        Ok(file)
-    }
-
-    /// Its path in a run folder.
+    /// The file's path in a run folder.
     pub fn within(self, folder: &Path) -> PathBuf {
         folder.join(match self {
             Self::Request => "request.toml",
@@ -78,7 +60,7 @@ impl RunFile {
     }
 }
 
-/// A run folder, locked against other processes for as long as this lives. In a [`distributed`], the others leave it to the leader.
+/// A run folder, locked against other processes while this lives. In a distributed job only the root rank writes to it.
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
@@ -94,10 +76,8 @@ impl RunFolder {
         fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
         let lock = File::create(path.join(LOCK)).map_err(Error::io("write in", path))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Error::file(
-                path,
-                "another evia is training into it. Wait for that one, or choose another folder",
-            ));
+            let problem = "another evia is training into it. Wait for that one, or choose another folder";
+            return Err(Error::file(path, problem));
         }
         for entry in fs::read_dir(path).map_err(Error::io("read", path))?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
@@ -107,7 +87,7 @@ impl RunFolder {
         Ok(Self { path: path.to_owned(), _lock: Some(lock) })
     }
 
-    /// The same for a new run. Replacing a run that is there takes `force`.
+    /// Locks the folder for a new run. Replacing a run that is there takes `force`.
     pub fn for_new_run(path: &Path, force: bool) -> Result<Self> {
         let folder = Self::lock(path)?;
         if !force && distributed::is_root() {
@@ -116,23 +96,20 @@ impl RunFolder {
         Ok(folder)
     }
 
-    /// The path of one of its files.
+    /// The path of one of the run's files.
     pub fn file(&self, file: RunFile) -> PathBuf {
         file.within(&self.path)
     }
 
     /// Refuses a folder in which a new run would replace something.
     pub(crate) fn require_vacant(&self) -> Result<()> {
-        let Some(taken) = RunFile::RESULTS.map(|file| self.file(file)).into_iter().find(|path| path.exists()) else {
-            return Ok(());
-        };
-        Err(Error::file(
-            &taken,
-            "it exists. Replace that run with ⟨force⟩, choose another folder, or if it was stopped finish it with ⟨resume⟩",
-        ))
+        let taken = RunFile::RESULTS.map(|file| self.file(file)).into_iter().find(|path| path.exists());
+        let problem = "it exists. Replace that run with ⟨force⟩, choose another folder, or if it was stopped finish it \
+                       with ⟨resume⟩";
+        taken.map_or(Ok(()), |path| Err(Error::file(&path, problem)))
     }
 
-    /// Removes the files of an earlier run and no others, but for one that the new run has replaced already.
+    /// Removes an earlier run's files and no others, except `kept`, which the new run has replaced already.
     pub fn clear_but(&self, kept: RunFile) -> Result<()> {
         // While the request is there, resuming starts afresh, so no files of two runs are ever taken for one.
         let files = RunFile::RESULTS.into_iter().chain([RunFile::Request]);

@@ -1,6 +1,5 @@
 //! Named arrays and a JSON header in a safetensors file, which holds no code.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -49,6 +48,7 @@ pub fn write(path: &Path, bytes: Result<Vec<u8>>) -> Result<()> {
     write_file(path, &bytes)
 }
 
+/// The bytes of a file of this `kind`, with the arrays that `walk` visits. It fails if any value is not finite.
 pub fn encode(
     kind: &str,
     header: impl Serialize,
@@ -70,11 +70,10 @@ pub fn encode(
     });
     let weights = split.iter().flat_map(|split| TensorView::new(Dtype::U8, vec![split.weights.len()], &split.weights));
     let views = views.chain(weights.map(|view| (SPLIT, view)));
-    let unfit =
-        |error: &dyn Display| Error::Data(format!("the header cannot be saved ({error}). Use plainer, fewer names"));
     let envelope = Envelope { format_version: FORMAT_VERSION, kind: kind.to_owned(), content: header };
-    let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&envelope).map_err(|it| unfit(&it))?)]);
-    safetensors::serialize(views, Some(metadata)).map_err(|it| unfit(&it))
+    let unsavable = |error| Error::Data(format!("the header cannot be saved ({error}). Use plainer, fewer names"));
+    let json = serde_json::to_string(&envelope).map_err(|error| unsavable(error.to_string()))?;
+    safetensors::serialize(views, Some([(KEY.to_owned(), json)].into())).map_err(|error| unsavable(error.to_string()))
 }
 
 /// An opened file, whose header has been brought up to the current version.
@@ -111,7 +110,11 @@ impl Stored {
 
     /// The model file that a run folder holds, or that `path` is.
     pub fn model_at(path: &Path) -> Result<Self> {
-        Self::read(&RunFile::model_at(path)?)
+        let file = if path.is_dir() { RunFile::Model.within(path) } else { path.to_owned() };
+        if path.is_dir() && !file.exists() {
+            return Err(Error::file(path, "it holds no model. Train into it, or finish its run with ⟨resume⟩"));
+        }
+        Self::read(&file)
     }
 
     pub fn in_memory(bytes: Vec<u8>) -> Result<Self> {
@@ -150,7 +153,7 @@ impl Stored {
         if split.is_sound(members) { Ok(Some(split)) } else { Err(self.damaged("its split does not fit its ensemble")) }
     }
 
-    /// Overwrites every array of a walk with the stored one of its name.
+    /// Overwrites every array that `walk` visits with the stored array of that name.
     pub fn fill(&self, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
         let arrays = SafeTensors::deserialize(&self.bytes).map_err(|error| self.damaged(error))?;
         let read = |name: &str, shape: &[usize]| {
@@ -160,11 +163,11 @@ impl Stored {
         let mut faulty = None;
         walk(&mut |name, shape, values| {
             let older = || (self.envelope.format_version < 5).then(|| migrate::gaussian(name, shape[0], read))?;
-            match read(name, shape).or_else(older).unwrap_or_default() {
-                found if found.len() == values.len() && found.iter().all(|it| it.is_finite()) => {
-                    values.copy_from_slice(&found)
-                }
-                _ => faulty = Some(format!("the array {name} is missing, misshapen or not finite")),
+            let found = read(name, shape).or_else(older).unwrap_or_default();
+            if found.len() == values.len() && found.iter().all(|value| value.is_finite()) {
+                values.copy_from_slice(&found);
+            } else {
+                faulty = Some(format!("the array {name} is missing, misshapen or not finite"));
             }
         });
         faulty.map_or(Ok(()), |cause| Err(self.damaged(cause)))

@@ -12,15 +12,13 @@ use crate::Result;
 impl RunFolder {
     /// Replaces `metrics.csv`.
     pub fn write_metrics(&self, history: &History) -> Result<()> {
-        let names: BTreeSet<&str> =
-            history.records.iter().flat_map(|it| it.figures.keys()).map(String::as_str).collect();
+        let names = BTreeSet::from_iter(history.records.iter().flat_map(|it| it.figures.keys()).map(String::as_str));
         replace(&self.file(RunFile::Metrics), |writer| {
             let mut table = csv::Writer::from_writer(writer);
             table.write_record(["step"].iter().chain(&names))?;
             for record in &history.records {
-                let figures =
-                    names.iter().map(|&name| record.figures.get(name).map(f32::to_string).unwrap_or_default());
-                table.write_record([record.step.to_string()].into_iter().chain(figures))?;
+                let cell = |name: &&str| record.figures.get(*name).map(f32::to_string).unwrap_or_default();
+                table.write_record([record.step.to_string()].into_iter().chain(names.iter().map(cell)))?;
             }
             table.flush()
         })

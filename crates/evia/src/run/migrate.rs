@@ -1,4 +1,4 @@
-//! What files of earlier format versions need in order to be read as the current one.
+//! Migrations from earlier file format versions to the current one.
 
 use nalgebra::{Cholesky, DMatrix};
 use serde_json::{Map, Value, json};
@@ -10,12 +10,10 @@ pub fn header(header: &mut Map<String, Value>, version: u32) {
         "divergence": "w1", "spectral_norm": false, "residual_blocks": 3, "noise_channels": 2, "latent_channels": 4,
         "masks": "varied", "average_decay": 0.0, "generation_steps": 0,
     });
-    for (since, added) in [(2, added_in_2), (4, json!({"widen_noise": false}))] {
-        if let (true, Some(Value::Object(config)), Value::Object(added)) =
-            (version < since, header.get_mut("config"), added)
-        {
-            config.extend(added);
-        }
+    let added = [(2, added_in_2), (4, json!({"widen_noise": false}))];
+    if let Some(Value::Object(config)) = header.get_mut("config") {
+        let missing = added.iter().filter(|(since, _)| version < *since).filter_map(|(_, keys)| keys.as_object());
+        missing.for_each(|keys| config.extend(keys.clone()));
     }
     if version < 3 {
         header.insert("fitted_priors".into(), json!([]));
@@ -26,7 +24,7 @@ pub fn header(header: &mut Map<String, Value>, version: u32) {
     }
 }
 
-/// An array of a Gaussian, from those that `read` finds in a file before version 5.
+/// Rebuilds the array `name` of a Gaussian from the arrays that `read` finds in a file before version 5.
 ///
 /// A fitted prior was then stored by its principal axes, and a regression's inputs by their precision matrix.
 pub fn gaussian(name: &str, size: usize, read: impl Fn(&str, &[usize]) -> Option<Vec<f32>>) -> Option<Vec<f32>> {

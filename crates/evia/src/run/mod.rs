@@ -22,7 +22,7 @@ pub use crate::regression::{Design, Regressor};
 pub enum Saved {
     /// A model of a table or of images.
     Fitted(Box<Fitted>),
-    /// A regression.
+    /// A regression model.
     Regression(Box<Regressor>),
 }
 

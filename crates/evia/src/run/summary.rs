@@ -1,6 +1,6 @@
 //! What the report draws, worked out while the data is at hand.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -27,15 +27,15 @@ pub struct Summary {
     pub reconstructions: Option<Png>,
     /// Lines that go from one image to another through the latent space.
     pub interpolations: Option<Png>,
-    /// The same views of a table.
+    /// A table's samples, interpolations, reconstruction quality and marginals.
     pub table: Option<TableView>,
     /// The latent space, unless the model is an inpainter.
     pub latents: Option<LatentView>,
-    /// How fresh chains fared on the data.
+    /// The diagnostics of fresh chains on the data.
     pub health: Option<HealthSummary>,
-    /// The moves over which that was measured.
+    /// The number of proposals over which `health` was measured.
     pub moves: usize,
-    /// For a table, how well known cells were filled when hidden.
+    /// For a table, the imputation accuracy on known cells that were hidden.
     pub self_check: Vec<ColumnCheck>,
 }
 
@@ -58,33 +58,33 @@ impl TryFrom<String> for Png {
     }
 }
 
-/// The first of a table's modelled columns.
+/// The report's view of a table's first modelled columns.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct TableView {
     /// The columns.
     pub columns: Vec<ColumnView>,
-    /// The number of others.
+    /// The number of modelled columns that are not shown.
     pub left_out: usize,
 }
 
-/// One column, as the data has it and as the model makes it.
+/// One column's real and generated values.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ColumnView {
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// Its cells in some rows drawn from the model.
+    /// The column's cells in some rows drawn from the model.
     pub samples: Vec<String>,
-    /// Its cells along a line between two such rows' latents.
+    /// The column's cells along a line between two draws from the prior.
     pub interpolation: Vec<String>,
-    /// How its values are counted.
+    /// The histogram's bins.
     pub bins: Bins,
-    /// The share of the data's known cells in each bin, or nothing.
+    /// The fraction of the data's known cells in each bin. It is empty without data.
     pub real: Vec<f64>,
-    /// The share of generated cells in each.
+    /// The fraction of generated cells in each bin.
     pub generated: Vec<f64>,
-    /// The share of its mean absolute deviation that reconstructions keep, or of its categories that they get right.
+    /// The fraction of the mean absolute deviation that reconstructions explain, or their accuracy for a category.
     pub kept: Option<f64>,
-    /// Whether its values have a mean.
+    /// Whether the values are numbers, and so have a mean.
     pub is_quantity: bool,
 }
 
@@ -98,7 +98,7 @@ pub enum Bins {
     Named(Vec<String>),
 }
 
-/// The latent space of the first refit, projected on a plane.
+/// The latent space of the first ensemble member, projected on a plane.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct LatentView {
     /// How far the picture goes either side of zero.
@@ -113,12 +113,12 @@ pub struct LatentView {
     pub spreads: Vec<[f32; 2]>,
 }
 
-/// The self-check of one column. Errors are root mean squares in its units, or the share wrong for a category.
+/// The self-check of one column. Errors are root mean squares in its units, or error rates for a category.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ColumnCheck {
-    /// Its name.
+    /// The column's name.
     pub column: String,
-    /// Its kind.
+    /// The column's kind.
     pub kind: Kind,
     /// The number of cells hidden.
     pub hidden: usize,
@@ -126,26 +126,25 @@ pub struct ColumnCheck {
     pub error: f64,
     /// The error of the column's mean, or of its commonest category.
     pub baseline: f64,
-    /// The error of a line through the nearest known rows, for numbers.
+    /// The error of linear interpolation between the nearest known rows, for numbers.
     pub interpolation: Option<f64>,
-    /// The share of cells within their 90% interval, or among the likeliest categories that make up 90%.
+    /// The fraction of cells within their 90% interval, or among the likeliest categories that make up 90%.
     pub coverage: f64,
 }
 
 impl ColumnCheck {
-    /// What was seen and what to do, if for some columns the order of the rows says clearly more than the other columns.
+    /// A finding and its remedy, if interpolating along the rows clearly beats the model on some columns.
     pub fn interpolation_advice(checks: &[Self]) -> Option<[String; 2]> {
-        let ordered =
-            checks.iter().filter(|it| it.hidden >= 20 && it.interpolation.is_some_and(|error| error < 0.8 * it.error));
-        let names = Some(some_of(ordered.map(|it| &it.column))).filter(|names| !names.is_empty())?;
-        Some([
-            format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered."),
-            "If they are a series, interpolate short gaps first, or add the neighbouring rows' values as columns."
-                .into(),
-        ])
+        let is_ordered = |it: &&Self| it.hidden >= 20 && it.interpolation.is_some_and(|error| error < 0.8 * it.error);
+        let names = some_of(checks.iter().filter(is_ordered).map(|check| &check.column));
+        let seen =
+            format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered.");
+        let remedy =
+            "If they are a series, interpolate short gaps first, or add the neighbouring rows' values as columns.";
+        (!names.is_empty()).then(|| [seen, remedy.into()])
     }
 
-    /// One of its errors, to three figures or as a percentage.
+    /// Formats one of the column's errors, to three significant figures or as a percentage.
     pub fn spell(&self, error: f64) -> String {
         match error {
             _ if !self.kind.is_quantity() => format!("{:.1}%", 100.0 * error),
@@ -159,28 +158,25 @@ impl Summary {
     /// The summary in a run folder, if it has a readable one of the model at this `step`.
     pub fn load(folder: &Path, step: usize) -> Option<Self> {
         let bytes = std::fs::read(RunFile::Summary.within(folder)).ok()?;
-        serde_json::from_slice(&bytes)
-            .ok()
-            .filter(|it: &Self| it.step == step && it.table.iter().all(|it| !it.columns.is_empty()))
+        let summary: Self = serde_json::from_slice(&bytes).ok()?;
+        (summary.step == step && summary.table.iter().all(|table| !table.columns.is_empty())).then_some(summary)
     }
 
-    /// Writes it, with the pictures and the self-check in files of their own too.
+    /// Writes `summary.json`, and the pictures and the self-check in files of their own too.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         for (file, png) in [(RunFile::Samples, &self.samples), (RunFile::Reconstructions, &self.reconstructions)] {
             png.iter().try_for_each(|png| write_file(&folder.file(file), &png.0))?;
         }
         if self.table.is_some() {
-            replace(&folder.file(RunFile::SelfCheck), |out| self.write_check(out))?;
+            replace(&folder.file(RunFile::SelfCheck), |out| {
+                let mut table = csv::Writer::from_writer(out);
+                for check in &self.self_check {
+                    let column = as_plain_text(&check.column).into_owned();
+                    table.serialize(ColumnCheck { column, ..check.clone() }).map_err(io::Error::other)?;
+                }
+                table.flush()
+            })?;
         }
         replace(&folder.file(RunFile::Summary), |out| Ok(serde_json::to_writer(out, self)?))
-    }
-
-    fn write_check(&self, out: impl Write) -> io::Result<()> {
-        let mut table = csv::Writer::from_writer(out);
-        for check in &self.self_check {
-            let column = as_plain_text(&check.column).into_owned();
-            table.serialize(ColumnCheck { column, ..check.clone() }).map_err(io::Error::other)?;
-        }
-        table.flush()
     }
 }

@@ -7,56 +7,56 @@ use evia_stats::Calibration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Assessed, Scorer, Scores};
+use super::{RawScores, Scorer, Scores};
 use crate::{Dataset, Fitted, Prepared, Result, Watcher};
 
-/// What lets a model know its training rows again, so that it never takes one for ordinary by having learned it.
+/// Lets a model recognise its training rows, so that it never takes one for normal because it has learned it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct TrainingRows {
-    /// For each of those rows in turn, a hash of its values and one of them in single precision.
+    /// For each training row, a hash of its values in double precision and one in single precision.
     rows: Vec<[u64; 2]>,
-    /// How surprising they were to the refits that never saw them.
+    /// The training rows' out-of-fold anomaly scores.
     calibration: Calibration,
 }
 
 impl TrainingRows {
-    /// Scores the training data as [`crate::score`] does, and remembers it.
+    /// Scores the training data as [`crate::task::score`] does, and remembers it.
     pub fn make(fitted: &Fitted, data: &Data, seed: u64, watcher: &mut dyn Watcher) -> Result<(Self, Scores)> {
         let schema = fitted.schema();
         let dataset = &*Prepared::new(&schema, data)?;
         let scorer = Scorer::new(fitted, dataset, true, seed)?;
-        let assessed = Assessed::by(&scorer, watcher)?;
-        let calibration = Calibration::new(&assessed.surprises);
-        let scores = assessed.scores(dataset, |_| Some((&calibration, true)));
+        let raw = RawScores::new(&scorer, watcher)?;
+        let calibration = Calibration::new(&raw.anomaly_scores);
+        let scores = raw.calibrated(dataset, |_| Some((&calibration, true)));
         Ok((Self { rows: hashes(dataset).collect(), calibration }, scores))
     }
 
-    /// Scores any rows. One that trained the model gets the score that it had then, and the others are new to all refits.
+    /// Scores any rows. A training row gets its out-of-fold score, and the others are scored by every member.
     pub fn score(&self, fitted: &Fitted, data: &Data, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
         let schema = fitted.schema();
         let dataset = &*Prepared::new(&schema, data)?;
         let mut scorer = Scorer::new(fitted, dataset, false, seed)?;
         let held_out = fitted.split(self.rows.len()).held_out();
-        let mut twins: HashMap<u64, (Vec<u64>, usize)> = HashMap::new();
-        for (hashes, judges) in self.rows.iter().zip(held_out) {
-            hashes.chunk_by(u64::eq).for_each(|same| twins.entry(same[0]).or_default().0.push(judges));
+        let mut by_hash: HashMap<u64, (Vec<u64>, usize)> = HashMap::new();
+        for (hashes, holders) in self.rows.iter().zip(held_out) {
+            hashes.chunk_by(u64::eq).for_each(|same| by_hash.entry(same[0]).or_default().0.push(holders));
         }
-        // Equal rows had judges of their own, and take them in turn.
-        let judges = |hashes: [u64; 2]| {
-            let hash = hashes.into_iter().find(|hash| twins.contains_key(hash))?;
-            let (all, met) = twins.get_mut(&hash)?;
+        // Duplicate rows were held out by different members, so they take those sets of members in turn.
+        let next_holders = |hashes: [u64; 2]| {
+            let hash = hashes.into_iter().find(|hash| by_hash.contains_key(hash))?;
+            let (all, met) = by_hash.get_mut(&hash)?;
             *met += 1;
             Some(all[(*met - 1) % all.len()])
         };
-        let known: Vec<Option<u64>> = hashes(dataset).map(judges).collect();
-        scorer.held_out = Some(known.iter().map(|judges| judges.unwrap_or(u64::MAX)).collect());
+        let known: Vec<Option<u64>> = hashes(dataset).map(next_holders).collect();
+        scorer.held_out = Some(known.iter().map(|holders| holders.unwrap_or(u64::MAX)).collect());
         let usual = fitted.calibration.as_ref().unwrap_or(&self.calibration);
-        let scale = |row: usize| Some(if known[row].is_some() { (&self.calibration, true) } else { (usual, false) });
-        Ok(Assessed::by(&scorer, watcher)?.scores(dataset, scale))
+        let lookup = |row: usize| Some(if known[row].is_some() { (&self.calibration, true) } else { (usual, false) });
+        Ok(RawScores::new(&scorer, watcher)?.calibrated(dataset, lookup))
     }
 }
 
-/// Of each row's modelled cells in the model's order, so that neither the order of its columns nor an identifier matters.
+/// Hashes each row's modelled cells in the model's order, so that neither column order nor an identifier matters.
 fn hashes(data: &dyn Dataset) -> impl Iterator<Item = [u64; 2]> {
     (0..data.count()).map(move |row| {
         let cells = data.values(row);

@@ -1,4 +1,4 @@
-//! Gaps in tables, filled with the posterior's means or with draws from it.
+//! Imputation of a table's missing values, with posterior means or with posterior draws.
 
 use std::time::Instant;
 
@@ -13,13 +13,13 @@ use super::predictive::{CellPosterior, CellPredictive, chunk_size};
 use crate::chains::{Keyed, posterior_key, report_health};
 use crate::{Ensemble, Error, Fitted, Result, Watcher, in_shared_chunks};
 
-/// Some cells of a table, to be given values.
+/// The cells of a table that are to be imputed or reconstructed.
 struct Job<'a> {
     ensemble: Ensemble<'a>,
     data: TableRows<'a>,
     /// Whether every cell is wanted, and not only the gaps.
     whole: bool,
-    /// Those with a cell that is wanted.
+    /// The rows that have a wanted cell.
     rows: Vec<usize>,
     seed: u64,
 }
@@ -33,17 +33,11 @@ impl<'a> Job<'a> {
     }
 
     fn wanted(&self, row: usize) -> impl Iterator<Item = usize> {
-        let is_wanted =
-            move |&cell: &usize| self.data.is_gap(row, cell) || self.whole && self.data.cells[cell].1.is_some();
+        let is_wanted = move |&cell: &usize| self.data.is_gap(row, cell) || self.whole && self.data.has_column(cell);
         (0..self.data.cells.len()).filter(is_wanted)
     }
 
-    /// The wanted cells of a chunk, each as its row's place in the chunk and its own in the row.
-    fn cells(&self, rows: &[usize]) -> Vec<(usize, usize)> {
-        rows.iter().enumerate().flat_map(|(place, &row)| self.wanted(row).map(move |cell| (place, cell))).collect()
-    }
-
-    /// `work` gives the values of a chunk's wanted cells.
+    /// Runs `work` on chunks of rows. It gives a value for each wanted pair of a row's index in the chunk and a cell.
     fn run(
         &self,
         config: &Config,
@@ -54,12 +48,11 @@ impl<'a> Job<'a> {
         let (table, mut health) = (self.data.table, Health::default());
         let mut fills = Fills(vec![Vec::new(); table.columns.len()]);
         let chunk = |rows: &[usize]| {
-            let cells = self.cells(rows);
+            let wanted = |(index, &row)| self.wanted(row).map(move |cell| (index, cell));
+            let cells: Vec<_> = rows.iter().enumerate().flat_map(wanted).collect();
             let (values, health) = work(rows, &cells);
-            (
-                cells.into_iter().zip(values).map(|((place, cell), it)| (rows[place], cell, it)).collect::<Vec<_>>(),
-                health,
-            )
+            let located = cells.into_iter().zip(values).map(|((index, cell), value)| (rows[index], cell, value));
+            (Vec::from_iter(located), health)
         };
         in_shared_chunks(&self.rows, chunk_size(self.ensemble, config), watcher, status, chunk, |(found, own)| {
             health.merge(own);
@@ -75,22 +68,22 @@ impl<'a> Job<'a> {
     fn means(&self, watcher: &mut dyn Watcher) -> (Fills, HealthSummary) {
         let config = self.ensemble.config;
         self.run(config, watcher, "filling", |rows, cells| {
-            let belief = |&(place, cell): &(usize, usize)| CellPosterior::new(!self.data.is_gap(rows[place], cell));
-            let (mut beliefs, mut health) = (Vec::from_iter(cells.iter().map(belief)), Health::default());
+            let empty = |&(index, cell): &(usize, usize)| CellPosterior::new(!self.data.is_gap(rows[index], cell));
+            let (mut posteriors, mut health) = (Vec::from_iter(cells.iter().map(empty)), Health::default());
             for member in 0..self.ensemble.members.len() {
                 let observed = self.data.batch(member, rows);
                 let keys = Keyed::ByContent(posterior_key(self.seed).at(member)).keys(rows, &observed);
                 let predictive = CellPredictive::new(self.ensemble, member, config, &observed, &keys);
-                for (belief, &(place, cell)) in beliefs.iter_mut().zip(cells) {
-                    predictive.add_to(belief, place, cell, self.data.cells[cell].0);
+                for (posterior, &(index, cell)) in posteriors.iter_mut().zip(cells) {
+                    predictive.add_to(posterior, index, cell, self.data.field(cell));
                 }
                 health.merge(predictive.health);
             }
-            (beliefs.iter().zip(cells).map(|(it, &(_, cell))| it.fill(self.data.cells[cell].0)).collect(), health)
+            (posteriors.iter().zip(cells).map(|(it, &(_, cell))| it.fill(self.data.field(cell))).collect(), health)
         })
     }
 
-    /// All of one completed table comes from one refit, so that tables differ by the uncertainty of the fit too.
+    /// One multiple imputation. It all comes from one member, so that imputations differ by parameter uncertainty too.
     fn draw(&self, number: usize) -> Fills {
         let (usual, member) = (self.ensemble.config, number % self.ensemble.members.len());
         let config = &usual.with(|config| {
@@ -106,9 +99,9 @@ impl<'a> Job<'a> {
             let observed = self.data.batch(member, rows);
             let keys = keyed.keys(rows, &observed);
             let predictive = CellPredictive::new(self.ensemble, member, config, &observed, &keys);
-            let draw = |&(place, cell): &(usize, usize)| {
-                let generator = &mut keys[place].with("noise").at(cell).generator();
-                predictive.draws(place, cell, self.data.cells[cell].0, generator)[0]
+            let draw = |&(index, cell): &(usize, usize)| {
+                let generator = &mut keys[index].with("noise").at(cell).generator();
+                predictive.draws(index, cell, self.data.field(cell), generator)[0]
             };
             (cells.iter().map(draw).collect(), Health::default())
         };
@@ -116,12 +109,12 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Each gap's posterior mean, or the mode for a category, over all refits.
+/// Each missing value's posterior mean, or the mode for a category, over the whole ensemble.
 pub fn impute(fitted: &Fitted, table: &Table, seed: u64, watcher: &mut dyn Watcher) -> Result<(Fills, HealthSummary)> {
     Ok(Job::new(fitted, table, false, seed)?.means(watcher))
 }
 
-/// The same for every cell of the modelled columns, known or not.
+/// The posterior mean or mode of every cell of the modelled columns, known or not.
 pub fn reconstruct_table(
     fitted: &Fitted,
     table: &Table,
@@ -140,7 +133,7 @@ pub fn require_gaps_to_draw(table: &Table) -> Result<()> {
     code.map_or(Ok(()), |code| Err(Error::Data(problem(code))))
 }
 
-/// `count` draws of all the gaps, for multiple imputation. Each is made when it is asked for.
+/// `count` draws of all the missing values, for multiple imputation. Each is made when it is asked for.
 pub fn imputations<'a>(
     fitted: &'a Fitted,
     table: &'a Table,

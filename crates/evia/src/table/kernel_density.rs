@@ -1,7 +1,7 @@
-//! A second view of a table's row: its density under the model once that is blurred.
+//! A second anomaly score for a table's row: a Gaussian kernel density estimate (KDE) from the model's samples.
 //!
 //! A sharp density rewards a row for hitting repeated values, such as zeros, and a long tail forgives a value that is
-//! far out. Either can hide a row that is plainly away from all others. The blurred model sees only where a row lies.
+//! far out. Either can hide a row that is plainly away from all others. The KDE sees only where a row lies.
 
 use evia_data::table::{Domain, Field};
 use evia_latent::encoder::MeanField;
@@ -9,35 +9,36 @@ use evia_latent::{Autoencoder, Key, Matrix, Noise, doubles, log_sum_exp, matrix,
 
 use super::TableRows;
 
-/// The rows drawn from a refit to stand for it.
+/// The rows drawn from a member as the kernels' centres.
 const POINTS: usize = 512;
-/// The blur, in standard deviations of each column.
-const BLUR: f32 = 0.5;
+/// The kernel's width, in standard deviations of each column.
+const BANDWIDTH: f32 = 0.5;
 
-/// One refit's rows, each the centre of a Gaussian.
+/// A KDE of the rows that one ensemble member generates.
 pub struct KernelDensity<'a> {
     fields: Vec<&'a Field>,
     member: usize,
-    /// The mean and deviation of each coordinate.
+    /// Each coordinate's mean and bandwidth.
     scale: MeanField,
-    /// `[coordinates, POINTS]`, in units of the blur.
+    /// The centres as `[coordinates, POINTS]`, in units of the bandwidth.
     points: Matrix,
 }
 
 impl<'a> KernelDensity<'a> {
     pub fn new(model: &Autoencoder, member: usize, data: &TableRows<'a>, key: Key) -> Self {
-        let (fields, noise) =
-            (data.cells.iter().map(|cell| cell.0).collect::<Vec<_>>(), &mut Noise::new([key], POINTS));
+        let fields = Vec::from_iter(data.cells.iter().map(|(field, _)| *field));
+        let noise = &mut Noise::new([key], POINTS);
         let drawn = coordinates(&fields, &decode(&fields, member, model.decoder.draw(model.prior.draw(noise), noise)));
         let MeanField { mean, log_sd } = MeanField::matching(drawn.clone(), POINTS);
         // A rare category or value would otherwise be endlessly far away.
         let floors = fields.iter().flat_map(|field| vec![if is_unordered(field) { 0.0 } else { -4.0 }; width(field)]);
-        let scale = MeanField { mean, log_sd: log_sd.max_pair(matrix(floors.collect(), drawn.dims()[1])) + BLUR.ln() };
+        let log_sd = log_sd.max_pair(matrix(floors.collect(), drawn.dims()[1])) + BANDWIDTH.ln();
+        let scale = MeanField { mean, log_sd };
         Self { points: scale.offset(drawn).transpose(), fields, member, scale }
     }
 
-    /// The log density, up to a constant for each pattern of gaps, of rows in the file's units.
-    pub fn at(&self, rows: &[f64]) -> Vec<f64> {
+    /// The log density, up to a constant for each missingness pattern, of rows in the file's units.
+    pub fn log_density(&self, rows: &[f64]) -> Vec<f64> {
         let raw = coordinates(&self.fields, rows);
         let (known, offsets) = (raw.clone().is_nan().bool_not().float(), self.scale.offset(raw.clone()));
         let offsets = offsets.mask_fill(raw.is_nan(), 0.0).clamp(-1e3, 1e3);
@@ -45,7 +46,7 @@ impl<'a> KernelDensity<'a> {
         doubles(log_sum_exp(closeness) - offsets.square().sum_dim(1) * 0.5)
     }
 
-    /// Rows in this refit's units as rows in the file's.
+    /// Converts rows from this member's units to the file's.
     pub fn decode(&self, cells: Matrix) -> Vec<f64> {
         decode(&self.fields, self.member, cells)
     }
@@ -67,15 +68,14 @@ fn width(field: &Field) -> usize {
     }
 }
 
-/// A number as a share of its range, and a category as one-hot. What is unknown is NaN.
+/// Encodes a number as a fraction of its range, and a category as one-hot. What is unknown is NaN.
 fn coordinates(fields: &[&Field], rows: &[f64]) -> Matrix {
     let mut all = Vec::new();
     for (&value, field) in rows.iter().zip(fields.iter().cycle()) {
         if is_unordered(field) {
             let level = field.encode(0, value);
-            all.extend(
-                (0..width(field)).map(|it| if value.is_nan() { f32::NAN } else { f32::from(it as f32 == level) }),
-            );
+            let one_hot = (0..width(field)).map(|index| f32::from(index as f32 == level));
+            all.extend(one_hot.map(|entry| if value.is_nan() { f32::NAN } else { entry }));
         } else {
             all.push(((value - field.bounds[0]) / field.span()).clamp(-1e6, 1e6) as f32);
         }

@@ -1,4 +1,4 @@
-//! What is particular to a model of a table.
+//! The tasks that are specific to tables.
 
 pub mod impute;
 mod kernel_density;
@@ -18,16 +18,15 @@ use crate::dataset::Effort;
 use crate::score::{RowEvidence, Scorer, WorstCell};
 use crate::{Dataset, Result};
 
-/// What the model sees of each of its columns.
+/// The likelihood slot of each modelled column: a number, or some levels.
 pub fn slots(fields: &Fields) -> Vec<Slot> {
     fields.modelled().map(|field| field.levels().map_or(Slot::Number, Slot::Levels)).collect()
 }
 
 /// A table seen through a model's fields.
 pub struct TableRows<'a> {
-    /// The table.
     pub table: &'a Table,
-    /// For each of the model's cells, its field and the place of its column, if the table has it.
+    /// For each of the model's cells, its field and the index of its column, if the table has it.
     pub cells: Vec<(&'a Field, Option<usize>)>,
 }
 
@@ -39,34 +38,41 @@ impl<'a> TableRows<'a> {
         Ok(Self { table, cells: cells.collect() })
     }
 
+    pub fn field(&self, cell: usize) -> &'a Field {
+        self.cells[cell].0
+    }
+
+    pub fn has_column(&self, cell: usize) -> bool {
+        self.cells[cell].1.is_some()
+    }
+
     /// A cell's value in the file's units, or NaN if it is unknown.
     pub fn value(&self, row: usize, cell: usize) -> f64 {
         self.cells[cell].1.map_or(f64::NAN, |place| self.table.modelled_value(row, place))
     }
 
-    /// Whether a cell is there to be filled.
+    /// Whether a cell is a missing value to impute.
     pub fn is_gap(&self, row: usize, cell: usize) -> bool {
         self.cells[cell].1.is_some_and(|place| self.table.columns[place].gaps[row])
     }
 
-    /// Some rows in the units of a refit, one after another, with NaN for what is unknown.
+    /// Some rows in a member's units, in row-major order, with NaN for what is unknown.
     pub fn encode(&self, member: usize, rows: &[usize]) -> Vec<f32> {
-        let cells =
-            |row: usize| self.cells.iter().zip(0..).map(move |(it, cell)| it.0.encode(member, self.value(row, cell)));
-        rows.iter().copied().flat_map(cells).collect()
+        let cells = rows.iter().flat_map(|&row| (0..self.cells.len()).map(move |cell| (row, cell)));
+        cells.map(|(row, cell)| self.field(cell).encode(member, self.value(row, cell))).collect()
     }
 
-    /// The same by [`Field::measure`], with each row's sum of what its cells add to the log density.
+    /// Encodes some rows without clipping, by [`Field::measure`]. Also returns each row's log Jacobian.
     pub fn measure(&self, member: usize, rows: &[usize]) -> (Vec<f32>, Vec<f64>) {
-        let (mut cells, mut shifts) = (Vec::new(), vec![0.0; rows.len()]);
-        for (&row, sum) in rows.iter().zip(&mut shifts) {
+        let (mut cells, mut log_jacobians) = (Vec::new(), vec![0.0; rows.len()]);
+        for (&row, sum) in rows.iter().zip(&mut log_jacobians) {
             for (cell, (field, _)) in self.cells.iter().enumerate() {
-                let (value, shift) = field.measure(member, self.value(row, cell));
+                let (value, log_jacobian) = field.measure(member, self.value(row, cell));
                 cells.push(value);
-                *sum += shift;
+                *sum += log_jacobian;
             }
         }
-        (cells, shifts)
+        (cells, log_jacobians)
     }
 }
 
@@ -99,7 +105,7 @@ impl Dataset for TableRows<'_> {
     }
 
     fn log_jacobian(&self, _: &Config, member: usize, cell: usize, value: f32) -> f64 {
-        self.cells[cell].0.log_jacobian(member, value)
+        self.field(cell).log_jacobian(member, value)
     }
 
     fn worst_cells(&self, scorer: &Scorer, rows: &[usize], evidence: &[RowEvidence]) -> Vec<Option<WorstCell>> {
@@ -111,11 +117,7 @@ impl Dataset for TableRows<'_> {
     }
 
     fn effort(&self, _: usize) -> Effort {
-        Effort {
-            calibration_rows: 100_000 / self.cells.len(),
-            reference_rows: 512,
-            reference_draws: 8,
-            chunk_factor: 4,
-        }
+        let calibration_rows = 100_000 / self.cells.len();
+        Effort { calibration_rows, reference_rows: 512, reference_draws: 8, chunk_factor: 4 }
     }
 }

@@ -1,4 +1,4 @@
-//! What one refit expects of a table's cells, and what the refits expect together.
+//! The posterior predictive distribution of a table's cells, under one member and under the ensemble.
 
 use evia_data::table::{Domain, Field};
 use evia_latent::density::Columns;
@@ -8,12 +8,12 @@ use evia_latent::{Autoencoder, Config, Generator, Key, Matrix, Observed, values}
 use crate::chains::thinned;
 use crate::{Ensemble, chunk_rows};
 
-/// One refit's decoder outputs at the particles of some rows.
+/// One member's decoder outputs at the particles of some rows.
 pub struct CellPredictive<'a> {
     member: usize,
     columns: &'a Columns,
     chains: usize,
-    /// For each kept step.
+    /// The outputs at each thinned step.
     outputs: Vec<Vec<f32>>,
     pub health: Health,
 }
@@ -28,7 +28,7 @@ impl<'a> CellPredictive<'a> {
         Self { health, ..Self::at(ensemble, member, config.posterior.chains, kept) }
     }
 
-    /// At the `kept` steps of this many chains for each row.
+    /// The predictive at the `kept` steps of this many chains for each row.
     pub fn at(ensemble: Ensemble<'a>, member: usize, chains: usize, kept: Vec<Matrix>) -> Self {
         let model = &ensemble.members[member];
         let outputs = thinned(kept).map(|z| values(model.decoder.network.forward(z))).collect();
@@ -40,28 +40,28 @@ impl<'a> CellPredictive<'a> {
         self.outputs.iter().flat_map(move |step| step[row * self.chains * width..].chunks(width).take(self.chains))
     }
 
-    /// Adds each particle's expectation of a cell. Taking the noise's mean exactly leaves only the particles' error.
-    pub fn add_to(&self, belief: &mut CellPosterior, row: usize, cell: usize, field: &Field) {
-        let noise = f32::from(!belief.is_noiseless);
+    /// Adds each particle's expectation of a cell. The noise is integrated exactly (Rao-Blackwellisation).
+    pub fn add_to(&self, posterior: &mut CellPosterior, row: usize, cell: usize, field: &Field) {
+        let noise = f32::from(!posterior.is_noiseless);
         for output in self.particles(row) {
-            for (part, chance) in self.columns.probabilities(output, cell).enumerate() {
+            for (part, probability) in self.columns.probabilities(output, cell).enumerate() {
                 if let Domain::Scaled(_) = field.domain {
                     let [mean, sd] = self.columns.component(output, cell, part);
-                    belief.sum += f64::from(chance) * field.expect(self.member, mean, noise * sd);
-                    belief.weight += f64::from(chance);
+                    posterior.sum += f64::from(probability) * field.expect(self.member, mean, noise * sd);
+                    posterior.weight += f64::from(probability);
                 } else {
-                    belief.levels.resize(belief.levels.len().max(part + 1), 0.0);
-                    belief.levels[part] += f64::from(chance);
+                    posterior.levels.resize(posterior.levels.len().max(part + 1), 0.0);
+                    posterior.levels[part] += f64::from(probability);
                 }
             }
         }
     }
 
-    /// What this refit alone decodes a cell to, without its noise.
+    /// What this member alone decodes a cell to, without its noise.
     pub fn fill(&self, row: usize, cell: usize, field: &Field) -> f64 {
-        let mut belief = CellPosterior::new(true);
-        self.add_to(&mut belief, row, cell, field);
-        belief.fill(field)
+        let mut posterior = CellPosterior::new(true);
+        self.add_to(&mut posterior, row, cell, field);
+        posterior.fill(field)
     }
 
     /// A valid value of a cell from each particle.
@@ -70,7 +70,7 @@ impl<'a> CellPredictive<'a> {
     }
 }
 
-/// Sums towards a cell's posterior.
+/// Running sums for a cell's posterior mean or mode.
 #[derive(Clone, Default)]
 pub struct CellPosterior {
     sum: f64,
@@ -81,7 +81,7 @@ pub struct CellPosterior {
 }
 
 impl CellPosterior {
-    /// A reconstruction `is_noiseless`. In a skewed column, the wide noise around an odd value has a huge mean.
+    /// A reconstruction `is_noiseless`, since in a skewed column the wide noise around an outlier has a huge mean.
     pub fn new(is_noiseless: bool) -> Self {
         Self { is_noiseless, ..Self::default() }
     }
@@ -92,15 +92,14 @@ impl CellPosterior {
         if !field.kind.is_quantity() {
             return levels.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(f64::NAN, |(value, _)| value);
         }
-        let (sum, weight) = levels.fold((self.sum, self.weight), |all, it| (all.0 + it.0 * it.1, all.1 + it.1));
-        field.round(sum / weight)
+        let add = |(sum, total), (value, weight): (f64, f64)| (sum + value * weight, total + weight);
+        let (sum, total) = levels.fold((self.sum, self.weight), add);
+        field.round(sum / total)
     }
 }
 
-/// How many rows to forecast at once.
+/// How many rows to predict at once.
 pub fn chunk_size(ensemble: Ensemble, config: &Config) -> usize {
-    chunk_rows(
-        config.posterior.chains
-            * (columns(&ensemble.members[0]).outputs() + config.posterior.candidates * config.model.network.latent),
-    )
+    let per_chain = columns(&ensemble.members[0]).outputs() + config.posterior.candidates * config.model.network.latent;
+    chunk_rows(config.posterior.chains * per_chain)
 }

@@ -9,7 +9,7 @@ use super::predictive::CellPredictive;
 use crate::chains::{latent_chunks, sample_noise};
 use crate::{Fitted, Result, check_size, chunk_rows};
 
-/// Draws `count` rows of the modelled columns, with their noise. The refits take turns.
+/// Draws `count` rows of the modelled columns, with their noise. The ensemble members take turns.
 pub fn sample_table(fitted: &Fitted, count: usize, seed: u64) -> Result<Table> {
     let (fields, ensemble) = (fitted.fields()?, fitted.ensemble()?);
     let cells = fields.width();
@@ -29,7 +29,7 @@ pub fn sample_table(fitted: &Fitted, count: usize, seed: u64) -> Result<Table> {
     Ok(fields.table(columns))
 }
 
-/// The row that the first member expects for each of `[N, d]` latents: each modelled column's mean, or for a category its mode.
+/// Decodes `[N, d]` latents with the first member: each modelled column's mean, or for a category its mode.
 pub fn decode_table(fitted: &Fitted, latents: &Array) -> Result<Table> {
     let (fields, ensemble) = (fitted.fields()?, fitted.ensemble()?);
     let mut columns = vec![Vec::new(); fields.width()];

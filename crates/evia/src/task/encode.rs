@@ -1,4 +1,4 @@
-//! The latents of some data.
+//! Encodes data as posterior means or draws of its latents.
 
 use evia_data::{Array, Data};
 use evia_latent::posterior::HealthSummary;
@@ -9,7 +9,7 @@ use crate::{Fitted, Prepared, Result, Watcher, check_size, distributed};
 
 /// Each row's posterior mean as `[N, d]`, or `draws` of its latents, each from a chain of its own, as `[N, K, d]`.
 ///
-/// Each refit has a latent space of its own. This is the first one's.
+/// Each ensemble member has a latent space of its own. This uses the first member's.
 pub fn encode(
     fitted: &Fitted,
     data: &Data,
@@ -27,22 +27,16 @@ pub fn encode(
     let config = &fitted.config.with(|config| config.posterior.chains = chains);
     let keyed = if draws.is_some() { Keyed::ByNumber } else { Keyed::ByContent }(posterior_key(seed));
     let mut latents = Vec::new();
-    let digest = |mut kept: Vec<Matrix>| match draws {
-        None => average(kept.into_iter(), chains),
-        Some(draws) => {
-            let last = values(kept.pop().expect("a kept step"));
-            last.chunks(chains * model.encoder.latent)
-                .flat_map(|row| &row[..draws * model.encoder.latent])
-                .copied()
-                .collect()
-        }
+    let width = model.encoder.latent;
+    let reduce = |mut kept: Vec<Matrix>| {
+        let Some(draws) = draws else { return average(kept.into_iter(), chains) };
+        let last = values(kept.pop().expect("a kept step"));
+        last.chunks(chains * width).flat_map(|row| &row[..draws * width]).copied().collect()
     };
     let chunks = Chunks { cells: data.width(), config, data, rows, keyed };
-    let health = distributed::share(
-        rows,
-        chunks.size(),
-        |rows, emit| Chunks { rows, ..chunks }.run(model, watcher, |kept| emit(digest(kept))),
-        |own| latents.extend(own),
-    );
+    let work = |rows: &[usize], emit: &mut dyn FnMut(Vec<f32>)| {
+        Chunks { rows, ..chunks }.run(model, watcher, |kept| emit(reduce(kept)))
+    };
+    let health = distributed::share(rows, chunks.size(), work, |chunk| latents.extend(chunk));
     Ok((Array { shape, values: latents.into() }, report_health(pooled(health), config, watcher)))
 }

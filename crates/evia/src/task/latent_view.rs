@@ -1,4 +1,4 @@
-//! The latent space on a plane: the prior, the data's particles and the critic.
+//! The latent space projected on its first two principal components: the prior, the data's particles and the critic.
 
 use evia_latent::{Critic, Key, Matrix, Noise, from_points, matrix, mean, mean_copies, repeat_rows, to_points, values};
 use evia_stats::{principal_axes, quantile};
@@ -10,63 +10,58 @@ use crate::{Dataset, Ensemble, chunk_rows};
 const POINTS: usize = 512;
 /// The side of the critic's grid.
 const SIDE: usize = 32;
-/// The draws of the other latents over which it is averaged at each point.
+/// The draws of the other latents over which the critic is averaged at each grid point.
 const DEPTH: usize = 16;
 
-/// The first member's latent space, with any data's rows in the order `shown` and the `particles` of the first of them.
+/// The first member's latent space. `shown` is any data with its rows in order, and `particles` are the first rows'.
 pub(super) fn of(ensemble: Ensemble, shown: Option<(&dyn Dataset, &[usize])>, particles: Option<Matrix>) -> LatentView {
     let model = &ensemble.members[0];
     let (key, latents) = (Key::new(ensemble.config.seed).with("latent view"), model.encoder.latent);
     let prior = model.prior.draw(&mut Noise::new([key], POINTS));
-    let mut plane =
-        matrix((0..2).flat_map(|axis| (0..latents).map(move |it| f32::from(it == axis))).collect(), latents);
+    let identity = (0..2).flat_map(|axis| (0..latents).map(move |latent| f32::from(latent == axis)));
+    let mut plane = matrix(identity.collect(), latents);
     let mut spreads = Vec::new();
     if let Some((data, rows)) = shown.filter(|(_, rows)| rows.len() > 1) {
         let rows = &rows[..rows.len().min(POINTS)];
-        let answers = rows.chunks(chunk_rows(data.width())).map(|rows| {
+        let encoded = rows.chunks(chunk_rows(data.width())).map(|rows| {
             let noise = &mut Noise::new(rows.iter().map(|&row| key.at(row)), 1);
             model.encoder.answer(&data.batch(0, rows), noise)
         });
-        let (axes, own) = principal_axes(&to_points(Matrix::cat(answers.collect(), 0)));
+        let (axes, variances) = principal_axes(&to_points(Matrix::cat(encoded.collect(), 0)));
         // A sample's widest axes are too wide and its narrowest too narrow, so the prior gets a sample as large.
-        let (_, usual) = principal_axes(&to_points(prior.clone().narrow(0, 0, rows.len())));
-        let pairs = own.into_iter().zip(usual).take(rows.len() / 2);
-        spreads = pairs.map(|(own, usual)| [own, usual].map(|variance| brief(variance.sqrt() as f32))).collect();
+        let (_, prior_variances) = principal_axes(&to_points(prior.clone().narrow(0, 0, rows.len())));
+        let pairs = variances.into_iter().zip(prior_variances).take(rows.len() / 2);
+        spreads = pairs.map(|(data, prior)| [data, prior].map(|variance| rounded(variance.sqrt() as f32))).collect();
         if latents > 2 {
             plane = from_points(&axes).narrow(0, 0, 2);
         }
     }
-    let project = |z: Matrix| values(z.matmul(plane.clone().transpose())).into_iter().map(brief).collect::<Vec<_>>();
+    let project = |z: Matrix| values(z.matmul(plane.clone().transpose())).into_iter().map(rounded).collect::<Vec<_>>();
     let particles = particles.map(project).unwrap_or_default();
     let drawn = project(prior.clone());
     let reach = |points: &[f32]| 1.15 * quantile(points.iter().map(|it| it.abs()).collect(), 0.995);
     let reach = reach(&drawn).max(reach(&particles));
     let critic = model.critic.as_ref().map(|critic| landscape(critic, &plane, prior, reach)).unwrap_or_default();
-    LatentView {
-        reach,
-        prior: drawn.as_chunks().0.to_vec(),
-        particles: particles.as_chunks().0.to_vec(),
-        critic,
-        spreads,
-    }
+    let [prior, particles] = [drawn, particles].map(|points| points.as_chunks().0.to_vec());
+    LatentView { reach, prior, particles, critic, spreads }
 }
 
-/// A slice with the other latents at zero would miss the shell in which the prior's mass lies, so they are drawn.
+/// The critic on a grid. The other latents are drawn, since zeros would miss the shell that holds the prior's mass.
 fn landscape(critic: &Critic, plane: &Matrix, prior: Matrix, reach: f32) -> Vec<f32> {
-    let level = mean(critic.evaluate(prior.clone()).0);
+    let prior_mean = mean(critic.evaluate(prior.clone()).0);
     let others = prior.narrow(0, 0, DEPTH);
     let others = others.clone() - others.matmul(plane.clone().transpose()).matmul(plane.clone());
-    let place = |cell: usize| reach * ((2 * cell + 1) as f32 / SIDE as f32 - 1.0);
+    let coordinate = |cell: usize| reach * ((2 * cell + 1) as f32 / SIDE as f32 - 1.0);
     let line = |row: usize| {
-        let points = matrix((0..SIDE).flat_map(|column| [place(column), -place(row)]).collect(), 2);
+        let points = matrix((0..SIDE).flat_map(|column| [coordinate(column), -coordinate(row)]).collect(), 2);
         let z = repeat_rows(points.matmul(plane.clone()), DEPTH) + Matrix::cat(vec![others.clone(); SIDE], 0);
-        values(mean_copies(critic.evaluate(z).0, DEPTH) - level)
+        values(mean_copies(critic.evaluate(z).0, DEPTH) - prior_mean)
     };
-    (0..SIDE).flat_map(line).map(brief).collect()
+    (0..SIDE).flat_map(line).map(rounded).collect()
 }
 
-/// No picture needs more digits.
-fn brief(value: f32) -> f32 {
+/// Rounds to four decimals, since no picture needs more.
+fn rounded(value: f32) -> f32 {
     (value * 1e4).round() / 1e4
 }
 

@@ -1,4 +1,4 @@
-//! Whole jobs, as the command line and Python run them. This is where a table and images part ways.
+//! Whole jobs, as the command line and Python run them, for both tables and images.
 
 mod budget;
 mod compare;
@@ -10,7 +10,7 @@ mod session;
 mod summary;
 mod train;
 
-pub use compare::{Comparison, Difference, Entrant, Standing, compare};
+pub use compare::{Comparison, Difference, Entrant, RankedModel, compare};
 pub use encode::encode;
 pub use plan::{Plan, needs_model, read};
 pub use run::Run;

@@ -1,4 +1,4 @@
-//! What is settled before training: how the data is read and scaled, the settings, and whether a model is needed at all.
+//! What is decided before training: how the data is read and scaled, the settings, and whether a model is needed.
 
 use std::path::Path;
 

@@ -8,12 +8,12 @@ use super::{Trained, summarise};
 use crate::run::{RunFile, RunFolder, Summary, read_metrics};
 use crate::{Fitted, Result, Watcher};
 
-/// All that a run folder holds, but for the state from which training carries on.
+/// All that a run folder holds, except the checkpoint.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// The model.
     pub fitted: Fitted,
-    /// The figures along the way. It is empty for a model file on its own.
+    /// The training metrics. They are empty for a model file on its own.
     pub history: History,
     /// What the report draws. A model file on its own has none, and nor has a run that is under way or was killed.
     pub summary: Option<Summary>,
@@ -38,7 +38,7 @@ impl Run {
         Ok(crate::report::page(&self.fitted, &self.history, &summary, watcher))
     }
 
-    /// Writes it in place of whatever run the folder held.
+    /// Writes the run in place of whatever run the folder held.
     pub fn save(&self, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<()> {
         self.fitted.save(&folder.file(RunFile::Model))?;
         folder.clear_but(RunFile::Model)?;

@@ -1,12 +1,11 @@
-//! A trainer taken to its end, with its checkpoints and its closing checks.
+//! The training loop, with its checkpoints, calibration and report.
 
 use evia_data::Schema;
 use evia_latent::train::History;
 use evia_latent::{Autoencoder, Trainer};
 
-use super::ColumnCheck;
-use super::summary::{self, Subject};
-use crate::run::{Checkpoint, RunFile, RunFolder, Source, Summary};
+use super::summary::{self, SummaryData};
+use crate::run::{Checkpoint, ColumnCheck, RunFile, RunFolder, Source, Summary};
 use crate::table::selfcheck;
 use crate::{Fitted, Prepared, Result, Watcher, report, score};
 
@@ -17,18 +16,18 @@ pub struct Trained {
     pub fitted: Fitted,
     /// Whether the watcher stopped it short.
     pub stopped: bool,
-    /// The figures along the way.
+    /// The training metrics.
     pub history: History,
-    /// For a table, how well known cells were filled when hidden.
+    /// For a table, the imputation accuracy on known cells that were hidden.
     pub self_check: Vec<ColumnCheck>,
-    /// What its report draws, if the model is kept.
+    /// What the report draws, if the model is kept.
     pub summary: Option<Summary>,
 }
 
 pub(super) struct Session<'a> {
     /// Where the data came from, if the model is kept. One that serves a single job needs no calibration or report.
     pub source: Option<Source>,
-    /// Where it is kept, unless that is in memory.
+    /// Where the model is kept, unless that is in memory.
     pub folder: Option<&'a RunFolder>,
     pub schema: &'a Schema,
     pub data: &'a Prepared<'a>,
@@ -45,7 +44,7 @@ impl Session<'_> {
                 let fitted = self.fitted(&trainer, trainer.models());
                 self.save(&mut trainer, Some(&fitted))?;
             }
-            watcher.stepped(share_done(&trainer), &status(&trainer));
+            watcher.stepped(fraction_done(&trainer), &status(&trainer));
         }
         trainer.check()?;
         let mut fitted = self.fitted(&trainer, trainer.finished_models());
@@ -66,7 +65,7 @@ impl Session<'_> {
             self.folder.iter().try_for_each(|folder| fitted.save(&folder.file(RunFile::Model)))?;
         }
         let name = &source.path.file_name().unwrap_or_default().to_string_lossy();
-        let subject = Some(Subject { name, data: self.data, split });
+        let subject = Some(SummaryData { name, data: self.data, split });
         let summary = Summary { is_finished: !stopped, ..summary::of(&fitted, subject, watcher)? };
         if let Some(folder) = self.folder {
             summary.save(folder)?;
@@ -76,10 +75,8 @@ impl Session<'_> {
     }
 
     fn fitted(&self, trainer: &Trainer, members: Vec<Autoencoder>) -> Fitted {
-        Fitted {
-            training_data: self.source.as_ref().map(|it| it.fingerprint),
-            ..Fitted::of(trainer, self.schema, members)
-        }
+        let training_data = self.source.as_ref().map(|source| source.fingerprint);
+        Fitted { training_data, ..Fitted::of(trainer, self.schema, members) }
     }
 
     /// The checkpoint goes first, since the other files can be made again from it.
@@ -93,8 +90,8 @@ impl Session<'_> {
     }
 }
 
-/// Counts a step by its passes through the networks, so that the quick warm-up does not flatter the time left.
-fn share_done(trainer: &Trainer) -> f64 {
+/// Weights a step by its network evaluations, so that the quick warm-up does not understate the time left.
+fn fraction_done(trainer: &Trainer) -> f64 {
     let config = &trainer.config;
     let plain = 3 + 3 * config.method.bound.draws_per_row();
     let sampled = (config.method.name.recipe().sampling_passes)(&config.posterior.sampler);

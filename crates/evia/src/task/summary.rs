@@ -10,14 +10,13 @@ use crate::chains::{Chunks, Keyed, posterior_key};
 use crate::run::Summary;
 use crate::{Dataset, Ensemble, Fitted, Model, Prepared, Result, Watcher, images, table};
 
-/// The most rows whose posteriors are sampled.
-const MOST_SAMPLED: usize = 256;
+const MAX_SAMPLED_ROWS: usize = 256;
 
-/// Some data before a model.
-pub(super) struct Subject<'a> {
+/// The data on which a model is summarised.
+pub(super) struct SummaryData<'a> {
     pub name: &'a str,
     pub data: &'a Prepared<'a>,
-    /// Which of its rows each refit learned from.
+    /// Which rows each member trained on.
     pub split: &'a Split,
 }
 
@@ -30,15 +29,15 @@ pub fn summarise(fitted: &Fitted, data: Option<(&str, &Data)>, watcher: &mut dyn
         true => fitted.split(data.count()).into_owned(),
         false => Split::unseen(data.count(), fitted.config.split.refits, Key::new(fitted.config.seed).with("shown")),
     };
-    of(fitted, Some(Subject { name, data: &Prepared::new(&fitted.schema(), data)?, split }), watcher)
+    of(fitted, Some(SummaryData { name, data: &Prepared::new(&fitted.schema(), data)?, split }), watcher)
 }
 
-pub(super) fn of(fitted: &Fitted, subject: Option<Subject>, watcher: &mut dyn Watcher) -> Result<Summary> {
+pub(super) fn of(fitted: &Fitted, subject: Option<SummaryData>, watcher: &mut dyn Watcher) -> Result<Summary> {
     let data = subject.as_ref().map(|it| (it.name.to_owned(), it.data.count()));
     let mut summary = Summary { step: fitted.step, data, ..Summary::default() };
     // The rows that the first member never saw are shown first.
     let mut shown = Vec::new();
-    if let Some(Subject { split, .. }) = subject {
+    if let Some(SummaryData { split, .. }) = subject {
         let (fold, mut is_new) = (split.folds().swap_remove(0), vec![true; split.rows]);
         shown.extend(fold.validation.iter().chain(&fold.training).filter(|&&row| std::mem::take(&mut is_new[row])));
     }
@@ -46,17 +45,17 @@ pub(super) fn of(fitted: &Fitted, subject: Option<Subject>, watcher: &mut dyn Wa
     let mut kept = Vec::new();
     if let Ok(ensemble) = fitted.ensemble() {
         let data = subject.as_ref().map(|it| &**it.data);
-        (kept, summary.health) =
-            data.map(|data| sample(ensemble, fitted.step, data, &shown, watcher)).unwrap_or_default();
+        let sampled = data.map(|data| sample(ensemble, fitted.step, data, &shown, watcher));
+        (kept, summary.health) = sampled.unwrap_or_default();
         summary.moves = kept.iter().map(|step| step.dims()[0]).sum();
         summary.latents = Some(latent_view::of(ensemble, data.map(|data| (data, &shown[..])), kept.last().cloned()));
     }
     match (&fitted.model, subject) {
-        (_, Some(Subject { data: Prepared::Table(rows), split, .. })) => {
+        (_, Some(SummaryData { data: Prepared::Table(rows), split, .. })) => {
             summary.table = Some(table::summary::view(fitted, Some((rows, &shown, &kept)))?);
             summary.self_check = table::selfcheck::run(fitted.ensemble()?, rows, split, watcher);
         }
-        (_, Some(Subject { data: Prepared::Images(rows), .. })) => {
+        (_, Some(SummaryData { data: Prepared::Images(rows), .. })) => {
             images::summary::draw(fitted, Some((rows, &shown)), &mut summary)?
         }
         (Model::Table(..), None) => summary.table = Some(table::summary::view(fitted, None)?),
@@ -77,7 +76,7 @@ fn sample(
     let (config, cells) = (&ensemble.config.with(|config| config.posterior.kept_steps = kept_steps), data.width());
     // A row's chains cost about as much as training on twenty rows, so this keeps them to a fiftieth of the run.
     let affordable = (step * config.optimiser.batch_size / 1000).max(25_000 / cells);
-    let rows = &rows[..affordable.clamp(2, MOST_SAMPLED).min(rows.len())];
+    let rows = &rows[..affordable.clamp(2, MAX_SAMPLED_ROWS).min(rows.len())];
     let (mut steps, keyed) = (vec![Vec::new(); kept_steps], Keyed::ByContent(posterior_key(config.seed)));
     let gather = |kept: Vec<Matrix>| steps.iter_mut().zip(kept).for_each(|(step, chunk)| step.push(chunk));
     let health = Chunks { cells, config, data, rows, keyed }.run(&ensemble.members[0], watcher, gather).summary();

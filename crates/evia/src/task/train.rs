@@ -30,23 +30,21 @@ pub struct TrainRequest {
 }
 
 impl TrainRequest {
-    /// When a job that `began` then must end.
+    /// The time by which the job must end, given when it `began`.
     pub fn deadline(&self, began: Instant) -> Option<Instant> {
         deadline(self.minutes, began)
     }
 
-    /// Refuses to resume a run unless it `has_its_settings`, and its `reading` or none.
-    fn require_kept(&self, has_its_settings: bool, reading: &Reading) -> Result<()> {
+    /// Refuses to resume a run unless this request `has_its_settings`, and has its `reading` or the default.
+    fn require_unchanged(&self, has_its_settings: bool, reading: &Reading) -> Result<()> {
         let own = Reading { for_scoring: reading.for_scoring, ..self.reading.clone() };
         let is_read_alike = own == *reading || self.reading == Reading::default();
-        require(
-            has_its_settings && is_read_alike,
-            "a resumed run keeps its settings. Leave them out, or start a new run",
-        )
+        let problem = "a resumed run keeps its settings. Leave them out, or start a new run";
+        require(has_its_settings && is_read_alike, problem)
     }
 }
 
-/// The end of some `minutes` that `began` then.
+/// The time that is `minutes` after a job `began`.
 pub fn deadline(minutes: Option<f64>, began: Instant) -> Option<Instant> {
     minutes.map(|minutes| began + Duration::try_from_secs_f64(60.0 * minutes.min(1e6)).unwrap_or_default())
 }
@@ -61,7 +59,7 @@ pub fn train(request: &TrainRequest, out: &Path, force: bool, watcher: &mut dyn 
 pub enum Purpose {
     /// Nothing yet.
     Keep,
-    /// To fill the data's gaps, and to draw them this many times.
+    /// To impute the data's missing values, and to draw this many multiple imputations.
     Fill(usize),
     /// To score the data's own rows.
     Score,
@@ -80,7 +78,7 @@ pub fn train_for(
     fit(request, data, request.deadline(began), purpose, (folder.is_some(), folder), watcher)
 }
 
-/// The same for a model that is kept in memory, with all that a run folder would give it. [`super::Run`] saves it.
+/// Trains a model that is kept in memory, with all that a run folder would give it. [`super::Run`] saves it.
 ///
 /// The request's `data` only names the data in the report, and may be empty.
 pub fn train_in_memory(
@@ -92,10 +90,10 @@ pub fn train_in_memory(
     fit(request, data, request.deadline(Instant::now()), purpose, (true, None), watcher)
 }
 
-/// Carries on the run in `out`, to the same bytes as if it had never stopped.
+/// Resumes the run in `out`, to the same bytes as if it had never stopped.
 ///
 /// `request` may be empty. Its data, if any, says where the run's data now is, and its settings must be the run's.
-/// With data and no run to carry on, one is started, so that a job script needs only the one command.
+/// With data and no run to resume, one is started, so that a job script needs only the one command.
 pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> Result<Trained> {
     let folder = RunFolder::lock(out)?;
     let (pending, checkpoint) = (folder.file(RunFile::Request), folder.file(RunFile::Checkpoint));
@@ -106,14 +104,13 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         let stored: TrainRequest =
             toml::from_str(&text).map_err(|_| Error::file(&pending, "it is damaged. Start the run again"))?;
         let is_timed_alike = request.minutes.is_none() || request.minutes == stored.minutes;
-        request.require_kept(is_timed_alike && request.overrides.are_among(&stored.overrides), &stored.reading)?;
+        request.require_unchanged(is_timed_alike && request.overrides.are_among(&stored.overrides), &stored.reading)?;
         let request = &TrainRequest { data: if has_data { request.data.clone() } else { stored.data }, ..stored };
-        return carry_out(request, &folder, watcher);
+        return read_and_fit(request, &folder, watcher);
     }
     if !checkpoint.exists() {
         if !has_data || distributed::broadcast(folder.require_vacant().is_err()) {
-            let problem = "it holds no checkpoint to resume. Start a run with ⟨train⟩";
-            return Err(Error::file(out, problem));
+            return Err(Error::file(out, "it holds no checkpoint to resume. Start a run with ⟨train⟩"));
         }
         return start(request, &folder, watcher);
     }
@@ -121,12 +118,12 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     let stored = Stored::read(&checkpoint)?;
     let Checkpoint { config, schema, mut source, split, progress } = stored.header("checkpoint")?;
     let config: Config = stored.settings(config)?;
-    let (layout, split) =
-        (layout(&schema, &config).map_err(|it| stored.damaged(it))?, stored.split(split, config.split.refits)?);
+    let layout = layout(&schema, &config).map_err(|error| stored.damaged(error))?;
+    let split = stored.split(split, config.split.refits)?;
     let mut asked = request.overrides.apply(&config)?;
     // A time took the place of any preset's steps.
     request.minutes.inspect(|_| asked.optimiser.steps = config.optimiser.steps);
-    request.require_kept(asked == config, &source.reading)?;
+    request.require_unchanged(asked == config, &source.reading)?;
     if has_data {
         source.path = absolute(&request.data)?;
     }
@@ -160,10 +157,10 @@ fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) 
     let stored = toml::to_string(&TrainRequest { data: absolute(&request.data)?, ..request.clone() });
     let stored = stored.map_err(|_| Error::file(&request.data, "its name is not Unicode. Rename it"))?;
     folder.write_text(RunFile::Request, &stored)?;
-    carry_out(request, folder, watcher).map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
+    read_and_fit(request, folder, watcher).map_err(|error| folder.remove(RunFile::Request).err().unwrap_or(error))
 }
 
-fn carry_out(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
+fn read_and_fit(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
     let deadline = request.deadline(Instant::now());
     let data = evia_data::read(&request.data, &request.reading, None)?;
     watcher.note(&report::describe(&data));
@@ -213,18 +210,15 @@ fn fit(
 }
 
 fn describe(trainer: &Trainer, schema: &Schema) -> String {
-    let (config, weights) =
-        (&trainer.config, Fitted::of(trainer, schema, trainer.models()).weight_count() / trainer.config.split.refits);
+    let config = &trainer.config;
+    let weights = Fitted::of(trainer, schema, trainer.models()).weight_count() / config.split.refits;
     let held_out = trainer.split.weights.iter().filter(|&&weight| weight == 0).count();
     let rows = match config.split.refits {
         1 => format!("{} rows train and {held_out} validate", trainer.split.rows - held_out),
         _ => format!("{} refits, each on resampled rows", config.split.refits),
     };
-    format!(
-        "{rows}; {weights} weights; {}{} steps",
-        if config.patience > 0 { "up to " } else { "" },
-        config.optimiser.steps
-    )
+    let up_to = if config.patience > 0 { "up to " } else { "" };
+    format!("{rows}; {weights} weights; {up_to}{} steps", config.optimiser.steps)
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {
