@@ -6,10 +6,11 @@ use std::path::Path;
 
 use evia::Result;
 use evia::data::replace;
+use plotters::coord::Shift;
 use plotters::prelude::*;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
-pub(super) const COLOURS: [RGBColor; 8] = [
+pub const COLOURS: [RGBColor; 8] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -23,42 +24,48 @@ pub(super) const COLOURS: [RGBColor; 8] = [
 /// A name, and the points of its line.
 pub type Series = (String, Vec<(f64, f64)>);
 
+pub type Page<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type DrawResult = std::result::Result<(), DrawingAreaErrorKind<io::Error>>;
+
+/// Writes an SVG file of this size, with what `draw` puts on a white page.
+pub fn write_svg(path: &Path, size: (u32, u32), draw: impl FnOnce(&Page) -> DrawResult) -> Result<()> {
+    replace(path, |file| {
+        let mut text = String::new();
+        let page = SVGBackend::with_string(&mut text, size).into_drawing_area();
+        page.fill(&WHITE).and_then(|()| draw(&page)).and_then(|()| page.present()).map_err(io::Error::other)?;
+        drop(page);
+        file.write_all(text.as_bytes())
+    })
+}
+
 /// Some lines on one pair of axes, with their legend beside them.
-#[derive(Debug)]
 pub struct Chart<'a> {
-    /// What it shows.
     pub title: &'a str,
     /// The names of the horizontal and vertical axes.
     pub axes: [&'a str; 2],
-    /// If there are any, they name the places 0, 1, 2 and so on along the horizontal axis, and points are not joined.
+    /// Labels for x = 0, 1, 2 and so on. If there are any, the points are not joined.
     pub categories: &'a [&'a str],
     /// The lines. Points that are not finite are left out.
     pub series: Vec<Series>,
 }
 
 impl Chart<'_> {
-    /// Writes it as an SVG file.
     pub fn write(&self, path: &Path) -> Result<()> {
-        replace(path, |file| file.write_all(self.svg().map_err(io::Error::other)?.as_bytes()))
+        write_svg(path, (760, 400), |page| self.draw(page))
     }
 
-    fn svg(&self) -> std::result::Result<String, DrawingAreaErrorKind<io::Error>> {
-        let finite =
-            |series: &Series| series.1.iter().copied().filter(|(x, y)| (x + y).is_finite()).collect::<Vec<_>>();
-        let (across, up): (Vec<f64>, Vec<f64>) = self.series.iter().flat_map(finite).unzip();
-        let mut text = String::new();
-        let page = SVGBackend::with_string(&mut text, (760, 400)).into_drawing_area();
-        page.fill(&WHITE)?;
+    fn draw(&self, page: &Page) -> DrawResult {
+        let finite = |(_, points): &Series| Vec::from_iter(points.iter().copied().filter(|(x, y)| (x + y).is_finite()));
+        let (xs, ys): (Vec<f64>, Vec<f64>) = self.series.iter().flat_map(finite).unzip();
         let (left, legend) = page.split_horizontally(590);
         let mut chart = ChartBuilder::on(&left)
             .caption(self.title, ("sans-serif", 19))
             .margin(12)
             .x_label_area_size(42)
             .y_label_area_size(84)
-            .build_cartesian_2d(span(&across, if self.categories.is_empty() { 0.0 } else { 0.06 }), span(&up, 0.04))?;
-        let category = |&place: &f64| {
-            self.categories.get(place as usize).filter(|_| place.fract() == 0.0).unwrap_or(&"").to_string()
-        };
+            .build_cartesian_2d(span(&xs, if self.categories.is_empty() { 0.0 } else { 0.06 }), span(&ys, 0.04))?;
+        let category =
+            |&x: &f64| self.categories.get(x as usize).filter(|_| x.fract() == 0.0).unwrap_or(&"").to_string();
         let mut mesh = chart.configure_mesh();
         if !self.categories.is_empty() {
             mesh.x_label_formatter(&category);
@@ -74,10 +81,7 @@ impl Chart<'_> {
             legend.draw(&PathElement::new([(0, top), (20, top)], colour.stroke_width(3)))?;
             legend.draw(&Text::new(series.0.as_str(), (26, top - 6), ("sans-serif", 15)))?;
         }
-        page.present()?;
-        drop(chart);
-        drop((left, legend, page));
-        Ok(text)
+        Ok(())
     }
 }
 

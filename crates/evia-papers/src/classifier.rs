@@ -10,19 +10,19 @@ const CLASSES: usize = 10;
 const BATCH: usize = 64;
 
 pub struct Classifier {
-    /// Up to the features, and from them to the logits.
+    /// The feature extractor, and the head that maps features to logits.
     parts: [Network; 2],
 }
 
-/// These rows of images of an unsigned type, from 0 to 1.
-pub fn levels(images: &Array, rows: impl IntoIterator<Item = usize>) -> Matrix {
+/// Some rows of images of an unsigned type, scaled from 0 to 1.
+pub fn scaled_pixels(images: &Array, rows: impl IntoIterator<Item = usize>) -> Matrix {
     let (mut all, white) = (Vec::new(), images.values.dtype().limits()[1] as f32);
     rows.into_iter().for_each(|row| images.each_in_row(row, |level| all.push(level as f32 / white)));
     matrix(all, images.width())
 }
 
 impl Classifier {
-    /// Always from one seed, so that distances can be compared between experiments.
+    /// Trains from a fixed seed, so that distances can be compared between experiments.
     pub fn train(images: &Array, labels: &Array, steps: usize) -> Result<Self> {
         let grid = [images.shape[1], images.shape[2]];
         let mut body =
@@ -33,12 +33,11 @@ impl Classifier {
         let (schedule, generator) = (OptimiserSettings { steps, ..Default::default() }, &mut Key::new(0).generator());
         for step in 0..steps {
             let rows: Vec<usize> = (0..BATCH).map(|_| generator.random_range(0..images.rows())).collect();
-            let hits = rows
-                .iter()
-                .flat_map(|&row| (0..CLASSES).map(move |class| f32::from(labels.values.get(row) == class as f64)));
+            let one_hot = |&row: &usize| (0..CLASSES).map(move |it| f32::from(labels.values.get(row) == it as f64));
+            let targets = matrix(rows.iter().flat_map(one_hot).collect(), CLASSES);
             let tracked = parts.each_ref().map(Network::tracked);
-            let logits = tracked[1].forward(tracked[0].forward(levels(images, rows.iter().copied())));
-            let loss = log_sum_exp(logits.clone()) - (logits * matrix(hits.collect(), CLASSES)).sum_dim(1);
+            let logits = tracked[1].forward(tracked[0].forward(scaled_pixels(images, rows.iter().copied())));
+            let loss = log_sum_exp(logits.clone()) - (logits * targets).sum_dim(1);
             let mut gradients = loss.mean().backward();
             for ((part, adam), tracked) in parts.iter_mut().zip(&mut optimisers).zip(&tracked) {
                 let (gradient, settings) = (&tracked.gradient(&mut gradients), schedule.at(step));

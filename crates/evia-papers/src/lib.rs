@@ -1,21 +1,21 @@
-//! The experiments of the two papers, a file for each, as `evia reproduce` runs them.
+//! The experiments of `evia reproduce`. Figures, tables and equations are the EVIA paper's unless stated otherwise.
 
 mod alignment;
+mod benchmark;
 mod chart;
 mod cifar;
 mod classifier;
-mod contest;
+mod context;
 mod cost;
 mod faces;
 mod faces_bounds;
-mod lab;
+mod grid;
 mod landscape;
 mod mnist_bounds;
-mod panels;
-mod plane;
 mod quality;
 mod six_modes;
 mod stopwatch;
+mod subplots;
 mod toy;
 mod trial;
 mod two_modes;
@@ -28,33 +28,33 @@ use evia::Result;
 use evia::task::Watcher;
 use serde_json::Value;
 
-use self::lab::Lab;
+use self::context::Context;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Experiment {
-    /// Figure 1: EVIA and a WAE on one landscape
+    /// EVIA paper, Figure 1: EVIA against a WAE on a multimodal landscape
     Landscape,
-    /// Figure 2: both algorithms on a prior of six modes
+    /// EVIA paper, Figure 2: Algorithms 1 and 2 on a prior with six modes
     SixModes,
-    /// Figures 7 and 8: a posterior of two modes, beside the baselines
+    /// EVIA paper, Figures 7 and 8: EVIA against the baselines on a bimodal posterior
     TwoModes,
-    /// Table 2: the time that each method adds to a step
+    /// EVIA paper, Table 2: the time that each method adds to a training step
     Cost,
-    /// Figures 3 and 9. --data has MNIST's four gzipped IDX files
+    /// EVIA paper, Figures 3 and 9: the latent space of MNIST. --data has MNIST's four gzipped IDX files
     Mnist,
-    /// Figure 4. --data has Fashion-MNIST's four gzipped IDX files
+    /// EVIA paper, Figure 4: the latent space of Fashion-MNIST. --data has Fashion-MNIST's four gzipped IDX files
     Fashion,
-    /// Figure 5. --data is a folder of photographs
+    /// EVIA paper, Figure 5: generating faces. --data is a folder of photographs
     Faces,
-    /// Table 1 and Figure 6. --data has the folders cifar10 and cifar100, in the binary layout
+    /// EVIA paper, Table 1 and Figure 6: inpainting. --data has the folders cifar10 and cifar100, in the binary layout
     Cifar,
-    /// Lower and upper bounds against K and T, beside the truth
+    /// Bounds paper: lower and upper bounds on a known log evidence, by number of samples and temperature
     BoundsToy,
-    /// Bayesian regression on the UCI sets. --data has NAME/data.csv and NAME/test_rows.txt for each
+    /// Bounds paper: regression on the UCI data sets. --data has NAME/data.csv and NAME/test_rows.txt for each
     Uci,
-    /// The bounds on binarised MNIST. --data has its gzipped IDX files
+    /// Bounds paper: training with each bound on binarised MNIST. --data has its gzipped IDX files
     MnistBounds,
-    /// The bounds on photographs. --data is a folder of them
+    /// Bounds paper: training with each bound on photographs. --data is a folder of them
     FacesBounds,
 }
 
@@ -67,12 +67,12 @@ impl Experiment {
 /// An experiment to run, with the arguments of `evia reproduce`.
 #[derive(Args)]
 pub struct Reproduce {
-    /// The experiment
+    /// The experiment to run
     name: Experiment,
-    /// The folder for its tables and figures. Run the same command again to carry on after a stop
+    /// The folder for the tables and figures. Run the same command again to resume
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// The folder of its data
+    /// The folder with the experiment's data
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// Use the paper's scale, which takes days on a small machine
@@ -81,29 +81,29 @@ pub struct Reproduce {
     /// Run only the parts whose names begin with one of these. The tables show all parts that are done
     #[arg(long, value_name = "PART,...", value_delimiter = ',')]
     only: Vec<String>,
-    /// Give every model this many steps, for a trial
+    /// Train every model for this many steps, as a quick test
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     steps: Option<u32>,
 }
 
 impl Reproduce {
-    /// Runs it, and returns its tables as JSON and its page of results as Markdown.
+    /// Runs the experiment, and returns its tables as JSON and its page of results as Markdown.
     pub fn run(self, seed: u64, watcher: &mut dyn Watcher) -> Result<(Value, String)> {
-        let mut lab = Lab::open(&self, seed, watcher)?;
+        let mut ctx = Context::open(&self, seed, watcher)?;
         match self.name {
-            Experiment::Landscape => landscape::run(&mut lab),
-            Experiment::SixModes => six_modes::run(&mut lab),
-            Experiment::TwoModes => two_modes::run(&mut lab),
-            Experiment::Cost => cost::run(&mut lab),
-            Experiment::Mnist => alignment::run(&mut lab, "mnist"),
-            Experiment::Fashion => alignment::run(&mut lab, "fashion"),
-            Experiment::Faces => faces::run(&mut lab),
-            Experiment::Cifar => cifar::run(&mut lab),
-            Experiment::BoundsToy => toy::run(&mut lab),
-            Experiment::Uci => uci::run(&mut lab),
-            Experiment::MnistBounds => mnist_bounds::run(&mut lab),
-            Experiment::FacesBounds => faces_bounds::run(&mut lab),
+            Experiment::Landscape => landscape::run(&mut ctx),
+            Experiment::SixModes => six_modes::run(&mut ctx),
+            Experiment::TwoModes => two_modes::run(&mut ctx),
+            Experiment::Cost => cost::run(&mut ctx),
+            Experiment::Mnist => alignment::run(&mut ctx, "mnist"),
+            Experiment::Fashion => alignment::run(&mut ctx, "fashion"),
+            Experiment::Faces => faces::run(&mut ctx),
+            Experiment::Cifar => cifar::run(&mut ctx),
+            Experiment::BoundsToy => toy::run(&mut ctx),
+            Experiment::Uci => uci::run(&mut ctx),
+            Experiment::MnistBounds => mnist_bounds::run(&mut ctx),
+            Experiment::FacesBounds => faces_bounds::run(&mut ctx),
         }?;
-        lab.close()
+        ctx.close()
     }
 }

@@ -1,4 +1,4 @@
-//! The time that a run has spent on its steps, over all of its sittings.
+//! Measures the time that a run spends on training steps, across stops and resumes.
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -9,22 +9,22 @@ use evia::task::Watcher;
 use serde_json::json;
 
 /// The seconds between two entries of the log.
-const EVERY: f64 = 5.0;
+const LOG_INTERVAL: f64 = 5.0;
 
 pub struct Stopwatch<'a> {
     watcher: &'a mut dyn Watcher,
     file: PathBuf,
-    /// Shares of the run, with the seconds in which it reached them. The last is the latest.
+    /// Fractions of the run, each with the seconds that it took to get there, in order.
     log: Vec<[f64; 2]>,
-    /// When this sitting's latest step ended.
-    ticked: Option<Instant>,
+    /// When this process's latest step ended.
+    last_step: Option<Instant>,
 }
 
 impl<'a> Stopwatch<'a> {
-    /// Passes all on to `watcher`, and carries on from the log in `file`, if there is one.
+    /// Forwards notes and progress to `watcher`, and continues the log in `file`, if there is one.
     pub fn new(watcher: &'a mut dyn Watcher, file: PathBuf) -> Self {
         let log = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { watcher, file, log: log.unwrap_or_default(), ticked: None }
+        Self { watcher, file, log: log.unwrap_or_default(), last_step: None }
     }
 
     fn seconds(&self) -> f64 {
@@ -45,21 +45,21 @@ impl Watcher for Stopwatch<'_> {
         self.watcher.note(text);
     }
 
-    fn progress(&mut self, share: f64, status: &str) {
-        self.watcher.progress(share, status);
+    fn progress(&mut self, fraction: f64, status: &str) {
+        self.watcher.progress(fraction, status);
     }
 
-    fn stepped(&mut self, share: f64, status: &str) {
-        self.watcher.stepped(share, status);
-        let Some(before) = self.ticked.replace(Instant::now()) else {
+    fn stepped(&mut self, fraction: f64, status: &str) {
+        self.watcher.stepped(fraction, status);
+        let Some(before) = self.last_step.replace(Instant::now()) else {
             // The steps since the last checkpoint are taken again, and must not count twice.
-            self.log.retain(|entry| entry[0] < share);
-            self.log.extend([[share, self.seconds()]; 2]);
+            self.log.retain(|entry| entry[0] < fraction);
+            self.log.extend([[fraction, self.seconds()]; 2]);
             return;
         };
-        let entry = [share, self.seconds() + before.elapsed().as_secs_f64()];
+        let entry = [fraction, self.seconds() + before.elapsed().as_secs_f64()];
         self.log.pop();
-        let is_due = entry[1] >= self.seconds() + EVERY || share == 1.0;
+        let is_due = entry[1] >= self.seconds() + LOG_INTERVAL || fraction == 1.0;
         self.log.extend(std::iter::repeat_n(entry, 1 + usize::from(is_due)));
         if is_due {
             // If this fails, so will the same write when the run ends.

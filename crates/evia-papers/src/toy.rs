@@ -1,6 +1,6 @@
-//! Bounds beside the truth, for z ~ N(0, 1), x | z ~ N(z, 1), x = 1 and q = N(0, 0.8).
+//! The bounds against the exact log evidence, for z ~ N(0, 1), x | z ~ N(z, 1), x = 1 and q = N(0, 0.8).
 //!
-//! The supplement shows its own toy only as a picture, so this one is ours.
+//! The bounds paper's supplement shows its own toy only as a picture, so this one is ours.
 
 use std::f64::consts::TAU;
 
@@ -8,8 +8,8 @@ use evia::Result;
 use evia::bound::{chi_squared, clbo, elbo, iwae, renyi};
 use evia_latent::{Key, Noise, doubles};
 
-use super::Lab;
 use super::chart::Series;
+use super::context::{Context, table_row};
 
 const VARIANCE: f64 = 0.8;
 
@@ -19,8 +19,8 @@ fn log_normal(value: f64, variance: f64) -> f64 {
     -0.5 * (value * value / variance + (TAU * variance).ln())
 }
 
-pub fn run(lab: &mut Lab) -> Result<()> {
-    let draws = doubles(Noise::new([Key::new(lab.seed)], 1).normal(lab.scale(3 << 19, 3 << 23)));
+pub fn run(ctx: &mut Context) -> Result<()> {
+    let draws = doubles(Noise::new([Key::new(ctx.seed)], 1).normal(ctx.scale(3 << 19, 3 << 23)));
     let log_weight = |z: f64| log_normal(z, 1.0) + log_normal(1.0 - z, 1.0) - log_normal(z, VARIANCE);
     let weights = &draws.into_iter().map(|draw| log_weight(draw * VARIANCE.sqrt())).collect::<Vec<_>>();
     let truth: Bound = ("log p(x)", &|_| log_normal(1.0, 2.0));
@@ -35,13 +35,8 @@ pub fn run(lab: &mut Lab) -> Result<()> {
         truth,
         ("Rényi (T = 1/2)", &|k| renyi(weights, k as usize, 0.5)),
     ];
-    sweep(
-        lab,
-        ("draws", "Bounds against the draws in a group"),
-        "K",
-        &[1.0, 2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 64.0],
-        bounds,
-    )?;
+    let group_sizes = [1.0, 2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 64.0];
+    sweep(ctx, ("draws", "Bounds against the draws in a group"), "K", &group_sizes, bounds)?;
 
     let bounds: &[Bound] = &[
         ("ELBO", &|_| elbo(weights)),
@@ -51,16 +46,14 @@ pub fn run(lab: &mut Lab) -> Result<()> {
         truth,
     ];
     let temperatures = [0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0, 10.0, 32.0, 100.0];
-    sweep(lab, ("temperature", "Bounds at K = 2; under T = 1 they turn upwards"), "T", &temperatures, bounds)
+    sweep(ctx, ("temperature", "Bounds at K = 2; under T = 1 they turn upwards"), "T", &temperatures, bounds)
 }
 
-fn sweep(lab: &mut Lab, (name, title): (&str, &str), axis: &str, points: &[f64], bounds: &[Bound]) -> Result<()> {
+fn sweep(ctx: &mut Context, (name, title): (&str, &str), axis: &str, points: &[f64], bounds: &[Bound]) -> Result<()> {
     let series = |(name, at): &Bound| (name.to_string(), points.iter().map(|&it| (it.log2(), at(it))).collect());
     let series: Vec<Series> = bounds.iter().map(series).collect();
-    let line = |at: usize| {
-        [points[at].to_string()].into_iter().chain(series.iter().map(|it| format!("{:.3}", it.1[at].1))).collect()
-    };
+    let line = |at: usize| table_row(&[&points[at].to_string()], series.iter().map(|(_, curve)| curve[at].1), 3);
     let columns = bounds.iter().fold(axis.to_owned(), |all, (name, _)| all + ", " + name);
-    lab.table(name, title, &columns, (0..points.len()).map(line).collect())?;
-    lab.chart(name, title, [&format!("log2 {axis}"), "nats"], series)
+    ctx.table(name, title, &columns, (0..points.len()).map(line).collect())?;
+    ctx.chart(name, title, [&format!("log2 {axis}"), "nats"], series)
 }

@@ -1,19 +1,19 @@
-//! Table SM 2: Bayesian network regression on the standard splits.
+//! Table SM 2 of the bounds paper: Bayesian neural network regression on the standard splits.
 
 use std::path::Path;
 
 use evia::config::Overrides;
 use evia::data::table::{Kind, Table};
 use evia::data::{self, Array, Data, Reading};
-use evia::stats::moments;
+use evia::stats::mean_and_error;
 use evia::task::{self, NewRows, RegressionPlan};
 use evia::{Error, Result};
 use rayon::prelude::*;
 
-use super::Lab;
+use super::Context;
 use super::chart::Chart;
 
-/// Each set's published error and log likelihood.
+/// Each set's published RMSE and log likelihood.
 const PUBLISHED: [(&str, [f64; 2]); 10] = [
     ("boston", [2.85, -2.46]),
     ("concrete", [5.17, -3.05]),
@@ -27,8 +27,8 @@ const PUBLISHED: [(&str, [f64; 2]); 10] = [
     ("year", [8.81, -3.62]),
 ];
 
-pub fn run(lab: &mut Lab) -> Result<()> {
-    let folder = lab.data()?;
+pub fn run(ctx: &mut Context) -> Result<()> {
+    let folder = ctx.data()?;
     let sets: Vec<_> = PUBLISHED.into_iter().filter(|(name, _)| folder.join(name).is_dir()).collect();
     if sets.is_empty() {
         return Err(Error::File { path: folder.into(), problem: "it has no set, such as boston/data.csv".into() });
@@ -36,46 +36,37 @@ pub fn run(lab: &mut Lab) -> Result<()> {
     let (mut lines, mut series) = (Vec::new(), Vec::new());
     for (method, label) in [("iwae", "IWVI"), ("glbo", "GLBO")] {
         let mut gains = Vec::new();
-        for (place, &(name, published)) in sets.iter().enumerate() {
+        for (place, &(name, [paper_rmse, paper_density])) in sets.iter().enumerate() {
             let size =
                 if ["protein", "year"].contains(&name) { "preset:paper-year" } else { "hidden=50 batch_size=100" };
-            let overrides = lab.overrides(&format!("{size} method={method} {}", lab.scale("", "steps=200000")))?;
-            let Some(splits) = lab.part(&format!("{name}-{method}"), |_| measure(&folder.join(name), &overrides))?
-            else {
-                continue;
-            };
-            let figure = |index: usize| {
-                let [mean, sd] = moments(splits.iter().map(|split| split[index]));
-                [mean, sd / (splits.len() as f64).sqrt()]
-            };
-            let (error, density) = (figure(0), figure(1));
+            let overrides = ctx.overrides(&format!("{size} method={method} {}", ctx.scale("", "steps=200000")))?;
+            let splits = ctx.part(&format!("{name}-{method}"), |_| measure(&folder.join(name), &overrides))?;
+            let Some(splits) = splits else { continue };
+            let summary = |metric: usize| mean_and_error(&Vec::from_iter(splits.iter().map(|split| split[metric])));
+            let [[rmse, rmse_se], [density, density_se], [coverage, _]] = [0, 1, 2].map(summary);
             let rounded = |value: f64| (100.0 * value).round() / 100.0;
-            let holds = rounded(error[0] - 2.0 * error[1]) <= published[0]
-                && rounded(density[0] + 2.0 * density[1]) >= published[1];
-            let figures = [error[0], error[1], published[0], density[0], density[1], published[1], figure(2)[0]];
-            let figures =
-                figures.into_iter().zip([3, 3, 2, 3, 3, 2, 3]).map(|(it, decimals)| format!("{it:.decimals$}"));
+            let holds =
+                rounded(rmse - 2.0 * rmse_se) <= paper_rmse && rounded(density + 2.0 * density_se) >= paper_density;
+            let numbers = [rmse, rmse_se, paper_rmse, density, density_se, paper_density, coverage];
+            let cells = numbers.iter().zip([3, 3, 2, 3, 3, 2, 3]).map(|(it, decimals)| format!("{it:.decimals$}"));
             let verdict = if holds { "yes" } else { "no" };
-            lines.push(
-                [name.into(), label.into()].into_iter().chain(figures).chain([verdict.into()]).collect::<Vec<_>>(),
-            );
-            gains.push((place as f64, density[0] - published[1]));
+            lines.push(Vec::from_iter([name.into(), label.into()].into_iter().chain(cells).chain([verdict.into()])));
+            gains.push((place as f64, density - paper_density));
         }
         series.push((label.to_owned(), gains));
     }
     lines.sort_by(|a, b| a[0].cmp(&b[0]));
-    lab.table(
-        "table-sm2",
-        "Means over the splits. A set matches if both figures reach the paper's within two standard errors, at two decimals.",
-        "set, bound, rmse, rmse stderr, paper rmse, log likelihood, stderr, paper log likelihood, 90% held, matches",
-        lines,
-    )?;
-    let (title, categories) =
-        ("Test log likelihood less the paper's", &sets.iter().map(|set| set.0).collect::<Vec<_>>());
-    Chart { title, axes: ["set", "nats"], categories, series }.write(&lab.figure("gain.svg", title))
+    let caption = "Means over the splits. \
+                   A set matches if both figures reach the paper's within two standard errors, at two decimals.";
+    let columns =
+        "set, bound, rmse, rmse stderr, paper rmse, log likelihood, stderr, paper log likelihood, 90% held, matches";
+    ctx.table("table-sm2", caption, columns, lines)?;
+    let title = "Test log likelihood less the paper's";
+    let categories = &Vec::from_iter(sets.iter().map(|(name, _)| *name));
+    Chart { title, axes: ["set", "nats"], categories, series }.write(&ctx.figure("gain.svg", title))
 }
 
-/// The error, the log likelihood and the coverage on each split. The last column is the target.
+/// The RMSE, log likelihood and interval coverage on each split. The last column is the target.
 fn measure(folder: &Path, overrides: &Overrides) -> Result<Vec<[f64; 3]>> {
     let (file, list) = (folder.join("data.csv"), folder.join("test_rows.txt"));
     let text = std::fs::read_to_string(&list).map_err(Error::io("read", &list))?;

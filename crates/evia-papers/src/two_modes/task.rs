@@ -1,4 +1,4 @@
-//! The problem of section C.1, and the two kinds of answer to it: EVIA's chains, and an encoder alone.
+//! The inverse problem of section C.1, and two ways to solve it: EVIA's chains, and an encoder alone.
 
 use evia::Result;
 use evia::inverse::{Anchor, Function, InverseSettings, Inversion, Mixture, Operator, Setup};
@@ -9,13 +9,13 @@ use evia_latent::{
 };
 
 const ROWS: usize = 512;
-/// The draws that are counted.
+/// The number of samples in a histogram.
 pub const DRAWS: usize = 20_000;
 const CHECKPOINTS: usize = 5;
 
 /// The paper gives no geometry, and its words allow two operators.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reading {
+pub enum Variant {
     /// Only z2 is seen, so each observation has both modes.
     Bimodal,
     /// A frozen classifier sees which mode z is in, as 0 or 1.
@@ -26,22 +26,22 @@ pub fn prior() -> Prior {
     Prior::ring(2, 2, 2.0, 0.5)
 }
 
-/// What a method draws for some observations, one each or a whole number of them.
+/// A method's sampler: it gives one latent for each observation, or the same number for each.
 type Sample<'a> = &'a dyn Fn(Matrix) -> Matrix;
 
-/// A trained method.
+/// What training a method produced.
 pub struct Outcome {
-    /// Its draws for fresh observations, at each checkpoint.
+    /// Samples for new observations, at each checkpoint.
     pub pooled: Vec<Matrix>,
-    /// Its last draws for the one observation [`Reading::EXAMPLE`].
+    /// The final samples for the one observation [`Variant::EXAMPLE`].
     pub conditional: Matrix,
     pub critic: Option<Critic>,
 }
 
-impl Reading {
+impl Variant {
     pub const EXAMPLE: f32 = 1.0;
 
-    /// lambda.
+    /// The weight of the reconstruction cost (the paper's lambda).
     pub fn precision(self) -> f64 {
         if self == Self::Bimodal { 16.0 } else { 20.0 }
     }
@@ -62,86 +62,75 @@ impl Reading {
     /// The exact posterior for [`Self::EXAMPLE`].
     pub fn posterior(self) -> impl LogDensity {
         move |z: Matrix| {
-            let (log_prior, slope) = prior().evaluate(z.clone());
-            (log_prior - (self.apply(z) - Self::EXAMPLE).square() * (self.precision() / 2.0), slope)
+            let (log_prior, gradient) = prior().evaluate(z.clone());
+            (log_prior - (self.apply(z) - Self::EXAMPLE).square() * (self.precision() / 2.0), gradient)
         }
     }
 
-    /// Looks at a method, for whose draws `copies` share an observation.
-    fn look(self, outcome: &mut Vec<Matrix>, (step, config): (usize, &InverseSettings), copies: usize, sample: Sample) {
+    /// If `step` is a checkpoint, records samples for new observations, `copies` for each.
+    fn record(self, out: &mut Vec<Matrix>, (step, config): (usize, &InverseSettings), copies: usize, sample: Sample) {
         if (config.optimiser.steps - 1 - step).is_multiple_of(config.optimiser.steps.div_ceil(CHECKPOINTS)) {
-            outcome.push(sample(self.observe(DRAWS / copies, Key::new(config.seed).with("test"))));
+            out.push(sample(self.observe(DRAWS / copies, Key::new(config.seed).with("test"))));
         }
     }
 
-    /// Algorithm 1, whose fresh chains start around the encoder's answer and take 300 steps.
+    /// Algorithm 1, whose new chains start around the encoder's output and take 300 steps.
     pub fn evia(self, (config, _): &(InverseSettings, MethodSettings), reference: Option<&Mixture>) -> Result<Outcome> {
         let (key, copies) = (Key::new(config.seed), config.sampler.particles);
         let operator = &Function { shape: [1, 2], function: |z| self.apply(z) };
-        let (observations, prior) =
-            (&values(self.observe(ROWS, key)), &|_: &[usize], noise: &mut Noise| prior().draw(noise));
+        let observations = &values(self.observe(ROWS, key));
+        let prior = &|_: &[usize], noise: &mut Noise| prior().draw(noise);
         let mut inversion =
             Inversion::new(config, Setup { operator, observations, prior, reference, anchor: Anchor::Encoder })?;
-        let sample = |inversion: &Inversion, seen: Matrix| {
-            let (observed, spread) = (Observed::complete(seen), Noise::new([key.with("start")], DRAWS).normal(2));
+        let sample = |inversion: &Inversion, x: Matrix| {
+            let (observed, spread) = (Observed::complete(x), Noise::new([key.with("start")], DRAWS).normal(2));
             let start = repeat_rows(inversion.anchor(&observed, spread.clone()), copies) + spread;
             inversion.sample(&observed, start, 300 / config.sampler.sampler_steps, key.with("chains"))
         };
         let mut pooled = Vec::new();
         for step in 0..config.optimiser.steps {
             inversion.step()?;
-            self.look(&mut pooled, (step, config), copies, &|seen| sample(&inversion, seen));
+            self.record(&mut pooled, (step, config), copies, &|x| sample(&inversion, x));
         }
         let conditional = sample(&inversion, matrix(vec![Self::EXAMPLE; DRAWS / copies], 1));
         Ok(Outcome { pooled, conditional, critic: Some(inversion.critic) })
     }
 
-    /// Eq. 2 for an encoder alone. One that `is_random` takes noise beside the observation.
+    /// Eq. 2 for an encoder alone. If `is_random`, the encoder takes noise as a further input.
     pub fn baseline(self, (config, method): &(InverseSettings, MethodSettings), is_random: bool) -> Result<Outcome> {
         let (key, operator) = (Key::new(config.seed), Function { shape: [1, 2], function: |z| self.apply(z) });
-        let mut encoder = Network::random(
-            perceptron(3, &config.network.hidden, 2, config.network.hidden_activation()),
-            0.3,
-            key,
-            config.network.engine,
-        );
-        let mut critic = method
-            .name
-            .recipe()
-            .has_critic
-            .then(|| config.critic.build(&config.network, key.with("critic")))
-            .transpose()?;
-        let mut optimisers = (
-            Adam::new(encoder.weight_count()),
-            CriticOptimiser::new(critic.as_ref().map(|it| &it.network), &config.critic),
-        );
-        let encode = |encoder: &Network, seen: Matrix, noise: &mut Noise| {
-            encoder.forward(Matrix::cat(vec![seen, noise.normal(2) * f32::from(is_random)], 1))
+        let layers = perceptron(3, &config.network.hidden, 2, config.network.hidden_activation());
+        let mut encoder = Network::random(layers, 0.3, key, config.network.engine);
+        let build_critic = || config.critic.build(&config.network, key.with("critic"));
+        let mut critic = method.name.recipe().has_critic.then(build_critic).transpose()?;
+        let mut adam = Adam::new(encoder.weight_count());
+        let mut critic_optimiser = CriticOptimiser::new(critic.as_ref().map(|it| &it.network), &config.critic);
+        let encode = |encoder: &Network, x: Matrix, noise: &mut Noise| {
+            encoder.forward(Matrix::cat(vec![x, noise.normal(2) * f32::from(is_random)], 1))
         };
-        let sample =
-            |encoder: &Network, seen: Matrix| encode(encoder, seen, &mut Noise::new([key.with("start")], DRAWS));
+        let sample = |encoder: &Network, x: Matrix| encode(encoder, x, &mut Noise::new([key.with("start")], DRAWS));
         // A batch has as many latents as one of EVIA's has particles.
-        let (observations, size, mut pooled) =
-            (self.observe(ROWS, key), config.optimiser.batch_size * config.sampler.particles, Vec::new());
+        let size = config.optimiser.batch_size * config.sampler.particles;
+        let observations = self.observe(ROWS, key);
+        let mut pooled = Vec::new();
         for step in 0..config.optimiser.steps {
             let (noise, settings) = (&mut Noise::new([key.at(step)], size), config.optimiser.at(step));
             let rows = values(noise.uniform(1)).into_iter().map(|it| (it * ROWS as f32) as usize % ROWS);
-            let (seen, tracked) = (select_rows(observations.clone(), &rows.collect::<Vec<_>>()), encoder.tracked());
-            let z = encode(&tracked, seen.clone(), noise);
+            let (x, tracked) = (select_rows(observations.clone(), &rows.collect::<Vec<_>>()), encoder.tracked());
+            let z = encode(&tracked, x.clone(), noise);
             let latents = z.clone().inner();
             let cost = operator
-                .pull_back(latents.clone(), &mut |it| (it - seen.clone()) * (config.target.cost_weight / size as f64));
-            let pull =
-                mismatch(method, critic.as_ref(), &latents, &prior().draw(noise)).gradient * method.divergence_weight;
-            let gradient = tracked.gradient(&mut (z * (cost + pull)).sum().backward());
-            let mut is_finite = encoder.update(|weights| optimisers.0.step(weights, &gradient, settings));
+                .pull_back(latents.clone(), &mut |it| (it - x.clone()) * (config.target.cost_weight / size as f64));
+            let divergence = mismatch(method, critic.as_ref(), &latents, &prior().draw(noise)).gradient;
+            let gradient = tracked.gradient(&mut (z * (cost + divergence * method.divergence_weight)).sum().backward());
+            let mut is_finite = encoder.update(|weights| adam.step(weights, &gradient, settings));
             for _ in 0..config.critic.critic_steps {
                 let Some(critic) = &mut critic else { break };
                 let loss = critic.loss(prior().draw(noise), latents.clone(), config.critic.gradient_penalty(), noise);
-                is_finite &= optimisers.1.step(&mut critic.network, &loss.gradient, settings);
+                is_finite &= critic_optimiser.step(&mut critic.network, &loss.gradient, settings);
             }
             evia::Error::unless_moved(is_finite, "encoder or critic", step)?;
-            self.look(&mut pooled, (step, config), 1, &|seen| sample(&encoder, seen));
+            self.record(&mut pooled, (step, config), 1, &|x| sample(&encoder, x));
         }
         Ok(Outcome { pooled, conditional: sample(&encoder, matrix(vec![Self::EXAMPLE; DRAWS], 1)), critic })
     }

@@ -1,4 +1,4 @@
-//! An experiment's folder: its finished parts, its tables and its figures.
+//! A running experiment's options and output folder: cached results, tables and figures.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,55 +16,53 @@ use super::Reproduce;
 use super::chart::{Chart, Series};
 use super::stopwatch::Stopwatch;
 
-pub struct Lab<'a> {
+pub struct Context<'a> {
     pub watcher: &'a mut dyn Watcher,
     pub seed: u64,
-    asked: &'a Reproduce,
+    args: &'a Reproduce,
     /// The tables and figures so far, as Markdown.
     page: String,
     tables: Value,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> Context<'a> {
     /// Refuses a folder that holds anything but parts of this same experiment.
-    pub fn open(asked: &'a Reproduce, seed: u64, watcher: &'a mut dyn Watcher) -> Result<Self> {
-        let name = asked.name.to_possible_value().expect("each has a name").get_name().to_owned();
-        let lab = Self { watcher, seed, asked, page: format!("# {name}\n"), tables: json!({}) };
-        if asked.name.needs_data() {
-            lab.data()?;
+    pub fn open(args: &'a Reproduce, seed: u64, watcher: &'a mut dyn Watcher) -> Result<Self> {
+        let name = args.name.to_possible_value().expect("each has a name").get_name().to_owned();
+        let ctx = Self { watcher, seed, args, page: format!("# {name}\n"), tables: json!({}) };
+        if args.name.needs_data() {
+            ctx.data()?;
         }
-        let data = asked.data.as_ref().and_then(|path| fs::canonicalize(path).ok());
+        let data = args.data.as_ref().and_then(|path| fs::canonicalize(path).ok());
         let plan =
-            json!({"name": name, "data": data, "full": asked.full, "steps": asked.steps, "seed": seed}).to_string();
-        let (parts, stamp) = (lab.path("parts"), lab.path("parts/experiment.json"));
-        let is_empty = fs::read_dir(&asked.out)
-            .map_or(true, |mut entries| entries.all(|it| it.is_ok_and(|it| it.path() == parts)));
+            json!({"name": name, "data": data, "full": args.full, "steps": args.steps, "seed": seed}).to_string();
+        let (parts, stamp) = (ctx.path("parts"), ctx.path("parts/experiment.json"));
+        let is_empty =
+            fs::read_dir(&args.out).map_or(true, |mut entries| entries.all(|it| it.is_ok_and(|it| it.path() == parts)));
         if fs::read_to_string(&stamp).map_or(!is_empty, |stored| stored != plan) {
             let problem = "it holds other files, or an experiment with other flags. Choose another folder".into();
-            return Err(Error::File { path: asked.out.clone(), problem });
+            return Err(Error::File { path: args.out.clone(), problem });
         }
         fs::create_dir_all(&parts).map_err(Error::io("create the folder", &parts))?;
         write_file(&stamp, &plan)?;
-        Ok(lab)
+        Ok(ctx)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.asked.out.join(name)
+        self.args.out.join(name)
     }
 
     pub fn data(&self) -> Result<&'a Path> {
-        let missing = || {
-            Error::Setting("this experiment needs --data, a folder that exists. `--help` says what goes in it".into())
-        };
-        self.asked.data.as_deref().filter(|path| path.exists()).ok_or_else(missing)
+        let problem = "this experiment needs --data, a folder that exists. `--help` says what goes in it";
+        self.args.data.as_deref().filter(|path| path.exists()).ok_or_else(|| Error::Setting(problem.into()))
     }
 
-    /// The choice for the usual budget, or that for the paper's scale.
+    /// Picks `usual`, or with `--full` the value for the paper's scale.
     pub fn scale<T>(&self, usual: T, full: T) -> T {
-        if self.asked.full { full } else { usual }
+        if self.args.full { full } else { usual }
     }
 
-    /// Settings written as `key=value` or `preset:NAME`, with the experiment's seed and any `--steps`.
+    /// Parses settings written as `key=value` or `preset:NAME`, with the experiment's seed and any `--steps`.
     pub fn overrides(&self, settings: &str) -> Result<Overrides> {
         let mut overrides = Overrides::default();
         for setting in settings.split_whitespace() {
@@ -74,24 +72,24 @@ impl<'a> Lab<'a> {
             }
         }
         overrides.insert("seed", self.seed as i64)?;
-        self.asked.steps.map_or(Ok(()), |steps| overrides.insert("steps", steps))?;
+        self.args.steps.map_or(Ok(()), |steps| overrides.insert("steps", steps))?;
         Ok(overrides)
     }
 
-    /// A part's result, as stored or else as `work` gives it. There is none if the part diverges, or is not wanted.
+    /// A part's result, from the cache or else from `work`. None if training diverges or `--only` excludes the part.
     pub fn part<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        let (file, only) = (self.path(&format!("parts/{name}.json")), &self.asked.only);
+        let (file, only) = (self.path(&format!("parts/{name}.json")), &self.args.only);
         let stored = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if stored.is_some() || !only.is_empty() && !only.iter().any(|start| name.starts_with(start)) {
             return Ok(stored);
         }
         self.watcher.note(&format!("part {name}"));
         let result = match work(self) {
-            // That is a finding too, and no reason to lose the other parts.
+            // Divergence is a finding too, and no reason to lose the other parts.
             Err(Error::Diverged { step, cause }) => {
                 self.page += &format!("\n`{name}` diverged at step {step}: {cause}.\n");
                 return Ok(None);
@@ -102,16 +100,14 @@ impl<'a> Lab<'a> {
         Ok(Some(result))
     }
 
-    /// Trains a model in `runs/NAME`, or carries on with it. Returns it with the seconds that its steps took.
+    /// Trains a model in `runs/NAME`, or resumes it. Returns the model and the seconds that its steps took.
     pub fn train(&mut self, name: &str, data: &Path, mut overrides: Overrides) -> Result<(Trained, f64)> {
-        // The papers judge a method as it was trained, and by how well it meets the prior that it was given.
+        // The papers evaluate a method as it was trained, and by how well it matches the prior that it was given.
         overrides.suggest("prior", "normal")?;
         overrides.suggest("widen_noise", false)?;
         overrides.suggest("patience", 0)?;
-        let (request, run) = (
-            TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() },
-            self.path(&format!("runs/{name}")),
-        );
+        let request = TrainRequest { data: data.to_owned(), overrides, ..TrainRequest::default() };
+        let run = self.path(&format!("runs/{name}"));
         let mut stopwatch = Stopwatch::new(self.watcher, run.join("seconds.json"));
         Ok((task::resume(&request, &run, &mut stopwatch)?, stopwatch.stop()?))
     }
@@ -123,13 +119,8 @@ impl<'a> Lab<'a> {
         Output::new(&self.path(&format!("{name}.csv")), &["csv"], &[], false)?.write_results(&columns, entries)?;
         self.page += &format!("\n{caption}\n\n| {} |\n{}|\n", columns.join(" | "), "|---".repeat(columns.len()));
         lines.iter().for_each(|line| self.page += &format!("| {} |\n", line.join(" | ")));
-        let record = |line: &Vec<String>| {
-            columns
-                .iter()
-                .zip(line)
-                .map(|(key, it)| (key.clone(), it.parse::<f64>().map_or(json!(it), Value::from)))
-                .collect::<Value>()
-        };
+        let value = |cell: &String| cell.parse::<f64>().map_or(json!(cell), Value::from);
+        let record = |line: &Vec<String>| Value::from_iter(columns.iter().cloned().zip(line.iter().map(value)));
         self.tables[name] = lines.iter().map(record).collect();
         Ok(())
     }
@@ -142,7 +133,7 @@ impl<'a> Lab<'a> {
         Chart { title, axes, categories: &[], series }.write(&self.figure(&format!("{name}.svg"), title))
     }
 
-    /// The path of a figure, which the page shows.
+    /// Adds a figure to the page, and returns the path to write it to.
     pub fn figure(&mut self, file: &str, caption: &str) -> PathBuf {
         self.page += &format!("\n![{caption}]({file})\n");
         self.path(file)
@@ -152,4 +143,10 @@ impl<'a> Lab<'a> {
         write_file(&self.path("results.md"), &self.page)?;
         Ok((self.tables, self.page))
     }
+}
+
+/// A row for [`Context::table`]: some labels, then numbers with this many decimal places.
+pub fn table_row(labels: &[&str], numbers: impl IntoIterator<Item = f64>, decimals: usize) -> Vec<String> {
+    let numbers = numbers.into_iter().map(|it| format!("{it:.decimals$}"));
+    labels.iter().map(|label| label.to_string()).chain(numbers).collect()
 }
