@@ -33,7 +33,7 @@ impl Console {
 
     /// While `catching`, the first Ctrl-C asks training to save and stop. Any other ends the program.
     ///
-    /// A launcher gives its ranks no time to save, so in a team the last checkpoint stands.
+    /// An MPI launcher gives its ranks no time to save, so with several ranks the last checkpoint stands.
     pub fn catch_interrupts(&self, catching: bool) {
         CATCHING.store(catching && distributed::size() == 1, Ordering::Relaxed);
         // If this fails, either it is set already, or the signal ends the program and the last checkpoint stands.
@@ -48,19 +48,19 @@ impl Console {
         STOP.load(Ordering::Relaxed)
     }
 
-    /// A message that `--quiet` does not hide.
+    /// Prints a message that `--quiet` does not hide.
     pub fn announce(&mut self, label: &str, text: &str) {
         self.say(&format!("{label}: {text}"));
     }
 
-    /// Says why the command failed. In a team, only one rank may know.
+    /// Says why the command failed. Any rank prints this, since it may be the only one that knows.
     pub fn fail(&mut self, error: &Error) {
         self.clear();
         let place = if distributed::is_root() { String::new() } else { format!(" on rank {}", distributed::rank()) };
         let _ = stderr().write_all(reword(&format!("error{place}: {error}\n")).as_bytes());
     }
 
-    /// The command's result, as JSON or else as `text`.
+    /// Prints the command's result, as JSON or else as `text`.
     pub fn result(&mut self, json: Value, text: &str) {
         self.clear();
         if distributed::is_root() {
@@ -98,11 +98,11 @@ impl Watcher for Console {
         reword(message)
     }
 
-    fn progress(&mut self, share: f64, status: &str) {
+    fn progress(&mut self, fraction: f64, status: &str) {
         if self.quiet || !distributed::is_root() {
             return;
         }
-        let position = (share * TICKS as f64) as u64;
+        let position = (fraction * TICKS as f64) as u64;
         if self.bar.as_ref().is_some_and(|bar| position < bar.position()) {
             self.clear();
         }
@@ -116,7 +116,7 @@ impl Watcher for Console {
         bar.set_message(status.to_owned());
         if !stderr().is_terminal() && self.logged.elapsed() >= LOG_EVERY {
             self.logged = Instant::now();
-            let _ = writeln!(stderr(), "{:3.0}%  {:#} left  {status}", 100.0 * share, HumanDuration(bar.eta()));
+            let _ = writeln!(stderr(), "{:3.0}%  {:#} left  {status}", 100.0 * fraction, HumanDuration(bar.eta()));
         }
     }
 

@@ -17,11 +17,11 @@ use crate::reading::ReadingFlags;
 
 #[derive(Args)]
 pub struct Fitting {
-    /// Use this run's model, and do not train. --set then changes its sampler
+    /// Use this trained model instead of training one. --set then changes its sampler's settings
     #[arg(long, value_name = "RUN")]
     #[arg(conflicts_with_all = ["save", "method", "preset", "config", "steps", "minutes", "batch_size"])]
     pub model: Option<PathBuf>,
-    /// Keep the model that is trained, as a run folder
+    /// Save the trained model in this run folder
     #[arg(long, value_name = "RUN")]
     pub save: Option<PathBuf>,
     #[command(flatten)]
@@ -31,14 +31,13 @@ pub struct Fitting {
 }
 
 impl Fitting {
-    /// The model that was given, if one was.
+    /// Loads the model of `--model`, if there is one.
     pub fn saved(&self) -> Result<Option<Fitted>> {
         self.model.as_ref().map(|run| load(run, &self.training.set)).transpose()
     }
 
     pub fn request(&self, data: &Path, global: &Global) -> Result<TrainRequest> {
-        let (overrides, minutes) = (self.training.overrides(global)?, self.training.minutes);
-        Ok(TrainRequest { data: data.to_owned(), minutes, reading: self.reading.reading(), overrides })
+        self.training.request(data.to_owned(), &self.reading, global)
     }
 
     /// The files that a result must not replace.
@@ -46,7 +45,7 @@ impl Fitting {
         [Some(data), self.model.as_deref()].into_iter().flatten().collect()
     }
 
-    /// Where the model is to be kept, if it is.
+    /// The folder of `--save`, if there is one.
     pub fn folder(&self, force: bool) -> Result<Option<RunFolder>> {
         self.save.as_ref().map(|run| RunFolder::for_new_run(run, force)).transpose()
     }
@@ -64,9 +63,7 @@ impl Fitting {
         console.catch_interrupts(folder.is_some());
         let trained = task::train_for(request, data, purpose, folder.as_ref(), console)?;
         console.catch_interrupts(false);
-        report_training(&trained, self.save.as_deref(), console)
-            .into_iter()
-            .for_each(|(key, value)| facts[key] = value);
+        report_training(&trained, self.save.as_deref(), console, facts);
         Ok((!console.was_stopped()).then_some(trained.fitted))
     }
 }

@@ -2,7 +2,6 @@
 
 mod commands;
 mod console;
-
 mod fitting;
 mod options;
 mod outcome;
@@ -20,7 +19,7 @@ use crate::console::Console;
 use crate::options::Global;
 pub use crate::wording::flag;
 
-/// Autoencoders that answer with a posterior, not a point.
+/// Imputation, inpainting, anomaly detection and more, by autoencoders that give a posterior distribution.
 #[derive(Parser)]
 #[command(name = "evia", version)]
 struct Cli {
@@ -48,7 +47,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         global.thread_pool()?.install(|| command.run(&global, &mut console))
     };
     #[cfg(feature = "mpi")]
-    let job = || ranks::together(&arguments, job);
+    let job = || ranks::with_mpi(&arguments, job);
     match job() {
         Ok(()) if console.was_stopped() => 130,
         Ok(()) => 0,

@@ -1,6 +1,6 @@
 //! The `evia` program.
 
-/// The system's allocator hands a step's buffers back between steps, and faulting them in again can halve the speed.
+/// The system allocator frees a step's buffers between steps, and page-faulting them in again can halve the speed.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, value_parser};
 use evia::config::{MethodName, Overrides};
 use evia::data::{Data, Output};
 use evia::run::Fitted;
-use evia::task::{Watcher, read};
+use evia::task::{TrainRequest, Watcher, read};
 use evia::{Error, Result, device};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -18,7 +18,7 @@ use crate::reading::ReadingFlags;
 enum Device {
     Cpu,
     Gpu,
-    /// All that a GPU would do, on Burn's own CPU back end. It is the reference in tests.
+    /// The GPU code path, run on Burn's own CPU back end. It is the reference in tests.
     #[value(hide = true)]
     Burn,
 }
@@ -26,16 +26,16 @@ enum Device {
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Global {
-    /// The root of all randomness [default: 0]
+    /// The random seed [default: 0]
     #[arg(long, global = true, value_parser = value_parser!(i64).range(0..))]
     seed: Option<i64>,
-    /// Threads to use. Results do not depend on it [default: all cores]
+    /// The number of threads. Results do not depend on it [default: all cores]
     #[arg(long, global = true, value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Where to compute
     #[arg(long, global = true, default_value = "cpu")]
     device: Device,
-    /// Show no progress or notes
+    /// Hide progress and notes, but not warnings or errors
     #[arg(long, short, global = true)]
     pub quiet: bool,
     /// Print the result as JSON
@@ -62,13 +62,13 @@ impl Global {
     }
 }
 
-/// From the weakest to the strongest: the preset, the file, --set, then the other flags.
+/// Each overrides those before it: --preset, --config, --set, then the other flags.
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
     #[arg(long, help = method_help())]
     method: Option<String>,
-    /// inpainter, or published settings: paper-mnist, paper-celeba, paper-cifar, paper-faces or paper-year
+    /// A named group of settings: inpainter, paper-mnist, paper-celeba, paper-cifar, paper-faces or paper-year
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// Settings from a TOML file, such as another run's config.toml
@@ -77,13 +77,13 @@ pub struct Training {
     /// Change one setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// The length of the whole schedule
+    /// The number of training steps. Training may stop early
     #[arg(long, value_name = "N", conflicts_with = "minutes")]
     steps: Option<u32>,
-    /// The time for the whole command, turned once into a number of steps
+    /// A time budget for the whole command, converted once into a number of steps
     #[arg(long, value_name = "M", value_parser = minutes)]
     pub minutes: Option<f64>,
-    /// The rows in each step
+    /// The number of rows in each training step
     #[arg(long, value_name = "N")]
     batch_size: Option<u32>,
 }
@@ -97,6 +97,10 @@ fn minutes(text: &str) -> std::result::Result<f64, &'static str> {
 }
 
 impl Training {
+    pub fn request(&self, data: PathBuf, reading: &ReadingFlags, global: &Global) -> Result<TrainRequest> {
+        Ok(TrainRequest { data, minutes: self.minutes, reading: reading.reading(), overrides: self.overrides(global)? })
+    }
+
     pub fn overrides(&self, global: &Global) -> Result<Overrides> {
         let mut overrides = Overrides::default();
         if let Some(name) = &self.preset {
@@ -110,21 +114,17 @@ impl Training {
         if let Some(method) = &self.method {
             overrides.insert("method", method.to_lowercase())?;
         }
-        let numbers = [
-            ("steps", self.steps.map(i64::from)),
-            ("batch_size", self.batch_size.map(i64::from)),
-            ("seed", global.seed),
-        ];
-        for (key, number) in numbers {
-            number.map_or(Ok(()), |number| overrides.insert(key, number))?;
+        for (key, number) in [("steps", self.steps), ("batch_size", self.batch_size)] {
+            number.map_or(Ok(()), |number| overrides.insert(key, i64::from(number)))?;
         }
+        global.seed.map_or(Ok(()), |seed| overrides.insert("seed", seed))?;
         Ok(overrides)
     }
 }
 
 #[derive(Args)]
 pub struct Inference {
-    /// A run folder, or its model.safetensors
+    /// The trained model: a run folder, or its model.safetensors
     #[arg(long, value_name = "RUN")]
     pub model: PathBuf,
     /// Change a setting of the sampler or its target, such as burn_in=200; may be repeated
@@ -135,17 +135,16 @@ pub struct Inference {
 }
 
 impl Inference {
-    /// The model, and the data as it reads it.
+    /// Loads the model, and reads the data as that model expects it.
     pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
         let fitted = load(&self.model, &self.set)?;
         let data = read(data, &self.reading.reading(), Some(&fitted))?;
-
         data.notes().iter().for_each(|note| console.caution(note));
         Ok((fitted, data))
     }
 }
 
-/// A model, with these `key=value` changes to its sampler.
+/// Loads a model, with these `key=value` changes to its sampler.
 pub fn load(run: &Path, changes: &[String]) -> Result<Fitted> {
     let mut overrides = Overrides::default();
     changes.iter().try_for_each(|assignment| overrides.assign(assignment))?;
@@ -159,17 +158,17 @@ pub struct Destination {
     /// The file to write. Its extension chooses the format
     #[arg(long, short, value_name = "FILE")]
     pub out: PathBuf,
-    /// Allow replacing an input
+    /// Allow overwriting an input
     #[arg(long)]
     pub force: bool,
 }
 
 #[derive(Args)]
 pub struct Draws {
-    /// Also draw this many completions from the posterior
+    /// Also sample this many imputations from the posterior (multiple imputation)
     #[arg(long, value_name = "K", requires = "draws_out")]
     draws: Option<NonZeroU16>,
-    /// Where to write them: tables stacked behind the columns .imp and .id, or images as [N, K, ...]
+    /// The file for --draws: tables in long format with .imp and .id columns, as in mice, or images as [N, K, ...]
     #[arg(long, value_name = "FILE", requires = "draws")]
     draws_out: Option<PathBuf>,
 }
@@ -179,7 +178,7 @@ impl Draws {
         self.draws.map(|draws| draws.get().into())
     }
 
-    /// Their number and their place, if any are wanted.
+    /// The number of draws and their output file, if any are wanted.
     pub fn output(&self, formats: &[&str], inputs: &[&Path], main: &Destination) -> Result<Option<(usize, Output)>> {
         let Some((count, path)) = self.count().zip(self.draws_out.as_ref()) else { return Ok(None) };
         let output = Output::new(path, formats, inputs, main.force)?;

@@ -1,4 +1,4 @@
-//! A team of MPI ranks.
+//! Running as one of several MPI ranks.
 
 use std::ffi::OsString;
 
@@ -10,8 +10,8 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 
 /// MPI counts in 32 bits.
-const LONGEST: usize = 1 << 28;
-/// What Open MPI's mpirun, and Slurm's srun under PMIx or PMI, tell a rank.
+const MAX_MESSAGE: usize = 1 << 28;
+/// The environment variables that Open MPI's mpirun, and Slurm's srun under PMIx or PMI, set for a rank.
 const LAUNCHERS: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"];
 
 struct World;
@@ -28,15 +28,15 @@ impl Link for World {
         world.all_gather_into(&message.len(), &mut lengths[..]);
         let from = |(rank, length): (usize, usize)| {
             let mut theirs = if rank == distributed::rank() { message.to_vec() } else { vec![0; length] };
-            theirs.chunks_mut(LONGEST).for_each(|piece| world.process_at_rank(rank as i32).broadcast_into(piece));
+            theirs.chunks_mut(MAX_MESSAGE).for_each(|piece| world.process_at_rank(rank as i32).broadcast_into(piece));
             theirs
         };
         lengths.into_iter().enumerate().map(from).collect()
     }
 }
 
-/// Runs `job` as a member of the team that a launcher started, if one did.
-pub fn together(arguments: &[OsString], job: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Runs `job` under MPI if a launcher started this process, and otherwise alone.
+pub fn with_mpi(arguments: &[OsString], job: impl FnOnce() -> Result<()>) -> Result<()> {
     if LAUNCHERS.iter().all(|name| std::env::var_os(name).is_none()) {
         return job();
     }

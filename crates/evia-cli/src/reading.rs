@@ -7,31 +7,31 @@ use evia::data::table::Kind;
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub struct ReadingFlags {
-    /// More spellings of a missing value, such as -200. Numbers match by value
+    /// Extra codes for a missing value, such as -200. Numbers match by value
     #[arg(long, value_name = "VALUE,...", value_delimiter = ',', allow_hyphen_values = true)]
     na: Vec<String>,
-    /// Give a column its kind: real, positive, integer, binary, category, identifier, date or text; may be repeated
+    /// Set a column's type: real, positive, integer, binary, category, identifier, date or text; may be repeated
     #[arg(long, value_name = "COL=KIND", value_parser = kind)]
     kind: Vec<(String, Kind)>,
-    /// Carry these columns through, by name or by number from 1
+    /// Leave these columns out of the model and copy them unchanged, by name or by number from 1
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     ignore: Vec<String>,
     /// The line with the column names, or 0 if there is none
     #[arg(long, value_name = "LINE")]
     header: Option<u32>,
-    /// What separates the cells: one character, `tab` or `space`
+    /// The field separator: one character, `tab` or `space`
     #[arg(long, value_name = "CHAR", value_parser = separator)]
     separator: Option<char>,
     /// The decimal mark
     #[arg(long, value_name = "MARK", value_parser = [".", ","])]
     decimal: Option<String>,
-    /// The workbook's sheet
+    /// The sheet to read from an Excel workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// Resize images to a square with this side, or to HEIGHTxWIDTH
     #[arg(long, value_parser = size)]
     size: Option<[usize; 2]>,
-    /// Crop images of another shape about their centre, and do not stretch them
+    /// Centre-crop images with a different aspect ratio instead of stretching them
     #[arg(long)]
     crop: bool,
 }

@@ -18,7 +18,7 @@ pub fn reword(message: &str) -> String {
     evia::reword(message, flag)
 }
 
-/// The notes on how some data was read.
+/// The notes on how the data was read, with their options as flags.
 pub fn notes(data: &evia::data::Data) -> Vec<String> {
     data.notes().iter().map(|note| reword(note)).collect()
 }

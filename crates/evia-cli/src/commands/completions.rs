@@ -8,7 +8,7 @@ use crate::console::Console;
 
 #[derive(Args)]
 pub struct Completions {
-    /// The shell
+    /// The shell to print a completion script for
     shell: Shell,
 }
 

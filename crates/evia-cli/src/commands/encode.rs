@@ -13,7 +13,7 @@ use crate::options::{Destination, Global, Inference};
 pub struct Encode {
     /// Data of the kind that the model was trained on
     data: PathBuf,
-    /// Write this many draws for each row, as [N, K, d], in place of the mean
+    /// Write this many posterior samples for each row, as [N, K, d], instead of the mean
     #[arg(long, value_name = "K")]
     draws: Option<NonZeroU16>,
     #[command(flatten)]

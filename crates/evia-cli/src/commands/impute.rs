@@ -9,7 +9,7 @@ use evia::task::{self, Purpose, Watcher, read};
 use evia::{Result, report};
 use serde_json::{Value, json};
 
-use super::mending::Mending;
+use super::inpaint::Inpainting;
 use crate::console::Console;
 use crate::fitting::Fitting;
 use crate::options::{Destination, Draws, Global};
@@ -17,7 +17,7 @@ use crate::wording;
 
 #[derive(Args)]
 pub struct Impute {
-    /// A table: CSV, TSV, text separated by blanks, xlsx, or an array in which NaN marks a gap
+    /// A table: CSV, TSV, whitespace-separated text, xlsx, or an array in which NaN marks a missing value
     data: PathBuf,
     #[command(flatten)]
     to: Destination,
@@ -69,12 +69,12 @@ impl Impute {
                     facts["sampler"] = json!(health);
                 }
                 console.note(&format!("filled {gaps} cells into {}", self.to.out.display()));
-                (facts["filled"], facts["unfilled"]) = (gaps.into(), name_unfilled(table, console));
+                (facts["filled"], facts["unfilled"]) = (gaps.into(), report_unfilled(table, console));
             }
             Data::Images(images) => {
-                let mending = Mending::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
+                let inpainting = Inpainting::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
                 let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                facts["sampler"] = json!(mending.run(&fitted, seed, console)?);
+                facts["sampler"] = json!(inpainting.run(&fitted, seed, console)?);
             }
         }
         console.result(facts, "");
@@ -82,8 +82,8 @@ impl Impute {
     }
 }
 
-/// Warns of all cells that stay without a value. Returns the gaps of each column that is carried through.
-fn name_unfilled(table: &Table, console: &mut Console) -> Value {
+/// Warns of the cells that stay missing. Returns the number of missing values in each column that is not modelled.
+fn report_unfilled(table: &Table, console: &mut Console) -> Value {
     table.describe_unfilled().iter().for_each(|cells| console.announce("not filled", cells));
     table.unfilled().map(|column| (column.name.clone(), Value::from(column.gap_count()))).collect()
 }

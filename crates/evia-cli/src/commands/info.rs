@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use evia::data::table::Column;
+use evia::data::table::{Column, Fields};
 use evia::data::{self, Data, Schema};
 use evia::run::{self, Fitted, Regressor, RunFile, Saved};
 use evia::{Result, report};
@@ -17,7 +17,7 @@ pub struct Info {
     /// A data file or folder, or a run. With --model, data is read as that model would read it
     #[arg(group = "subject")]
     data: Option<PathBuf>,
-    /// A run folder, or its model.safetensors
+    /// A trained model: a run folder, or its model.safetensors
     #[arg(long, value_name = "RUN", group = "subject")]
     model: Option<PathBuf>,
     #[command(flatten)]
@@ -28,13 +28,13 @@ impl Info {
     pub fn run(self, console: &mut Console) -> Result<()> {
         match (self.data, self.model) {
             // A run's own pictures would pass for a folder of images.
-            (Some(run), None) if is_run(&run) => saved(&run, console),
+            (Some(run), None) if is_run(&run) => show_run(&run, console),
             (Some(data), run) => {
                 let schema = run.as_deref().map(Fitted::load).transpose()?.map(|fitted| fitted.schema());
-                file(&data::read(&data, &self.reading.reading(), schema.as_ref())?, console);
+                show_data(&data::read(&data, &self.reading.reading(), schema.as_ref())?, console);
                 Ok(())
             }
-            (None, run) => saved(&run.expect("one of them is required"), console),
+            (None, run) => show_run(&run.expect("one of them is required"), console),
         }
     }
 }
@@ -44,31 +44,30 @@ fn is_run(path: &Path) -> bool {
     model.is_file() || path.extension() == model.extension()
 }
 
-fn saved(run: &Path, console: &mut Console) -> Result<()> {
+fn show_run(run: &Path, console: &mut Console) -> Result<()> {
     match run::open(run)? {
-        (Saved::Regression(regressor), version) => regression(&regressor, version, console),
-        (Saved::Fitted(fitted), version) => model(&fitted, version, console),
+        (Saved::Regression(regressor), version) => show_regression(&regressor, version, console),
+        (Saved::Fitted(fitted), version) => show_model(&fitted, version, console),
     }
     Ok(())
 }
 
-fn regression(regressor: &Regressor, version: u32, console: &mut Console) {
+fn show_regression(regressor: &Regressor, version: u32, console: &mut Console) {
     let (target, settings) = (&regressor.design.target().name, regressor.settings());
     let text = format!("A regression of {target:?}; format version {version}\n\n{settings}");
     console.result(json!({"format_version": version, "schema": regressor.design, "config": settings}), &text);
 }
 
-fn model(fitted: &Fitted, version: u32, console: &mut Console) {
+fn show_model(fitted: &Fitted, version: u32, console: &mut Console) {
     let (Fitted { config, step, .. }, schema, weights) = (fitted, &fitted.schema(), fitted.weight_count());
     let subject = match schema {
         Schema::Images(pixels) => {
             let ([height, width, channels], [low, high]) = (pixels.shape(), pixels.stored_span());
             format!("images of {height}x{width}x{channels}, as {} from {low} to {high}", pixels.dtype.name())
         }
-        Schema::Table(table) => table
-            .fields
-            .iter()
-            .fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name)),
+        Schema::Table(Fields { fields, .. }) => {
+            fields.iter().fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name))
+        }
     };
     let text = format!(
         "A model of {subject}\n{weights} weights; {step} of {} steps; format version {version}\n\n{}",
@@ -80,7 +79,7 @@ fn model(fitted: &Fitted, version: u32, console: &mut Console) {
     console.result(facts, &text);
 }
 
-fn file(data: &Data, console: &mut Console) {
+fn show_data(data: &Data, console: &mut Console) {
     let mut facts = json!({"rows": data.count(), "notes": wording::notes(data)});
     match data {
         Data::Images(images) => {

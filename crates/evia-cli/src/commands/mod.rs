@@ -7,7 +7,6 @@ mod encode;
 mod impute;
 mod info;
 mod inpaint;
-mod mending;
 mod reconstruct;
 mod regress;
 mod report;
@@ -27,53 +26,53 @@ use crate::options::Global;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Fit a model
+    /// Train a model on a table or on images
     #[command(after_help = "Example: evia train images.npy --out run --minutes 3")]
     Train(train::Train),
-    /// Fill the gaps in a table
+    /// Impute the missing values in a table, once or many times
     #[command(after_help = "Example: evia impute survey.csv --out filled.csv --draws 20 --draws-out draws.csv")]
     Impute(impute::Impute),
-    /// Fill holes in images
+    /// Inpaint the masked parts of images
     #[command(after_help = "Example: evia inpaint photos --model run --mask hole.png --out mended")]
     Inpaint(inpaint::Inpaint),
-    /// Give each row its evidence and a p-value, to find the odd ones
+    /// Detect anomalies: give each row a log evidence (log marginal likelihood) and a p-value
     #[command(
         after_help = "Examples: evia score sales.csv --out scores.csv; evia score new.csv --model run --out scores.csv"
     )]
     Score(score::Score),
-    /// Rank models by their evidence on held-out rows
+    /// Rank models by their log evidence on held-out rows
     #[command(after_help = "Example: evia compare small large --data test.csv")]
     Compare(compare::Compare),
-    /// Predict one column of a table, with intervals
+    /// Predict one column of a table, with prediction intervals
     #[command(after_help = "Example: evia regress houses.csv --target price --predict new.csv --out prices.csv")]
     Regress(regress::Regress),
-    /// Draw from the posterior of an inverse problem
+    /// Sample from the posterior of an inverse problem
     #[command(
         after_help = "Example: evia solve seen.npy --operator blur.npy --noise 0.1 --prior examples.npy --out z.npy"
     )]
     Solve(solve::Solve),
-    /// Draw new data from a model
+    /// Generate new data from a model
     #[command(after_help = "Example: evia sample --model run -n 64 --out samples.png")]
     Sample(sample::Sample),
-    /// Write each row's posterior mean in the latent space, or draws from it
+    /// Write each row's posterior mean in the latent space, or samples from that posterior
     #[command(after_help = "Example: evia encode images.npy --model run --draws 10 --out latents.npy")]
     Encode(encode::Encode),
-    /// Write the posterior mean of the decoded data
+    /// Reconstruct data: write the posterior mean of the decoder's output
     #[command(after_help = "Example: evia reconstruct images.npy --model run --out rebuilt.npy")]
     Reconstruct(reconstruct::Reconstruct),
-    /// Draw a run's curves, samples, latent space and sampler's health on one HTML page
+    /// Write an HTML report with a run's training curves, samples, latent space and sampler diagnostics
     #[command(after_help = "Examples: evia report --model run; evia report --model run --data new.csv --out new.html")]
     Report(report::Report),
     /// Show what a run holds, or how a file would be read
     #[command(after_help = "Examples: evia info --model run; evia info survey.csv")]
     Info(info::Info),
-    /// Run an experiment of the papers
+    /// Reproduce an experiment from the two papers that evia implements
     #[command(after_help = "Example: evia reproduce bounds-toy --out toy")]
     Reproduce(Reproduce),
     /// Time the Langevin gradient on this machine, or a training step on some data
     #[command(after_help = "Examples: evia bench --json; evia bench images.npy --method vae")]
     Bench(bench::Bench),
-    /// Print the script that completes evia's commands and flags in a shell
+    /// Print a shell completion script
     #[command(after_help = "Example: evia completions bash > ~/.local/share/bash-completion/completions/evia")]
     Completions(completions::Completions),
 }
@@ -111,7 +110,7 @@ impl Command {
 
 const IMAGE_FORMATS: &[&str] = &["png", "npy", "npz"];
 
-/// Writes an array, or a grid with this many `columns`.
+/// Writes images as an array, or as a PNG grid with this many `columns`.
 fn write_images(output: &Output, array: &Array, fitted: &Fitted, columns: Option<usize>) -> Result<()> {
     match fitted.pixels().ok().filter(|_| output.format() == "png") {
         Some(pixels) => evia::report::write_grid(output.path(), array, &pixels.adapted_to(array)?, columns),

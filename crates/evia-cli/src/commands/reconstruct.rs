@@ -26,9 +26,9 @@ impl Reconstruct {
         let (shape, health) = match &data {
             Data::Images(images) => {
                 let output = output(IMAGE_FORMATS)?;
-                let (rebuilt, health) = task::reconstruct_images(&fitted, &images.array, global.seed(), console)?;
-                write_images(&output, &rebuilt, &fitted, None)?;
-                (rebuilt.shape, health)
+                let (decoded, health) = task::reconstruct_images(&fitted, &images.array, global.seed(), console)?;
+                write_images(&output, &decoded, &fitted, None)?;
+                (decoded.shape, health)
             }
             Data::Table(table) => {
                 let formats = table.formats();

@@ -14,7 +14,7 @@ use crate::options::{Destination, Global};
 
 #[derive(Args)]
 pub struct Regress {
-    /// The table to learn from. Rows without the target are left out
+    /// The training table. Rows with a missing target are left out
     #[arg(required_unless_present_all = ["model", "predict"])]
     data: Option<PathBuf>,
     /// The column to predict, by name or by number from 1
@@ -48,9 +48,9 @@ impl Regress {
                 let (folder, read) = (self.fitting.folder(self.to.force)?, data::read(data, &request.reading, None)?);
                 console.note(&report::describe(&read));
                 let table = read.into_table()?;
-                let plan =
-                    task::RegressionPlan::new(&table, &request.reading, self.target.as_deref().unwrap_or_default())?;
-                // A fault in the new rows shows before the wait. The kinds were for columns that they may lack.
+                let target = self.target.as_deref().unwrap_or_default();
+                let plan = task::RegressionPlan::new(&table, &request.reading, target)?;
+                // Read the new rows first, so that an error shows before training. `--kind` may name columns they lack.
                 let new = NewRows::read(new, &Reading { kinds: Vec::new(), ..request.reading.clone() }, &plan.design)?;
                 output.require_room(new.table.rows())?;
                 let regressor = plan.fit(&request.overrides, request.deadline(began), console)?;
@@ -64,30 +64,26 @@ impl Regress {
         let names = Vec::from_iter(Prediction::columns(new.has_target).iter().map(|&name| name.to_owned()));
         output.write_results(&names, predictions.iter().map(|it| entries(it)[..names.len()].to_vec()))?;
         let accuracy = task::accuracy(&predictions);
-        if let Some(it) = &accuracy {
-            let rows =
-                if inputs.first() == inputs.last() && self.fitting.model.is_none() { "training rows" } else { "rows" };
+        if let Some(accuracy) = &accuracy {
+            let is_training_data = inputs.first() == inputs.last() && self.fitting.model.is_none();
+            let rows = if is_training_data { "training rows" } else { "rows" };
+            let (error, coverage) = (Entry::estimate(accuracy.rmse), 100.0 * accuracy.coverage);
             console.note(&format!(
                 "on {} {rows} with a target: error {}, mean log density {:.3}, 90% intervals held {:.0}%",
-                it.rows,
-                Entry::estimate(it.rmse),
-                it.log_density,
-                100.0 * it.coverage
+                accuracy.rows, error, accuracy.log_density, coverage
             ));
         }
-        console.result(
-            json!({"rows": predictions.len(), "steps": regressor.config.optimiser.steps, "accuracy": accuracy}),
-            "",
-        );
+        let steps = regressor.config.optimiser.steps;
+        console.result(json!({"rows": predictions.len(), "steps": steps, "accuracy": accuracy}), "");
         Ok(())
     }
 }
 
-/// Rounded by the spread, since far from zero an estimate's leading digits say nothing of that.
+/// A prediction's cells, rounded relative to its standard deviation: far from zero, significant digits would hide it.
 fn entries(prediction: &Prediction) -> [Entry; 5] {
     let unit = 10f64.powi(4 - prediction.sd.log10().floor() as i32);
-    let tidy =
+    let round =
         |value: f64| Entry::Number(if (1.0..1e300).contains(&unit) { (value * unit).round() / unit } else { value });
     let [mean, sd, low, high, log_density] = prediction.figures();
-    [tidy(mean), tidy(sd), tidy(low), tidy(high), Entry::estimate(log_density)]
+    [round(mean), round(sd), round(low), round(high), Entry::estimate(log_density)]
 }

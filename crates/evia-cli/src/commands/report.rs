@@ -12,10 +12,10 @@ use crate::options::Inference;
 
 #[derive(Args)]
 pub struct Report {
-    /// Draw the page afresh on this data [default: what training left in the run folder]
+    /// Recompute the report on this data [default: use the summary that training saved in the run folder]
     #[arg(long)]
     data: Option<PathBuf>,
-    /// The page to write [default: report.html in the run folder]
+    /// The HTML file to write [default: report.html in the run folder]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]

@@ -13,10 +13,10 @@ use crate::options::{Destination, Global, load};
 
 #[derive(Args)]
 pub struct Sample {
-    /// A run folder, or its model.safetensors
+    /// The trained model: a run folder, or its model.safetensors
     #[arg(long, value_name = "RUN")]
     model: PathBuf,
-    /// How many to draw
+    /// The number of rows or images to generate
     #[arg(short = 'n', long, value_name = "N", default_value = "64")]
     count: NonZeroUsize,
     /// Change a setting of the sampler, such as generation_steps=8; may be repeated
@@ -31,13 +31,13 @@ impl Sample {
         let fitted = load(&self.model, &self.set)?;
         let output = |formats| Output::new(&self.to.out, formats, &[&self.model], self.to.force);
         let shape = if fitted.pixels().is_ok() {
-            let (output, images) =
-                (output(IMAGE_FORMATS)?, task::sample_images(&fitted, self.count.get(), global.seed())?);
+            let output = output(IMAGE_FORMATS)?;
+            let images = task::sample_images(&fitted, self.count.get(), global.seed())?;
             write_images(&output, &images, &fitted, None)?;
             images.shape
         } else {
-            let (output, table) =
-                (output(table::FORMATS)?, task::sample_table(&fitted, self.count.get(), global.seed())?);
+            let output = output(table::FORMATS)?;
+            let table = task::sample_table(&fitted, self.count.get(), global.seed())?;
             table.write(&output, &Fills::default())?;
             vec![table.rows(), table.columns.len()]
         };

@@ -13,11 +13,9 @@ use crate::fitting::Fitting;
 use crate::options::{Destination, Global};
 use crate::wording;
 
-const COLUMNS: [&str; 10] = RowScore::COLUMNS;
-
 #[derive(Args)]
 pub struct Score {
-    /// A table or images. Without --model, each row is scored by models trained on other rows of it
+    /// A table or images. Without --model, each row is scored out-of-fold, by models trained on the other rows
     data: PathBuf,
     #[command(flatten)]
     to: Destination,
@@ -30,23 +28,22 @@ impl Score {
         let (began, saved) = (Instant::now(), self.fitting.saved()?);
         let mut request = self.fitting.request(&self.data, global)?;
         request.reading.for_scoring = true;
-        let output =
-            Output::new(&self.to.out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), self.to.force)?;
+        let Destination { out, force } = self.to;
+        let output = Output::new(&out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), force)?;
         let data = read(&self.data, &request.reading, saved.as_ref())?;
         output.require_room(data.count())?;
         console.note(&report::describe(&data));
-        let (mut facts, is_own) = (json!({"rows": data.count(), "notes": wording::notes(&data)}), saved.is_none());
+        let mut facts = json!({"rows": data.count(), "notes": wording::notes(&data)});
+        let is_training_data = saved.is_none();
         let fitted = match saved {
-            None => {
-                self.fitting.train((&request, Purpose::Score), (&data, began), self.to.force, console, &mut facts)?
-            }
+            None => self.fitting.train((&request, Purpose::Score), (&data, began), force, console, &mut facts)?,
             saved => saved,
         };
         let Some(fitted) = fitted else { return Ok(()) };
-        let scores = task::score(&fitted, &data, is_own, request.overrides.seed(), console)?;
+        let scores = task::score(&fitted, &data, is_training_data, request.overrides.seed(), console)?;
         write(&output, &data, &scores)?;
 
-        console.note(&oddest(&scores));
+        console.note(&top_anomalies(&scores));
         let mean = scores.rows.iter().map(|row| row.evidence.log_evidence).sum::<f64>() / data.count() as f64;
         (facts["mean_log_evidence"], facts["least_p_value"]) = (mean.into(), scores.least_p.into());
         console.result(facts, "");
@@ -54,7 +51,7 @@ impl Score {
     }
 }
 
-/// A column's name, and its entry for a row.
+/// An identifier column's name, and a function that gives its cell in a row.
 type Identifier<'a> = (String, Box<dyn Fn(usize) -> Entry + 'a>);
 
 fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
@@ -62,7 +59,7 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
     match data {
         Data::Table(table) => {
             for (place, column) in table.columns.iter().enumerate().filter(|(_, it)| it.kind == Kind::Identifier) {
-                let is_taken = column.name == "row" || COLUMNS.contains(&column.name.as_str());
+                let is_taken = column.name == "row" || RowScore::COLUMNS.contains(&column.name.as_str());
                 let name = if is_taken { format!("{}.input", column.name) } else { column.name.clone() };
                 identifiers.push((name, Box::new(move |row| table.entry(row, place))));
             }
@@ -72,7 +69,7 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
             identifiers.push(("file".into(), Box::new(|row| Entry::Text(images.files[row].display().to_string()))));
         }
     }
-    let names = ["row"].into_iter().chain(identifiers.iter().map(|it| it.0.as_str())).chain(COLUMNS);
+    let names = ["row"].into_iter().chain(identifiers.iter().map(|(name, _)| name.as_str())).chain(RowScore::COLUMNS);
     let line = |(row, score): (usize, &RowScore)| {
         let mut line = vec![Entry::Number((row + 1) as f64)];
         line.extend(identifiers.iter().map(|(_, entry)| entry(row)));
@@ -86,20 +83,16 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
     output.write_results(&names.map(str::to_owned).collect::<Vec<_>>(), scores.rows.iter().enumerate().map(line))
 }
 
-fn oddest(scores: &Scores) -> String {
-    let mut rows: Vec<_> =
-        (1..).zip(&scores.rows).filter_map(|(row, it)| Some((row, it, it.culprit.as_ref()?))).collect();
-    rows.sort_by(|a, b| {
-        a.1.p_value.total_cmp(&b.1.p_value).then(a.1.evidence.log_evidence.total_cmp(&b.1.evidence.log_evidence))
+fn top_anomalies(scores: &Scores) -> String {
+    let numbered = (1..).zip(&scores.rows);
+    let mut rows = Vec::from_iter(numbered.filter_map(|(row, score)| Some((row, score, score.culprit.as_ref()?))));
+    rows.sort_by(|(_, a, _), (_, b, _)| {
+        a.p_value.total_cmp(&b.p_value).then(a.evidence.log_evidence.total_cmp(&b.evidence.log_evidence))
     });
-    rows.iter().take(10).fold(
-        "the most unusual rows:".into(),
-        |text, (row, score, WorstCell { column, observed, expected })| {
-            let line = format!(
-                "  row {row}, p = {:.2e}: {column} is {observed}, where {expected} was expected",
-                score.p_value
-            );
-            text + "\n" + &line.replace(char::is_control, " ")
-        },
-    )
+    let mut lines = vec!["the most unusual rows:".to_owned()];
+    for (row, RowScore { p_value: p, .. }, WorstCell { column, observed, expected }) in rows.into_iter().take(10) {
+        let line = format!("  row {row}, p = {:.2e}: {column} is {observed}, where {expected} was expected", p);
+        lines.push(line.replace(char::is_control, " "));
+    }
+    lines.join("\n")
 }

@@ -16,19 +16,19 @@ use crate::reading::ReadingFlags;
 #[derive(Args)]
 #[command(mut_arg("method", |flag| flag.hide(true)), mut_arg("preset", |flag| flag.hide(true)))]
 pub struct Solve {
-    /// The observations, as [N, D]. A gap is a value that was not measured
+    /// The observations, as [N, D]. A missing value is one that was not measured
     #[arg(value_name = "OBS")]
     observations: PathBuf,
-    /// The map from d latents to D values: a [D, d] matrix, or a network in an .onnx file
+    /// The forward operator from d unknowns to D observed values: a [D, d] matrix, or a network in an .onnx file
     #[arg(long, value_name = "A")]
     operator: PathBuf,
     /// The standard deviation of the noise: one for all values, or one for each
     #[arg(long, value_name = "SD,...", value_delimiter = ',', required = true, allow_negative_numbers = true)]
     noise: Vec<f64>,
-    /// `normal`, `binary`, `binary:CHANCE`, a mixture in a .toml file, or a file of example latents
+    /// The prior: `normal`, `binary`, `binary:PROBABILITY`, a Gaussian mixture in a .toml file, or a file of examples
     #[arg(long, value_name = "P", default_value = "normal")]
     prior: PathBuf,
-    /// The draws for each observation, written as [N, K, d] or as a table
+    /// The number of posterior samples for each observation, written as [N, K, d] or as a table
     #[arg(long, value_name = "K", default_value = "1000")]
     draws: NonZeroU32,
     #[command(flatten)]

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::Result;
-use evia::task::{self, TrainRequest};
+use evia::{Result, task};
+use serde_json::json;
 
 use crate::console::Console;
 use crate::options::{Global, Training};
@@ -14,13 +14,13 @@ pub struct Train {
     /// A table (CSV, TSV, text, xlsx), a folder of images, CIFAR, IDX, npy or npz (FILE.npz:NAME picks an array)
     #[arg(required_unless_present = "resume")]
     data: Option<PathBuf>,
-    /// The run folder to write
+    /// The run folder to write, which will hold the model and its report
     #[arg(long, short, value_name = "RUN")]
     out: PathBuf,
-    /// Carry on the run in that folder
+    /// Resume training from the checkpoint in --out
     #[arg(long, conflicts_with = "force")]
     resume: bool,
-    /// Replace the run in that folder
+    /// Overwrite the run in --out
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -31,16 +31,15 @@ pub struct Train {
 
 impl Train {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let (overrides, minutes) = (self.training.overrides(global)?, self.training.minutes);
-        let (data, reading) = (self.data.unwrap_or_default(), self.reading.reading());
-        let request = TrainRequest { data, minutes, reading, overrides };
+        let request = self.training.request(self.data.unwrap_or_default(), &self.reading, global)?;
         console.catch_interrupts(true);
         let trained = match self.resume {
             true => task::resume(&request, &self.out, console),
             false => task::train(&request, &self.out, self.force, console),
         }?;
-        let facts = report_training(&trained, Some(&self.out), console);
-        console.result(facts.into(), "");
+        let mut facts = json!({});
+        report_training(&trained, Some(&self.out), console, &mut facts);
+        console.result(facts, "");
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! A folder of arrays, named `STAGE.REFIT.NAME.npy`, with a `plan.json` that describes them.
+//! A folder of arrays, named `STAGE.MEMBER.NAME.npy`, with a `plan.json` that describes them.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ impl Dump {
         self.array(name, &matrix.dims(), values(matrix))
     }
 
-    /// Every array that `walk` passes, unless it is empty.
+    /// Writes every array that `walk` visits, unless it is empty.
     pub fn state(&self, stage: &str, walk: impl FnOnce(&mut Visitor)) -> Result<()> {
         let mut outcome = Ok(());
         walk(&mut |name, shape, values| {

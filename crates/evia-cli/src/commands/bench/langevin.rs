@@ -1,4 +1,4 @@
-//! One gradient of the cost in the latents, through the call that the Gibbs target makes at every Langevin step.
+//! Times the cost's gradient with respect to the latents, which the Gibbs target computes at every Langevin step.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -22,17 +22,12 @@ struct Workload {
 }
 
 impl Workload {
-    /// The decoder of section B.1 under the hybrid cost.
+    /// The decoder of the EVIA paper's section B.1 under the hybrid cost.
     fn image(name: &'static str, channels: usize, particles: usize, repeats: usize) -> Self {
         let activation = Activation::LeakyRelu(0.2);
         let plan = Architecture { grid: [28, 28], channels: &[channels, 2 * channels], hidden: &[128], activation };
-        Self {
-            name,
-            layers: plan.decoder(2, 1),
-            likelihood: Arc::new(Bernoulli { absolute_weight: 0.5 }),
-            particles,
-            repeats,
-        }
+        let likelihood = Arc::new(Bernoulli { absolute_weight: 0.5 });
+        Self { name, layers: plan.decoder(2, 1), likelihood, particles, repeats }
     }
 
     fn table() -> Self {

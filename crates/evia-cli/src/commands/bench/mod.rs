@@ -23,7 +23,7 @@ pub struct Bench {
     /// Time only this one of the Langevin gradients
     #[arg(long, value_parser = ["paper", "small", "table"], conflicts_with = "data")]
     only: Option<String>,
-    /// Write all that goes into the last gradient or step, and comes out of it, for a twin to repeat
+    /// Write the inputs and outputs of the last gradient or step, to check against another implementation
     #[arg(long, value_name = "FOLDER", hide = true)]
     dump: Option<PathBuf>,
     #[command(flatten)]
@@ -46,7 +46,7 @@ impl Bench {
     }
 }
 
-/// To the microsecond.
+/// Rounds to the microsecond.
 fn rounded(milliseconds: f32) -> f64 {
     (f64::from(milliseconds) * 1e3).round() / 1e3
 }

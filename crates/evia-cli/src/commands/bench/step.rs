@@ -1,4 +1,4 @@
-//! Whole training steps, as `train` takes them.
+//! Times whole training steps, as `train` takes them.
 
 use std::path::Path;
 use std::time::Instant;
@@ -41,28 +41,22 @@ pub fn run(
         let burst = trainer.burst().min(steps - 1 - trainer.progress.step);
         time(&mut trainer, burst)?;
     }
-    dump.iter().try_for_each(|dump| describe(dump, &mut trainer, layout))?;
+    dump.iter().try_for_each(|dump| dump_inputs(dump, &mut trainer, layout))?;
     time(&mut trainer, 1)?;
     dump.iter().try_for_each(|dump| dump.state("after", |visitor| trainer.visit(visitor)))?;
-    // The first step also takes its memory from the system.
+    // Drop the first timing, which includes allocating memory from the system.
     let step = rounded(median(times.split_off(usize::from(times.len() > 1))));
     console.result(json!({"step": step, "read_backs": read_backs}), &format!("{step:.3} ms for a step\n"));
     Ok(())
 }
 
-/// Writes all that the next step starts from.
-fn describe(dump: &Dump, trainer: &mut Trainer, layout: &Layout) -> Result<()> {
-    let slots = match layout {
-        Layout::Table(slots) => {
-            slots.iter().map(|slot| if let Slot::Levels(levels) = slot { *levels } else { 0 }).collect()
-        }
-        Layout::Image(_) => Vec::new(),
-    };
+/// Writes the next step's inputs: the settings, the weights, the batch and the noise.
+fn dump_inputs(dump: &Dump, trainer: &mut Trainer, layout: &Layout) -> Result<()> {
+    let levels = |slot: &Slot| if let Slot::Levels(levels) = slot { *levels } else { 0 };
+    let slots = if let Layout::Table(slots) = layout { slots.iter().map(levels).collect() } else { Vec::new() };
     let (config, rate) = (&trainer.config.clone(), trainer.config.optimiser.at(trainer.progress.step).rate);
-    let channels = layout.shape()[2];
-    dump.plan(
-        json!({"config": config, "refits": config.split.refits, "rate": rate, "slots": slots, "channels": channels}),
-    )?;
+    let (members, channels) = (config.split.refits, layout.shape()[2]);
+    dump.plan(json!({"config": config, "refits": members, "rate": rate, "slots": slots, "channels": channels}))?;
     dump.state("before", |visitor| trainer.visit(visitor))?;
     let (prior, mut arrays) = (trainer.models().pop().map(|model| model.prior), Vec::new());
     trainer.preview(|member, step| {
@@ -78,11 +72,11 @@ fn describe(dump: &Dump, trainer: &mut Trainer, layout: &Layout) -> Result<()> {
     arrays.into_iter().try_for_each(|(name, array)| dump.matrix(&name, array))
 }
 
-/// What a step of `evia` or `vae` will draw. If the methods' order of draws changes, the twin's check fails.
+/// The noise that a step of `evia` or `vae` will draw. If their order of draws changes, the PyTorch check fails.
 fn noise(step: &Step, prior: &Prior) -> Vec<(String, Matrix)> {
     let (config, latent) = (step.config, step.config.model.network.latent);
-    let (is_exact, particles) =
-        (config.posterior.sampler.name == SamplerName::Mala, config.posterior.sampler.particles);
+    let is_exact = config.posterior.sampler.name == SamplerName::Mala;
+    let particles = config.posterior.sampler.particles;
     let sampler = &mut step.noise("sampler", particles);
     let bound = step.noise("bound", config.method.bound.draws_per_row()).normal(latent);
     let mut draws = vec![("bound".into(), bound), ("start".into(), sampler.normal(latent))];
@@ -101,10 +95,10 @@ fn noise(step: &Step, prior: &Prior) -> Vec<(String, Matrix)> {
 }
 
 fn inpainter_noise(step: &Step, config: &Config, layout: &Layout) -> Vec<(String, Matrix)> {
-    let ([height, width, _], latent, sampler) =
-        (layout.shape(), config.model.network.latent, &config.posterior.sampler);
-    let noise =
-        &mut Noise::new((0..step.rows.len() * sampler.particles).map(|at| step.key.with("completion").at(at)), 1);
+    let [height, width, _] = layout.shape();
+    let (latent, sampler) = (config.model.network.latent, &config.posterior.sampler);
+    let keys = (0..step.rows.len() * sampler.particles).map(|at| step.key.with("completion").at(at));
+    let noise = &mut Noise::new(keys, 1);
     let mut draws = vec![("pixels".into(), noise.normal(height * width * config.inpainter.noise_channels))];
     draws.push(("start".into(), noise.normal(latent)));
     draws.extend((0..sampler.sampler_steps).map(|index| (format!("kick{index}"), noise.normal(latent))));
