@@ -1,8 +1,8 @@
-"""Autoencoders that answer with a posterior, not a point.
+"""Autoencoders that answer with a posterior distribution instead of a single estimate.
 
-`Imputer` fills the gaps in a table, `AnomalyDetector` finds odd rows, `Regressor` predicts with intervals, and
+`Imputer` imputes missing values, `AnomalyDetector` detects anomalies, `Regressor` predicts with intervals, and
 `Autoencoder` is the model itself, for tables and images. All four are scikit-learn estimators. `compare` ranks fitted
-ones, `solve` draws from the posterior of an inverse problem, and `bounds` has the evidence bounds.
+ones, `solve` samples from the posterior of an inverse problem, and `bounds` has the evidence bounds.
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Odd rows and images."""
+"""Anomaly detection for tables and images."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,29 +23,29 @@ if TYPE_CHECKING:
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class AnomalyDetector(OutlierMixin, Generative):
-    """Gives each row a p-value, and names the cell that makes it odd.
+    """Detects anomalies: gives each row a p-value, and names its most anomalous cell.
 
-    X is a frame, an array of rows or images, or a path. A model finds its own training rows normal, so the detector
-    knows them again by a hash, and has each judged by refits that never saw it. Any method may be given either kind.
+    X is a frame, an array of rows or images, or a path. A model overfits its training rows, so every method
+    recognises those by a hash and scores them out-of-fold, by the ensemble members that never saw them.
 
     Parameters
     ----------
     contamination : float, default 0.05
-        The p-value up to which `predict` flags a row. That share of the training rows is flagged, and about that share
-        of new rows that are like them.
+        The p-value up to which `predict` flags a row. That fraction of the training rows is flagged, and about that
+        fraction of new rows from the same distribution.
     latent : int, optional
-        The number of latents. The default suits the data.
+        The number of latent dimensions. The default depends on the data.
     size, crop : optional
-        How images are brought to one size, as for `Autoencoder`.
+        How images are resized, as for `Autoencoder`.
 
     Attributes
     ----------
     scores_ : frame or dict of arrays
         What `explain` gives for the training data. It holds some of its cells, so it is neither saved nor pickled.
     offset_ : float
-        The least p-value that is not flagged.
+        The smallest p-value that is not flagged.
     history_, health_ : dict
-        The figures of training, and how the sampler fared. `report` draws them.
+        The training metrics, and the sampler's diagnostics. `report` shows them.
     """
 
     contamination: float = 0.05
@@ -72,32 +72,32 @@ class AnomalyDetector(OutlierMixin, Generative):
     def explain(self, X: Any) -> Any:
         """The columns of `evia score` for each row, as a frame with the same index or as a dict of arrays.
 
-        They are `log_evidence`, `stderr`, `upper`, `ess`, `n_observed`, `p_value` and `q_value`, and the oddest
-        cell as `top_column`, `observed` and `expected`. Images from files have their `file` first.
+        They are `log_evidence`, `stderr`, `upper`, `ess`, `n_observed`, `p_value` and `q_value`, and the most
+        anomalous cell as `top_column`, `observed` and `expected`. Images from files have their `file` first.
         """
         given = self._input(X)
         return given.results(self._score(given))
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """Each row's p-value: the share of ordinary rows with the same gaps that are at least as unusual."""
+        """Each row's p-value: the fraction of normal rows with the same cells missing that are at least as unusual."""
         given = self._input(X)
         if self._known is None and self._least_p_value is None:
             raise DataError("the model has no calibration. Finish its run, or train for longer with rows held out")
         return self._score(given)["p_value"]
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The p-value less `offset_`, so that it is negative for a row that is flagged."""
+        """The p-value minus `offset_`, which is negative for a row that is flagged as an anomaly."""
         scores = self.score_samples(X)
         if (self._least_p_value or 0) >= self.offset_ and scores.min() >= self.offset_:
             warn(f"no new row can be flagged, since the least p-value is {self._least_p_value:.2g}. Train on more rows")
         return scores - self.offset_
 
     def predict(self, X: Any) -> NDArray[np.int_]:
-        """-1 for a row that is flagged, and 1 for the others."""
+        """-1 for a row that is flagged as an anomaly, and 1 for the others."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def fit_predict(self, X: Any, y: None = None) -> NDArray[np.int_]:
-        """The same as `fit(X).predict(X)`, but it scores the rows only once."""
+        """Equivalent to `fit(X).predict(X)`, but it scores the rows only once."""
         return np.where(np.asarray(self.fit(X).scores_["p_value"]) < self.offset_, -1, 1)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -18,26 +18,26 @@ from ._sklearn import TransformerMixin
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class Autoencoder(TransformerMixin, Generative):
-    """An autoencoder that answers with a posterior.
+    """An autoencoder that infers a posterior distribution over its latents, for tables and images.
 
     X is a frame, an array [N, D] of rows, an array [N, H, W] or [N, H, W, C] of images, or the path of anything that
-    the command line reads. NaN marks a gap. Results are in X's own units.
+    the command line reads. NaN marks a missing value. Results are in X's own units.
 
     Parameters
     ----------
     latent : int, optional
-        The number of latents. The default suits the data.
+        The number of latent dimensions. The default depends on the data.
     size : int or (int, int), optional
         Resize images to a square with this side, or to this height and width.
     crop : bool, default False
-        Crop images of another shape about their centre, and do not stretch them.
+        Centre-crop images with a different aspect ratio instead of stretching them.
 
     Attributes
     ----------
     history_ : dict of arrays
-        The figures of training, by `step`.
+        The training metrics, by `step`.
     health_ : dict
-        How the sampler fared on held-out rows. `report` puts it in words.
+        The sampler's diagnostics on held-out rows, such as its acceptance rate. `report` explains them.
     """
 
     size: int | tuple[int, int] | None = None
@@ -65,15 +65,15 @@ class Autoencoder(TransformerMixin, Generative):
         )
 
     def sample_latents(self, X: Any, draws: int, *, random_state: RandomState = None) -> NDArray[np.float32]:
-        """Draws from each row's posterior, as [N, K, d]. Each has a chain of its own, and `evia.to_arviz` takes them.
+        """Samples from each row's posterior, as [N, K, d]. Each has its own chain. `evia.to_arviz` converts them.
 
-        Without a `random_state`, the seed is that of training.
+        Without a `random_state`, the training seed is used.
         """
         with self._drawing_job(random_state) as job:
             return self._model.encode(job, self._read(job, self._input(X)), count("draws", draws, 65_535))
 
     def inverse_transform(self, X: Any) -> Any:
-        """What is expected at each of [N, d] latents: an image, or a row of the modelled columns."""
+        """Decodes latents [N, d] to their expected data: images, or rows of the modelled columns."""
         with self._job() as job:
             given = Input(X, list(self.get_feature_names_out()))
             return self._made(self._model.decode(job, as_numbers(given.table, "the latents")), given)
@@ -89,29 +89,29 @@ class Autoencoder(TransformerMixin, Generative):
         return self._filled(given, data, made) if isinstance(made, list) else made
 
     def sample(self, n_samples: int = 1, *, random_state: RandomState = None) -> Any:
-        """New data: rows of the modelled columns with their noise, or images without it.
+        """Generates new data: rows of the modelled columns with observation noise, or images without it.
 
-        Without a `random_state`, the seed is that of training, so each call gives the same.
+        Without a `random_state`, the training seed is used, so each call gives the same result.
         """
         with self._drawing_job(random_state) as job:
             return self._made(self._model.sample(job, count("n_samples", n_samples)))
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """The log evidence of each row's observed cells, which flatters a training row. `AnomalyDetector` does not."""
+        """The log evidence of each row's observed cells. Unlike `AnomalyDetector`, it overrates training rows."""
         return self._evidence(X)
 
     def inpaint(self, X: Any, mask: Any = None, *, draws: int | None = None, return_std: bool = False) -> Any:
-        """X with its holes and its gaps filled by their posterior mean. What lies under the mask is never looked at.
+        """X with its masked and missing values filled by their posterior mean. The values under the mask are ignored.
 
         Parameters
         ----------
         mask : array, str or path, optional
-            Not zero at a hole. For images it is one [H, W] for all or [N, H, W], a file or folder of them, "block:16"
+            Non-zero at a hole. For images it is one [H, W] for all or [N, H, W], a file or folder of them, "block:16"
             or "pixels:0.25". For a table it is [D] or [N, D].
         draws : int, optional
-            Give this many completions in place of the mean: images as [N, K, ...], or a list of tables.
+            Return this many posterior samples instead of the mean: images as [N, K, ...], or a list of tables.
         return_std : bool, default False
-            Also give each pixel's posterior standard deviation.
+            Also return each pixel's posterior standard deviation.
         """
         with self._job() as job:
             given = self._input(X)
@@ -130,7 +130,7 @@ class Autoencoder(TransformerMixin, Generative):
         return (result, sd) if return_std else result
 
     def mend(self, photographs: StrPath, mask: Any) -> list[NDArray[Any]]:
-        """Each image of a file or a folder, upright and at its own size and depth, with only its holes changed.
+        """Inpaints the images of a file or folder, upright and at their own size and bit depth. Only the holes change.
 
         The mask is as for `inpaint`, which gives images at the model's size.
         """

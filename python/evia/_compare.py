@@ -1,4 +1,4 @@
-"""Choosing between models."""
+"""Model comparison by log evidence."""
 
 import json
 from collections.abc import Mapping
@@ -13,14 +13,14 @@ from ._request import RandomState, job_of, seed_of
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `evia compare --json` gives. It prints as that command's table."""
+    """The result of `compare`, with the fields of `evia compare --json`. It prints as a table."""
 
     ranking: list[dict[str, Any]]
-    """From the best down: each name as `run`, with its `log_evidence` and `difference`, and whether it is `worse`."""
+    """The models, best first: each name as `run`, its `log_evidence` and `difference`, and whether it is `worse`."""
     verdict: str
-    """The name of the best if all others are worse, or else "undecided"."""
+    """The name of the best model if all others are worse, or else "undecided"."""
     rows: int
-    """The number compared."""
+    """The number of rows compared."""
     text: str
 
     def __repr__(self) -> str:
@@ -35,14 +35,14 @@ def compare(
     threads: int | None = None,
     verbose: bool = True,
 ) -> Comparison:
-    """Ranks fitted models by their evidence, and says which are behind by more than chance allows.
+    """Ranks fitted models by log evidence (log marginal likelihood), and says which are significantly worse.
 
     Parameters
     ----------
     models : dict
         Two or more of `Autoencoder`, `Imputer` or `AnomalyDetector`, by name. The names become strings.
     X : frame, array or path
-        Rows that none has seen, or the data that trained them all. Those are judged by refits that never saw them.
+        Test data that no model has seen, or the training data of all of them, which is scored out-of-fold.
     random_state, threads, verbose
         As for the estimators.
     """

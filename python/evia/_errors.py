@@ -14,7 +14,7 @@ class SettingError(Error, ValueError):
 
 
 class DivergedError(Error, RuntimeError):
-    """Training blew up."""
+    """Training diverged."""
 
 
 class DataWarning(UserWarning):

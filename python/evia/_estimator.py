@@ -1,4 +1,4 @@
-"""What all four estimators share: their parameters, what they know of their columns, and their run folders."""
+"""What all four estimators share: their parameters, their columns' metadata, and saving and loading."""
 
 import json
 import os
@@ -28,41 +28,41 @@ _SHARED = """
     Parameters for every estimator
     ------------------------------
     steps : int, optional
-        The length of training. The default suits the data. A table, or a few images, may stop gaining sooner.
+        The number of training steps. The default depends on the data. On a table, or few images, it may stop early.
     minutes : float, optional
-        The time to train for, in place of `steps`.
+        A time budget for training, instead of `steps`.
     random_state : int, Generator, RandomState or None, default 0
-        The root of all randomness. A number gives the results of the command line's `--seed`.
+        The random seed. An integer gives the same results as the command line's `--seed`.
     method : str, optional
-        Such as "evia", "vae" or "iwae".
+        The training method, such as "evia", "vae" or "iwae".
     preset : str, optional
-        Such as "inpainter".
+        A named group of settings, such as "inpainter".
     batch_size : int, optional
-        The rows in a step.
+        The number of rows in each training step.
     settings : dict, optional
-        Any other settings, such as {"hidden": [64, 64]}. `config_` lists them.
+        Any other hyperparameters, such as {"hidden": [64, 64]}. `config_` lists them.
     kind : dict, optional
-        The kinds of some columns, by name or by place from 0: "real", "positive", "integer", "binary", "category",
-        "identifier", "date" or "text". The others' are inferred.
+        Column types, by column name or index from 0: "real", "positive", "integer", "binary", "category",
+        "identifier", "date" or "text". The other columns' types are inferred.
     ignore : list, optional
-        Columns to carry through.
+        Columns to leave out of the model and pass through unchanged.
     na : list, optional
-        More values that mark a gap, such as -200.
+        Extra codes for a missing value, such as -200.
     threads : int, optional
-        The default is all cores. Results do not depend on it.
+        The number of threads. The default is all cores. Results do not depend on it.
     verbose : bool, default True
         Whether a call that takes over a second shows its progress.
 
     Attributes of every fitted estimator
     ------------------------------------
     config_ : dict
-        Every setting, as it was resolved.
+        The value of every setting, including those chosen from the data.
     kinds_ : dict
-        The kind of each of a table's columns.
+        The type of each column of a table.
     n_iter_ : int
-        The steps that were taken.
+        The number of training steps taken.
     n_features_in_ : int
-        The columns of the table, or the values in an image.
+        The number of columns in the table, or of values in an image.
     feature_names_in_ : array of str
         The columns' names, if they had any.
 """
@@ -75,7 +75,7 @@ def documented(cls: Class) -> Class:
 
 
 def saved_state(run: StrPath) -> dict[str, Any]:
-    """What an estimator left in a run folder beside the model. The command line leaves nothing."""
+    """The estimator's state that a run folder holds beside the model. It is empty for the command line's runs."""
     file = Path(run, "estimator.json")
     try:
         return dict(json.loads(file.read_bytes())) if file.is_file() else {}
@@ -140,7 +140,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         return self._model
 
     def _job(self, seed: int | None = None) -> Job:
-        """With the seed of training, unless another is given."""
+        """A job with the training seed, unless another is given."""
         if seed is None:
             self._fitted()
         return job_of(self.config_["seed"] if seed is None else seed, self.threads, self.verbose)
@@ -179,7 +179,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         return self._job(seed), request
 
     def _state_of(self, given: Input, data: Data, request: Request) -> dict[str, Any]:
-        """What is remembered of the training table. It warns of numbers that were not taken for measurements."""
+        """The training table's library and dtypes. Warns of numeric columns that were read as identifiers or dates."""
         declared = {name for name, _ in request.kinds}
         for place, (name, kind) in enumerate(data.columns()):
             if kind in ("identifier", "date") and given.holds_numbers(place) and not declared & {name, str(place + 1)}:
@@ -187,7 +187,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         return {"library": given.library.NAME if given.path is None else None, "types": given.types()}
 
     def _state(self) -> dict[str, Any]:
-        # JSON would turn a place among the keys of `kind` into a name.
+        # JSON would turn a column index among the keys of `kind` into a name.
         params = self.get_params() | {
             "kind": self.kind and list(self.kind.items()),
             "random_state": self.config_["seed"],
@@ -195,7 +195,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         return {"estimator": type(self).__name__, "params": params, "library": self._library, "types": self._types}
 
     def _adopt(self, model: Native, state: Mapping[str, Any]) -> dict[str, Any]:
-        """Takes a model for its own, and returns what is known of it."""
+        """Stores a fitted model and sets the fitted attributes. Returns the model's metadata."""
         about: dict[str, Any] = json.loads(model.about())
         table = about["schema"].get("table", {"fields": [], "named": False})
         inputs = [field for place, field in enumerate(table["fields"]) if place != about.get("target")]
@@ -213,7 +213,7 @@ class Estimator(BaseEstimator, Generic[Native]):
         return about
 
     def _input(self, X: Any) -> Input:
-        """New data. Without names on both sides, a table's columns go by position, so their number must be right."""
+        """Wraps new data. Without names on both sides, columns are matched by position, so their number must match."""
         self._fitted()
         # pandas numbers the columns of an array, and those numbers follow the columns as names do.
         given = Input(X, list(getattr(self, "feature_names_in_", map(str, range(len(self.kinds_))))))

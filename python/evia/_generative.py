@@ -1,4 +1,4 @@
-"""What the estimators that model all of their data share."""
+"""The base class of the generative estimators: `Autoencoder`, `Imputer` and `AnomalyDetector`."""
 
 import html
 import os
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A self-contained page, which a notebook shows."""
+    """A self-contained HTML page, which a notebook shows."""
 
     html: str
 
@@ -43,11 +43,11 @@ class Generative(Estimator[Model]):
     latent: int | None = None
 
     def score(self, X: Any, y: None = None) -> float:
-        """The mean log evidence of X's rows. It flatters the training rows, which `evia.compare` does not."""
+        """The mean log evidence of X's rows. It is optimistic for training rows, which `evia.compare` is not."""
         return float(self._evidence(X).mean())
 
     def report(self, path: StrPath | None = None, X: Any = None) -> Report:
-        """The report of training, or one drawn afresh on X. It is written to `path`, if that is given."""
+        """The HTML training report, or one recomputed on X. It is written to `path`, if that is given."""
         with self._job() as job:
             page = self._model.report(job, None if X is None else self._read(job, self._input(X)))
         if path is not None:
@@ -55,7 +55,7 @@ class Generative(Estimator[Model]):
         return Report(page)
 
     def set_sampler(self, **settings: Any) -> Self:
-        """Changes the fitted model's sampler with no new training, as in `set_sampler(burn_in=200)`."""
+        """Changes the fitted model's sampler settings without retraining, as in `set_sampler(burn_in=200)`."""
         self._adopt(self._fitted().resampled(training(settings)), self._state())
         return self
 
@@ -88,7 +88,7 @@ class Generative(Estimator[Model]):
             return self._model.evidence(job, self._read(job, self._input(X), for_scoring=True))
 
     def _fill(self, job: Job, given: Input, draws: int | None) -> list[Any]:
-        """Copies of a table with its gaps filled: one with their means, or some draws."""
+        """Imputed copies of a table: one with the posterior means, or one for each of the `draws`."""
         given.require_table()
         data = self._read(job, given)
         if cells := data.unfilled():
@@ -101,7 +101,7 @@ class Generative(Estimator[Model]):
         places = self._model.places(data)
         found = [place for place in places if place is not None]
         extra = sorted(set(range(given.shape[1])) - set(found))
-        # With the width unchanged, that step would take the strangers for the absent columns, whatever their names.
+        # With the width unchanged, that step would mistake the extra columns for the absent ones, whatever their names.
         if extra and len(extra) == len(places) - len(found):
             absent = [name for name, place in zip(self.kinds_, places, strict=True) if place is None]
             others = [data.columns()[place][0] for place in extra]

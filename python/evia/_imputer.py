@@ -1,4 +1,4 @@
-"""Gaps in tables."""
+"""Imputation of missing values in tables."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,26 +17,26 @@ from ._sklearn import TransformerMixin
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class Imputer(TransformerMixin, Generative):
-    """Fills the gaps in a table of numbers and categories, with their means or with draws for multiple imputation.
+    """Imputes missing values in a table of numbers and categories, by posterior means or by multiple imputation.
 
     X is a frame or an array [N, D], and comes back as one of the same kind, with its other cells as they were.
-    Identifiers, dates and free text are carried through, and their gaps stay.
+    Identifiers, dates and free text are passed through, and are not imputed.
 
     Parameters
     ----------
     latent : int, optional
-        The number of latents. The default suits the data.
+        The number of latent dimensions. The default depends on the data.
 
     Attributes
     ----------
     self_check_ : list of dicts
         For each column, the `error` on known cells that were hidden, its `baseline` and the 90% intervals' `coverage`.
     history_, health_ : dict
-        The figures of training, and how the sampler fared. `report` draws them.
+        The training metrics, and the sampler's diagnostics. `report` shows them.
     """
 
     def fit(self, X: Any, y: None = None) -> Self:
-        """Trains on X, gaps and all."""
+        """Trains on X, which may have missing values."""
         given = Input(X)
         given.require_table()
         job, request = self._begin(given, latent=self.latent)
@@ -46,24 +46,24 @@ class Imputer(TransformerMixin, Generative):
         return self
 
     def transform(self, X: Any) -> Any:
-        """X with each gap's posterior mean, or for a category its mode. The columns take their order in training.
+        """Imputes each missing value by its posterior mean, or mode for a category. Columns take their training order.
 
-        Means understate a column's variance, so use `sample` for statistics.
+        Means understate a column's variance, so use `sample` for statistical inference.
         """
         with self._job() as job:
             return self._fill(job, self._input(X), None)[0]
 
     def sample(self, X: Any, draws: int = 24, *, random_state: RandomState = None) -> list[Any]:
-        """Completed copies of X, to analyse one by one and pool by Rubin's rules.
+        """Multiple imputation: completed copies of X, to analyse one by one and pool by Rubin's rules.
 
-        The eight refits take turns, so a multiple of eight weighs them equally. Without a `random_state`, the seed is
-        that of training.
+        The eight ensemble members take turns, so a multiple of eight `draws` weights them equally. Without a
+        `random_state`, the training seed is used.
         """
         with self._drawing_job(random_state) as job:
             return self._fill(job, self._input(X), draws)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The columns' names, which are those that came in."""
+        """The output columns' names, which are the input's."""
         self._fitted()
         own = getattr(self, "feature_names_in_", None)
         if input_features is None:

@@ -1,4 +1,4 @@
-"""What the user passed as X: on its way to the native module, and on its way back with new cells."""
+"""Converts the user's X for the native module, and puts results back into the same form."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ class Input:
             if len(self.shape) > 2 and self.table.dtype == object:
                 self.table = as_numbers(self.table, "images")
         self.names = self.library.names(self.table)
-        # An array of numbers crosses whole, in its own type.
+        # A numeric array is passed whole, in its own dtype.
         by_column = self.is_frame or (len(self.shape) == 2 and self.table.dtype == object)
         self._series = self.library.series(self.table) if by_column else None
 
@@ -51,7 +51,7 @@ class Input:
             raise DataError(f"the array has the shape {self.shape}, like images. Give a table [N, D]")
 
     def source(self) -> "_Source":
-        """For the native module."""
+        """The data in the form that the native module takes."""
         if self._series is None:
             array: NDArray[Any] = self.table
             return array if self.path is None else self.path
@@ -59,7 +59,7 @@ class Input:
         return self.names, columns
 
     def source_with(self, place: int, name: str, values: NDArray[np.float64]) -> "_Source":
-        """The same with one more column."""
+        """Like `source`, with one more column inserted at `place`."""
         source = self.source()
         if not isinstance(source, tuple):
             array: NDArray[np.float64] = np.insert(self.table.astype(np.float64), place, values, axis=1)
@@ -72,7 +72,7 @@ class Input:
         ]
 
     def hide(self, mask: Any) -> None:
-        """Makes gaps of a table's cells wherever the mask is not zero."""
+        """Marks a table's cells as missing wherever the mask is not zero."""
         labels = list(map(str, self.table.columns)) if self.is_frame else []
         if self.is_frame:
             is_series = hasattr(mask, "to_frame") and hasattr(mask, "index")
@@ -92,7 +92,7 @@ class Input:
             series.values[own] = np.nan
 
     def is_shuffled(self, other: Any) -> bool:
-        """Whether both are indexed by the same labels, in another order."""
+        """Whether `other` has this table's index labels, in another order."""
         own: Any
         index: Any
         own, index = getattr(self.table, "index", None), getattr(other, "index", None)
@@ -101,7 +101,7 @@ class Input:
         return bool(own.is_unique and len(own) == len(index) and not own.equals(index) and own.isin(index).all())
 
     def types(self) -> list[Type]:
-        """Of a table's columns."""
+        """The dtypes of a table's columns."""
         types = self.library.types(self.table) if len(self.shape) == 2 else []
         for own, series in zip(types, self._series or [], strict=False):
             own["is_boolean"] = series.holds_booleans()
@@ -112,7 +112,7 @@ class Input:
         return self.path is None and (self._series is None or self._series[place].objects is None)
 
     def filled(self, data: Data, fills: "_Columns", order: Sequence[int], trained: Mapping[int, Type]) -> Any:
-        """A copy of the table with its fills. `trained` has the types that the columns had in training."""
+        """A copy of the table with its imputed values. `trained` has the types that the columns had in training."""
         changes = {}
         for place, (values, labels) in enumerate(fills):
             rows = np.flatnonzero(~np.isnan(values))
@@ -131,7 +131,7 @@ class Input:
         return self.library.change(self.table, changes, order)
 
     def results(self, columns: Mapping[str, NDArray[Any]]) -> Any:
-        """Figures for each row: a frame with the same index if this is one, and otherwise a dict of arrays."""
+        """Results for each row: a frame with the same index if this is one, and otherwise a dict of arrays."""
         return self.library.build(columns, {}, self.table) if self.is_frame else dict(columns)
 
 

@@ -15,7 +15,7 @@ Singles: TypeAlias = NDArray[np.float32]
 
 @dataclass
 class Function:
-    """Gives the native module a value and a pull-back of exactly the right `shape`, which is D and d."""
+    """Wraps a user's operator, to give its value and vector-Jacobian product for exactly this `shape`, (D, d)."""
 
     function: Callable[[Singles], Any]
     shape: tuple[int, int]
@@ -43,7 +43,7 @@ class Function:
 
 
 def _shaped(given: Any, shape: tuple[int, ...], name: str) -> Singles:
-    """The values of a row may have any shape. The rows come first, and any latents last."""
+    """Checks and reshapes an operator's result. Rows come first and any latents last, with any shape between."""
     array = as_array(given)
     is_jacobian = len(shape) == 3
     if (

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, Estimator[Regression]):
-    """Predicts a number with a Bayesian neural network, and says how sure it is.
+    """Regression by a Bayesian neural network, with prediction intervals.
 
-    X is a frame or an array [N, D], and may have categories and gaps. Rows whose y is NaN are left out of training.
+    X is a frame or an array [N, D], and may have categories and missing values. Training skips rows whose y is NaN.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -69,7 +69,7 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         return given.results(self._predict(given, y))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of y's variance that the predictions explain."""
+        """R², the fraction of y's variance that the predictions explain."""
         return float(super().score(X, _target(y, self._input(X)), sample_weight))
 
     def _predict(self, given: Input, y: Any) -> "dict[str, _Floats]":

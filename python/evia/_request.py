@@ -1,4 +1,4 @@
-"""Python's keywords as the command line's flags."""
+"""Validates keyword arguments, and converts them to the native module's options."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ RandomState: TypeAlias = int | np.random.Generator | np.random.RandomState | Non
 
 @dataclass
 class Request:
-    """What the native module is asked for. `settings` has keys with their values in JSON, the strongest last."""
+    """Options for the native module. `settings` has keys with JSON values, later ones overriding earlier ones."""
 
     name: str = ""
     preset: str | None = None
@@ -38,7 +38,7 @@ class Request:
 
 
 def to_json(value: object) -> str:
-    """JSON, in which NumPy's numbers and other collections are as good as Python's numbers and lists."""
+    """Serialises to JSON, treating NumPy's numbers as numbers and other collections as lists."""
 
     def plain(other: Any) -> object:
         if hasattr(other, "tolist"):
@@ -49,14 +49,14 @@ def to_json(value: object) -> str:
 
 
 def count(name: str, value: object, most: int = 2**31) -> int:
-    """A parameter that counts something."""
+    """Checks that a parameter is a whole number from 1 to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise SettingError(f"`{name}` cannot be {value!r}. Give a whole number from 1 to {most}")
     return int(value)
 
 
 def seed_of(state: RandomState) -> int:
-    """The seed that a `random_state` stands for. Any but a number gives a new one each time."""
+    """The seed that a `random_state` stands for. Anything but an integer gives a new one each time."""
     if state is None:
         return int(np.random.randint(2**31 - 1))  # noqa: NPY002 - scikit-learn's users seed the global generator.
     if isinstance(state, np.random.Generator | np.random.RandomState):
@@ -72,7 +72,7 @@ def job_of(seed: int, threads: int | None, verbose: bool) -> Job:
 
 
 def training(settings: Mapping[str, Any] | None, minutes: float | None = None, **stronger: object) -> Request:
-    """A request for some settings, and for the `stronger` ones that are not None."""
+    """A training request with these settings, overridden by the `stronger` ones that are not None."""
     if not isinstance(settings, Mapping | None):
         raise SettingError(f"`settings` cannot be {settings!r}. Give a dict, such as {{'burn_in': 100}}")
     if minutes is not None and not (isinstance(minutes, Real) and 0 < minutes <= 1e6):

@@ -1,4 +1,4 @@
-"""Inverse problems, and their draws."""
+"""Posterior sampling for inverse problems."""
 
 import json
 from collections.abc import Mapping
@@ -20,16 +20,16 @@ MOST_LATENTS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The posteriors of some observations. NumPy takes it for its `draws`."""
+    """The result of `solve`: posterior samples and diagnostics. `np.asarray` gives its `draws`."""
 
     draws: NDArray[np.float64]
-    """As [N, K, d]."""
+    """The posterior samples, as [N, K, d]: K for each of N observations, in d dimensions."""
     exact: bool
-    """Whether they came from a closed form."""
+    """Whether the samples came from a closed-form posterior."""
     unexplained: list[int]
-    """The observations, from 0, that the draws miss by far more than the noise allows."""
+    """The indices of the observations that the samples miss by far more than the noise allows."""
     doubtful: list[int]
-    """Those on which two runs of the sampler disagreed."""
+    """The indices of the observations on which two runs of the sampler disagreed."""
     prior: dict[str, float] | None
     """For a prior given by examples: its Gaussian `components`, and the critic's `steps` and `gain`."""
 
@@ -52,7 +52,7 @@ def solve(
     threads: int | None = None,
     verbose: bool = True,
 ) -> Solution:
-    """Draws from the posterior of z, where each observation is operator(z) + noise.
+    """Samples from the posterior of z, where each observation is operator(z) + noise.
 
     Parameters
     ----------
@@ -61,18 +61,18 @@ def solve(
     operator : array, path or function
         A matrix [D, d], the path of one or of an ONNX network, or a function of float32 latents [B, d] that treats each
         row on its own. The function returns the values [B, D] and their gradient: either the Jacobians [B, D, d], or a
-        function from [B, D] to [B, d] that pulls a gradient back, as `torch.func.vjp` gives. It runs on this thread.
+        function from [B, D] to [B, d] for vector-Jacobian products, as `torch.func.vjp` gives. It runs on this thread.
     noise : float or array
         The standard deviation of the Gaussian noise: one for all values, or one for each.
     prior : str, array, list of dicts or path, default "normal"
         "normal", "binary" or "binary:0.1"; example latents as [M, d]; or Gaussians such as
         [{"weight": 0.7, "mean": [2, 0], "sd": 0.5}, ...], each with an `sd` or a `covariance`.
     draws : int, default 1000
-        For each observation.
+        The number of posterior samples for each observation.
     latents : int, optional
-        d, which is needed if the operator is a function and the prior a word or a path.
+        The dimension d of z, which is needed if the operator is a function and the prior a name or a path.
     steps, minutes : optional
-        The most for learning a prior from examples.
+        The budget for learning a prior from examples.
     random_state, settings, threads, verbose
         As for the estimators.
     """
@@ -94,7 +94,7 @@ def solve(
 
 
 def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[str], int | None]:
-    """The prior for the native module, and the number of latents if it tells."""
+    """The prior for the native module, and the number of latents if the prior implies it."""
     parts = [prior] if isinstance(prior, Mapping) else prior
     if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Mapping):
         return [to_json(parts)], np.size(parts[0].get("mean", 0))
@@ -105,9 +105,9 @@ def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[
 
 
 def to_arviz(draws: ArrayLike | Solution, name: str = "z") -> dict[str, NDArray[Any]]:
-    """Draws [N, K, ...] as a posterior for ArviZ: a dict with one variable, whose axes are chain, draw, N and the rest.
+    """Converts samples [N, K, ...] for ArviZ: a dict with one variable, whose axes are chain, draw, N and the rest.
 
-    The draws are no sequence, so they make a single chain, and R-hat says nothing of them.
+    The samples are not successive MCMC steps, so they are given as a single chain, and R-hat is meaningless for them.
     """
     array = np.asarray(draws)
     if array.ndim < 3:

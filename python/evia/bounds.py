@@ -23,12 +23,12 @@ __all__ = ["chi_squared", "clbo", "effective_size", "elbo", "generalized", "iwae
 
 
 def elbo(log_weights: ArrayLike, *, axis: int = -1) -> Any:
-    """E log w."""
+    """The evidence lower bound (ELBO), E log w."""
     return _bound("elbo", log_weights, None, 1.0, axis)
 
 
 def iwae(log_weights: ArrayLike, draws: int | None = None, *, axis: int = -1) -> Any:
-    """E log W. Without `draws`, all the weights are one group."""
+    """The importance-weighted (IWAE) bound, E log W. Without `draws`, all the weights are one group."""
     return _bound("renyi", log_weights, draws, 1.0, axis)
 
 
@@ -38,17 +38,17 @@ def renyi(log_weights: ArrayLike, draws: int | None = None, *, temperature: floa
 
 
 def clbo(log_weights: ArrayLike, draws: int, *, temperature: float, axis: int = -1) -> Any:
-    """T log E[W^(1/T)]. With a single group it is exactly `iwae`, and with T under 1 it is an upper bound."""
+    """CLBO, T log E[W^(1/T)]. With a single group it is exactly `iwae`, and with T under 1 it is an upper bound."""
     return _bound("clbo", log_weights, draws, temperature, axis)
 
 
 def chi_squared(log_weights: ArrayLike, draws: int = 1, *, axis: int = -1) -> Any:
-    """log(E[W^2]) / 2. From a sample it is biased low, so trust it only as far as `effective_size` allows."""
+    """The chi-squared upper bound, log(E[W^2]) / 2. Its estimate is biased low, so check `effective_size` too."""
     return _bound("clbo", log_weights, draws, 0.5, axis)
 
 
 def effective_size(log_weights: ArrayLike, *, axis: int = -1) -> Any:
-    """The number of equal weights that would estimate the evidence as well: (sum w)^2 / sum w^2."""
+    """The effective sample size (ESS) of the importance weights: (sum w)^2 / sum w^2."""
     return _bound("effective_size", log_weights, None, 1.0, axis)
 
 
@@ -69,7 +69,7 @@ def generalized(
 
 
 def _groups(log_weights: ArrayLike, draws: int | None, axis: int) -> NDArray[np.float64]:
-    """With the last two axes for the groups and for their draws."""
+    """The log weights, reshaped so that the last two axes are the groups and their draws."""
     weights = np.moveaxis(as_numbers(log_weights, "the log weights"), axis, -1)
     total = weights.shape[-1]
     draws = total if draws is None else count("draws", draws)

@@ -30,7 +30,7 @@ pub fn from_numpy(array: &Bound<PyAny>) -> PyResult<Array> {
     Ok(Array { shape: array.getattr("shape")?.extract()?, values })
 }
 
-/// An array on its way to Python.
+/// An array that becomes a NumPy array when it is returned to Python.
 pub struct Numpy(pub Array);
 
 impl From<Vec<f64>> for Numpy {

@@ -1,4 +1,4 @@
-//! Data on its way in from Python, and tables on their way out.
+//! Converts data from Python, and tables back to it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// From a path, an array, or a frame's names with the values, texts and kind of each column.
+    /// Copies a path, an array, or a frame's column names with the values, texts and kind of each column.
     pub fn of(given: &Bound<PyAny>) -> PyResult<Self> {
         if given.is_instance_of::<PyString>() {
             return given.extract().map(Self::Path);
@@ -55,7 +55,7 @@ pub struct Data(pub Arc<data::Data>);
 
 #[pymethods]
 impl Data {
-    /// Reads it to be trained on, or for a `model`.
+    /// Reads data for training, or as a trained `model` expects it.
     #[new]
     fn new(job: &Bound<PyAny>, source: &Bound<PyAny>, request: Request, model: Option<&Model>) -> PyResult<Self> {
         let (source, run) = (Source::of(source)?, model.map(|model| model.0.clone()));
@@ -80,12 +80,12 @@ impl Data {
         images.files.iter().map(|file| file.display().to_string()).collect()
     }
 
-    /// The cells that no model fills, in words.
+    /// A description of the missing values that are not imputed, if there are any.
     fn unfilled(&self) -> Option<String> {
         self.0.table().ok()?.describe_unfilled().map(|cells| crate::wording::reword(&cells))
     }
 
-    /// Values of a column, as its texts are written.
+    /// Formats values in the way that a column writes them.
     fn spell(&self, column: usize, values: Vec<f64>) -> PyResult<Vec<String>> {
         let column = &self.0.table().map_err(job::exception)?.columns[column];
         Ok(values.into_iter().map(|value| column.spell(value)).collect())
@@ -95,7 +95,7 @@ impl Data {
 /// For each column, its values and the labels that they index, if they do.
 pub type Columns = Vec<(Numpy, Vec<String>)>;
 
-/// Some `values` for each of a table's columns.
+/// Pairs the `values` for each of a table's columns with that column's labels.
 pub fn columns(table: &Table, values: impl IntoIterator<Item = Vec<f64>>) -> Columns {
     table.columns.iter().zip(values).map(|(column, values)| (values.into(), column.labels.clone())).collect()
 }

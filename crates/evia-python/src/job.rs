@@ -1,4 +1,4 @@
-//! Long work on threads of its own, while the calling thread lets go of the interpreter and listens.
+//! Runs long work on a thread pool, while the calling thread releases the GIL and handles its messages.
 //!
 //! Only the calling thread ever runs Python. When it leaves with an exception, as on Ctrl-C, it does not wait: the work
 //! unwinds when it next tries to report. No job writes a file, so that loses nothing.
@@ -20,17 +20,17 @@ import_exception!(evia._errors, DataError);
 import_exception!(evia._errors, DivergedError);
 import_exception!(evia._errors, SettingError);
 
-/// How often progress is passed on, and signals are looked for.
-const PULSE: Duration = Duration::from_millis(50);
+/// How often progress is forwarded and signals are checked.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Something for the calling thread to do, given its `evia._job.Job`.
-type Errand = Box<dyn FnOnce(&Bound<PyAny>) -> PyResult<()> + Send>;
+/// A closure for the calling thread to run, given its `evia._job.Job`.
+type Message = Box<dyn FnOnce(&Bound<PyAny>) -> PyResult<()> + Send>;
 
-/// The work's line to the calling thread.
+/// A worker's channel to the calling thread.
 #[derive(Clone)]
 pub struct Link {
     pub seed: u64,
-    errands: Sender<Errand>,
+    messages: Sender<Message>,
     reported: Instant,
 }
 
@@ -40,14 +40,14 @@ fn abandon() -> ! {
 }
 
 impl Link {
-    fn tell(&self, errand: impl FnOnce(&Bound<PyAny>) -> PyResult<()> + Send + 'static) {
-        self.errands.send(Box::new(errand)).unwrap_or_else(|_| abandon());
+    fn send(&self, message: impl FnOnce(&Bound<PyAny>) -> PyResult<()> + Send + 'static) {
+        self.messages.send(Box::new(message)).unwrap_or_else(|_| abandon());
     }
 
     /// Has the calling thread run `question`, and waits for the answer. An exception ends the job.
     pub fn ask<T: Send + 'static>(&self, question: impl FnOnce(Python) -> PyResult<T> + Send + 'static) -> T {
         let (reply, answer) = channel();
-        self.tell(move |job| question(job.py()).map(|found| _ = reply.send(found)));
+        self.send(move |job| question(job.py()).map(|found| _ = reply.send(found)));
         answer.recv().unwrap_or_else(|_| abandon())
     }
 }
@@ -55,55 +55,52 @@ impl Link {
 impl Watcher for Link {
     fn caution(&mut self, text: &str) {
         let text = reword(text);
-        self.tell(move |job| job.call_method1("warn", (text,)).map(drop));
+        self.send(move |job| job.call_method1("warn", (text,)).map(drop));
     }
 
     fn reword(&self, message: &str) -> String {
         reword(message)
     }
 
-    fn progress(&mut self, share: f64, status: &str) {
-        if self.reported.elapsed() >= PULSE {
+    fn progress(&mut self, fraction: f64, status: &str) {
+        if self.reported.elapsed() >= POLL_INTERVAL {
             let status = status.to_owned();
-            self.tell(move |job| job.call_method1("progress", (share, status)).map(drop));
+            self.send(move |job| job.call_method1("progress", (fraction, status)).map(drop));
             self.reported = Instant::now();
         }
     }
 }
 
-/// Threads for one call. Rayon's global pool is never started, since a forked process would inherit it without its threads.
+/// A pool for one call. Rayon's global pool is never started: a forked process would inherit it without its threads.
 pub fn pool(threads: usize) -> PyResult<ThreadPool> {
     let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
     pool.map_err(|error| SettingError::new_err(format!("cannot start the threads: {error}. Lower `threads`")))
 }
 
-/// Does `work` for a Python `Job`.
+/// Runs `work` with the seed and threads of a Python `Job`, which receives its progress and warnings.
 pub fn run<T: Send + 'static>(
     job: &Bound<PyAny>,
     work: impl FnOnce(&mut Link) -> evia::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let pool = pool(job.getattr("threads")?.extract()?)?;
-    let ((errands, mut inbox), (finish, result)) = (channel::<Errand>(), channel());
-    let mut link = Link { seed: job.getattr("seed")?.extract()?, errands, reported: Instant::now() };
+    let ((messages, mut inbox), (finish, result)) = (channel::<Message>(), channel());
+    let mut link = Link { seed: job.getattr("seed")?.extract()?, messages, reported: Instant::now() };
     pool.spawn(move || _ = finish.send(catch_unwind(AssertUnwindSafe(|| work(&mut link)))));
     loop {
         let inbox = &mut inbox;
-        match job.py().detach(move || inbox.recv_timeout(PULSE)) {
-            Ok(errand) => errand(job)?,
+        match job.py().detach(move || inbox.recv_timeout(POLL_INTERVAL)) {
+            Ok(message) => message(job)?,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
         job.py().check_signals()?;
     }
-    match result.recv() {
-        Ok(Ok(outcome)) => outcome.map_err(exception),
-        _ => Err(PyRuntimeError::new_err(
-            "evia met a fault of its own, which it wrote to standard error. Please report it",
-        )),
-    }
+    let bug = "evia met a fault of its own, which it wrote to standard error. Please report it";
+    let Ok(Ok(outcome)) = result.recv() else { return Err(PyRuntimeError::new_err(bug)) };
+    outcome.map_err(exception)
 }
 
-/// The Python exception with an error's message.
+/// Converts an error to the matching Python exception.
 pub fn exception(error: Error) -> PyErr {
     let message = reword(&error.to_string());
     match error {

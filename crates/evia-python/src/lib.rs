@@ -13,7 +13,7 @@ mod wording;
 
 use pyo3::pymodule;
 
-/// As in the `evia` program. It serves this module alone, not the interpreter.
+/// Faster than the system allocator at reusing a step's buffers. It serves this module alone, not the interpreter.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -25,14 +25,9 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{
-        bounds::bound,
-        compare::compare,
-        data::Data,
-        model::{Acquaintance, Model},
-        regression::Regression,
-        solve::solve,
-    };
+    use crate::model::{Model, TrainingRows};
+    #[pymodule_export]
+    use crate::{bounds::bound, compare::compare, data::Data, regression::Regression, solve::solve};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use evia::data::images::{Images, Mask, restored_array};
-use evia::data::table::Table;
+use evia::data::table::{Fills, Table};
 use evia::data::{self, Entry};
 use evia::run::{Fitted, History, Summary};
 use evia::task::{self, Purpose, RowScore, Run, Scores};
@@ -16,20 +16,20 @@ use serde_json::json;
 use crate::array::{Numpy, from_numpy};
 use crate::data::{Columns, Data, Source, columns};
 use crate::job::{self, Link, exception};
-use crate::request::{Request, keep};
+use crate::request::{Request, save_run};
 use crate::wording::Silent;
 
 #[pyclass(frozen, module = "evia._native")]
 pub struct Model(pub Arc<Run>);
 
-/// New data: images, or the modelled columns of a table.
+/// A decoder's output: images, or the modelled columns of a table.
 #[derive(IntoPyObject)]
-enum Made {
+enum Decoded {
     Images(Numpy),
     Table(Columns),
 }
 
-impl From<Table> for Made {
+impl From<Table> for Decoded {
     fn from(table: Table) -> Self {
         Self::Table(columns(&table, table.columns.iter().map(|column| column.values.to_vec())))
     }
@@ -41,7 +41,7 @@ enum Cell {
     Text(String),
 }
 
-/// The names of a score's parts, each figure for all rows, and each row's culprit.
+/// The score columns' names, the numeric columns, and each row's most anomalous cell (column, observed, expected).
 type Scored = ([&'static str; 10], Vec<Numpy>, Vec<Option<(String, Cell, Cell)>>);
 
 fn scored(Scores { rows, .. }: Scores) -> Scored {
@@ -50,8 +50,8 @@ fn scored(Scores { rows, .. }: Scores) -> Scored {
         Entry::Number(value) => Cell::Number(value),
         Entry::Text(text) => Cell::Text(text),
     };
-    let culprits = rows.into_iter().map(|row| row.culprit.map(|it| (it.column, cell(it.observed), cell(it.expected))));
-    (RowScore::COLUMNS, figures, culprits.collect())
+    let worst = rows.into_iter().map(|row| row.culprit.map(|it| (it.column, cell(it.observed), cell(it.expected))));
+    (RowScore::COLUMNS, figures, worst.collect())
 }
 
 fn images(data: &data::Data) -> Result<&Images> {
@@ -70,7 +70,7 @@ fn holes(mask: Option<Source>, seed: u64) -> Result<Mask> {
 }
 
 impl Model {
-    fn on<T: Send + 'static>(
+    fn run_on<T: Send + 'static>(
         &self,
         job: &Bound<PyAny>,
         data: &Data,
@@ -83,7 +83,7 @@ impl Model {
 
 #[pymethods]
 impl Model {
-    /// From what [`Self::__getnewargs__`] gave. The model has the format of its file, so it opens in later releases.
+    /// Unpickles what [`Self::__getnewargs__`] gave. The model is in its file format, so later releases can open it.
     #[new]
     fn new(model: Vec<u8>, history: &str, summary: &str) -> PyResult<Self> {
         let history: History = serde_json::from_str(history).unwrap_or_default();
@@ -99,9 +99,8 @@ impl Model {
     #[staticmethod]
     fn fit(job: &Bound<PyAny>, data: &Data, request: Request, will_score: bool) -> PyResult<Self> {
         let (data, purpose) = (data.0.clone(), if will_score { Purpose::Score } else { Purpose::Keep });
-        job::run(job, move |link| {
-            Ok(Self(Arc::new(task::train_in_memory(&request.resolve()?, &data, purpose, link)?.into())))
-        })
+        let trained = job::run(job, move |link| task::train_in_memory(&request.resolve()?, &data, purpose, link))?;
+        Ok(Self(Arc::new(trained.into())))
     }
 
     #[staticmethod]
@@ -110,13 +109,13 @@ impl Model {
     }
 
     fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
-        // This is no job, since it must not be abandoned half way.
+        // Not run as a job, since Ctrl-C must not abandon it half way.
         let pool = job::pool(0)?;
-        py.detach(|| pool.install(|| keep(path, force, estimator, |folder| self.0.save(folder, &mut Silent))))
-            .map_err(exception)
+        let save = || save_run(path, force, estimator, |folder| self.0.save(folder, &mut Silent));
+        py.detach(|| pool.install(save)).map_err(exception)
     }
 
-    /// What is known of it, as JSON.
+    /// The model's settings, schema, training history and diagnostics, as JSON.
     fn about(&self) -> String {
         let Run { fitted, history, summary } = &*self.0;
         let (health, self_check) = summary.as_ref().map(|it| (it.health, &it.self_check)).unzip();
@@ -128,12 +127,12 @@ impl Model {
         .to_string()
     }
 
-    /// The same model, with other settings for its sampler.
+    /// A copy of the model, with other settings for its sampler.
     fn resampled(&self, request: Request) -> PyResult<Self> {
         let mut run = Run::clone(&self.0);
         let config = request.resolve().and_then(|it| it.overrides.apply_at_inference(&run.fitted.config));
         run.fitted.config = config.map_err(exception)?;
-        // It was measured under the old settings.
+        // The sampler's diagnostics were measured under the old settings.
         run.summary.iter_mut().for_each(|summary| summary.health = None);
         Ok(Self(Arc::new(run)))
     }
@@ -149,59 +148,63 @@ impl Model {
         })
     }
 
-    /// For each of the training table's columns, its place among those of `data`.
+    /// For each of the training table's columns, its index among those of `data`.
     fn places(&self, data: &Data) -> PyResult<Vec<Option<usize>>> {
         let places = |fields: &data::table::Fields| fields.places(data.0.table()?);
         self.0.fitted.fields().map_or(Ok(Vec::new()), places).map_err(exception)
     }
 
     fn encode(&self, job: &Bound<PyAny>, data: &Data, draws: Option<usize>) -> PyResult<Numpy> {
-        self.on(job, data, move |fitted, data, link| Ok(Numpy(task::encode(fitted, data, draws, link.seed, link)?.0)))
+        self.run_on(job, data, move |fitted, data, link| {
+            Ok(Numpy(task::encode(fitted, data, draws, link.seed, link)?.0))
+        })
     }
 
-    fn decode(&self, job: &Bound<PyAny>, latents: &Bound<PyAny>) -> PyResult<Made> {
+    fn decode(&self, job: &Bound<PyAny>, latents: &Bound<PyAny>) -> PyResult<Decoded> {
         let (run, latents) = (self.0.clone(), from_numpy(latents)?);
         job::run(job, move |_| match run.fitted.pixels().ok() {
-            Some(_) => Ok(Made::Images(Numpy(task::decode_images(&run.fitted, &latents)?))),
-            None => task::decode_table(&run.fitted, &latents).map(Made::from),
+            Some(_) => Ok(Decoded::Images(Numpy(task::decode_images(&run.fitted, &latents)?))),
+            None => task::decode_table(&run.fitted, &latents).map(Decoded::from),
         })
     }
 
-    fn sample(&self, job: &Bound<PyAny>, count: usize) -> PyResult<Made> {
+    fn sample(&self, job: &Bound<PyAny>, count: usize) -> PyResult<Decoded> {
         let run = self.0.clone();
         job::run(job, move |link| match run.fitted.pixels().ok() {
-            Some(_) => Ok(Made::Images(Numpy(task::sample_images(&run.fitted, count, link.seed)?))),
-            None => task::sample_table(&run.fitted, count, link.seed).map(Made::from),
+            Some(_) => Ok(Decoded::Images(Numpy(task::sample_images(&run.fitted, count, link.seed)?))),
+            None => task::sample_table(&run.fitted, count, link.seed).map(Decoded::from),
         })
     }
 
-    /// Images, or a table's fills for every cell.
-    fn reconstruct(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<Made> {
-        self.on(job, data, |fitted, data, link| match data {
-            data::Data::Images(it) => {
-                Ok(Made::Images(Numpy(task::reconstruct_images(fitted, &it.array, link.seed, link)?.0)))
+    /// Reconstructs images, or every cell of a table.
+    fn reconstruct(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<Decoded> {
+        self.run_on(job, data, |fitted, data, link| match data {
+            data::Data::Images(images) => {
+                let (decoded, _) = task::reconstruct_images(fitted, &images.array, link.seed, link)?;
+                Ok(Decoded::Images(Numpy(decoded)))
             }
-            data::Data::Table(it) => {
-                Ok(Made::Table(columns(it, task::reconstruct_table(fitted, it, link.seed, link)?.0.0)))
+            data::Data::Table(table) => {
+                let (Fills(values), _) = task::reconstruct_table(fitted, table, link.seed, link)?;
+                Ok(Decoded::Table(columns(table, values)))
             }
         })
     }
 
-    /// The fills of a table's gaps: their means, or some `draws`. A column has none, or NaN wherever it stays.
+    /// Imputations for a table: the posterior means, or some `draws`. A column is empty, or NaN where it is unchanged.
     fn impute(&self, job: &Bound<PyAny>, data: &Data, draws: Option<usize>) -> PyResult<Vec<Columns>> {
-        self.on(job, data, move |fitted, data, link| {
+        self.run_on(job, data, move |fitted, data, link| {
             let table = data.table()?;
-            Ok(match draws {
-                Some(count) => {
-                    task::check_size(&[count, table.rows(), table.columns.len()], "Ask for fewer draws or rows")?;
-                    task::imputations(fitted, table, count, link.seed, link)?.map(|it| columns(table, it.0)).collect()
-                }
-                None => vec![columns(table, task::impute(fitted, table, link.seed, link)?.0.0)],
-            })
+            let Some(count) = draws else {
+                let (Fills(means), _) = task::impute(fitted, table, link.seed, link)?;
+                return Ok(vec![columns(table, means)]);
+            };
+            task::check_size(&[count, table.rows(), table.columns.len()], "Ask for fewer draws or rows")?;
+            let imputations = task::imputations(fitted, table, count, link.seed, link)?;
+            Ok(imputations.map(|Fills(values)| columns(table, values)).collect())
         })
     }
 
-    /// The mean, the standard deviation and any draws.
+    /// The inpainted images' posterior mean, standard deviation and any draws.
     fn inpaint(
         &self,
         job: &Bound<PyAny>,
@@ -210,17 +213,17 @@ impl Model {
         draws: Option<usize>,
     ) -> PyResult<(Numpy, Numpy, Option<Numpy>)> {
         let mask = mask.map(Source::of).transpose()?;
-        self.on(job, data, move |fitted, data, link| {
+        self.run_on(job, data, move |fitted, data, link| {
             let (mask, images, seed) = (holes(mask, link.seed)?, images(data)?, link.seed);
             let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, false)?, draws, seed, link)?;
             Ok((Numpy(found.mean), Numpy(found.sd), found.draws.map(Numpy)))
         })
     }
 
-    /// Each file's image at its own size, with its holes filled.
+    /// Inpaints each file's image at its own size.
     fn mend(&self, job: &Bound<PyAny>, data: &Data, mask: &Bound<PyAny>) -> PyResult<Vec<Numpy>> {
         let mask = Source::of(mask)?;
-        self.on(job, data, move |fitted, data, link| {
+        self.run_on(job, data, move |fitted, data, link| {
             let (mask, images) = (holes(Some(mask), link.seed)?, images(data)?);
             let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, true)?, None, link.seed, link)?;
             (0..data.count()).map(|index| restored_array(images, &mask, &found.mean, index).map(Numpy)).collect()
@@ -228,40 +231,39 @@ impl Model {
     }
 
     fn evidence(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<Numpy> {
-        self.on(job, data, |fitted, data, link| {
+        self.run_on(job, data, |fitted, data, link| {
             let found = task::evidences(fitted, data, &Vec::from_iter(0..data.count()), link.seed, link)?;
             Ok(Vec::from_iter(found.iter().map(|it| it.log_evidence)).into())
         })
     }
 
-    /// The scores of the training data, and what tells its rows from new ones.
-    fn acquaint(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<(Acquaintance, Scored)> {
-        self.on(job, data, |fitted, data, link| {
+    /// Scores the training data, and returns with the scores what recognises its rows among new ones.
+    fn acquaint(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<(TrainingRows, Scored)> {
+        self.run_on(job, data, |fitted, data, link| {
             let (known, scores) = task::TrainingRows::make(fitted, data, link.seed, link)?;
-            Ok((Acquaintance(Arc::new(known)), scored(scores)))
+            Ok((TrainingRows(Arc::new(known)), scored(scores)))
         })
     }
 
-    fn score(&self, job: &Bound<PyAny>, data: &Data, known: Option<&Acquaintance>) -> PyResult<Scored> {
+    fn score(&self, job: &Bound<PyAny>, data: &Data, known: Option<&TrainingRows>) -> PyResult<Scored> {
         let known = known.map(|known| known.0.clone());
-        self.on(job, data, move |fitted, data, link| match known {
+        self.run_on(job, data, move |fitted, data, link| match known {
             Some(known) => known.score(fitted, data, link.seed, link).map(scored),
             None => task::score(fitted, data, false, link.seed, link).map(scored),
         })
     }
 }
 
-// Pickles of a detector name this class, so the name is part of the saved format.
-#[pyclass(frozen, module = "evia._native")]
-pub struct Acquaintance(Arc<task::TrainingRows>);
+// Pickles of a detector name this class, so its Python name is part of the saved format.
+#[pyclass(frozen, module = "evia._native", name = "Acquaintance")]
+pub struct TrainingRows(Arc<task::TrainingRows>);
 
 #[pymethods]
-impl Acquaintance {
+impl TrainingRows {
     #[new]
     fn new(json: &str) -> PyResult<Self> {
-        serde_json::from_str(json)
-            .map(|it| Self(Arc::new(it)))
-            .map_err(|error| PyValueError::new_err(error.to_string()))
+        let rows = serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        Ok(Self(Arc::new(rows)))
     }
 
     fn __getnewargs__(&self) -> (String,) {

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::array::Numpy;
 use crate::data::{Data, Source};
 use crate::job::{self, exception};
-use crate::request::{Request, keep};
+use crate::request::{Request, save_run};
 
 #[pyclass(frozen, module = "evia._native")]
 pub struct Regression(Arc<Regressor>);
@@ -45,23 +45,22 @@ impl Regression {
     }
 
     fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
-        py.detach(|| keep(path, force, estimator, |folder| self.0.save(folder))).map_err(exception)
+        py.detach(|| save_run(path, force, estimator, |folder| self.0.save(folder))).map_err(exception)
     }
 
-    /// What is known of it, as JSON.
+    /// The model's settings, schema, steps and target column, as JSON.
     fn about(&self) -> String {
         let Regressor { config, design, .. } = &*self.0;
-        json!({"config": self.0.settings(), "schema": {"table": design.fields}, "step": config.optimiser.steps, "target": design.target})
-            .to_string()
+        let (schema, step) = (json!({"table": design.fields}), config.optimiser.steps);
+        json!({"config": self.0.settings(), "schema": schema, "step": step, "target": design.target}).to_string()
     }
 
-    /// The columns of `evia regress`, with their names.
+    /// Predictions, as the columns of `evia regress`, with their names.
     fn predict(&self, job: &Bound<PyAny>, source: &Bound<PyAny>) -> PyResult<Vec<(&'static str, Numpy)>> {
         let (regressor, source) = (self.0.clone(), Source::of(source)?);
         job::run(job, move |link| {
-            let new = NewRows::of(&regressor.design, |schema| {
-                source.clone().read(&Reading::default(), Some(schema))?.into_table()
-            })?;
+            let read = |schema: &_| source.clone().read(&Reading::default(), Some(schema))?.into_table();
+            let new = NewRows::of(&regressor.design, read)?;
             new.table.notes.iter().for_each(|note| link.warn(note));
             let found = task::predict(&regressor, &new, link.seed, link)?;
             let column = |at: usize| Vec::from_iter(found.iter().map(|it| it.figures()[at])).into();

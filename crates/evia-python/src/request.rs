@@ -1,4 +1,4 @@
-//! What Python asks for: the command line's flags for reading and for training, and where a model is to be kept.
+//! The options for reading and training that Python passes in, and the saving of run folders.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 pub struct Request {
     name: PathBuf,
     preset: Option<String>,
-    /// Each key with its value in JSON, from the weakest to the strongest.
+    /// Each key with its value in JSON, later ones overriding earlier ones.
     settings: Vec<(String, String)>,
     minutes: Option<f64>,
     na: Vec<String>,
@@ -28,22 +28,18 @@ impl Request {
         let Self { name, preset, settings, minutes, na, kinds, size, crop, for_scoring } = self;
         let mut overrides = Overrides::default();
         preset.iter().try_for_each(|name| overrides.add_preset(name))?;
-        // JSON's numbers, words and lists are TOML's too.
+        // JSON's numbers, strings and lists are valid TOML too.
         settings.iter().try_for_each(|(key, value)| overrides.assign(&format!("{key}={value}")))?;
         let kind = |(column, kind): (String, String)| Ok((column, kind.parse().map_err(Error::Setting)?));
         let kinds = kinds.into_iter().map(kind).collect::<Result<_>>()?;
-        Ok(TrainRequest {
-            data: name,
-            minutes,
-            reading: Reading { na, kinds, size, crop, for_scoring, ..Reading::default() },
-            overrides,
-        })
+        let reading = Reading { na, kinds, size, crop, for_scoring, ..Reading::default() };
+        Ok(TrainRequest { data: name, minutes, reading, overrides })
     }
 }
 
-/// Has `save` write a run folder, and adds what its `estimator` wants remembered.
-pub fn keep(path: PathBuf, force: bool, estimator: &str, save: impl FnOnce(&RunFolder) -> Result<()>) -> Result<()> {
+/// Has `save` write a run folder, and adds the Python estimator's `state` to it.
+pub fn save_run(path: PathBuf, force: bool, state: &str, save: impl FnOnce(&RunFolder) -> Result<()>) -> Result<()> {
     let folder = RunFolder::for_new_run(&path, force)?;
     save(&folder)?;
-    folder.write_text(RunFile::Estimator, estimator)
+    folder.write_text(RunFile::Estimator, state)
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use evia::data::Array;
 use evia::inverse::{Given, Operator, ProblemReader};
-use evia::task::{Problem, Watcher};
+use evia::task::{Problem, Solution, Watcher};
 use evia::tensor::{Matrix, matrix, values};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -28,14 +28,14 @@ fn numpy(rows: Matrix) -> Numpy {
 }
 
 impl Callback {
-    /// The value, and the function that pulls a gradient back through it.
+    /// The operator's value at `z`, and its vector-Jacobian product (VJP) function there.
     fn forward(&self, z: Matrix) -> (Matrix, Py<PyAny>) {
         let (function, z) = (self.function.clone(), numpy(z));
-        let (value, pull) = self.link.ask(move |py| {
-            let (value, pull): (Bound<PyAny>, Py<PyAny>) = function.bind(py).call1((z,))?.extract()?;
-            Ok((elements(&value)?, pull))
+        let (value, vjp) = self.link.ask(move |py| {
+            let (value, vjp): (Bound<PyAny>, Py<PyAny>) = function.bind(py).call1((z,))?.extract()?;
+            Ok((elements(&value)?, vjp))
         });
-        (matrix(value, self.shape[0]), pull)
+        (matrix(value, self.shape[0]), vjp)
     }
 }
 
@@ -49,9 +49,9 @@ impl Operator for Callback {
     }
 
     fn pull_back(&self, z: Matrix, seed: &mut dyn FnMut(Matrix) -> Matrix) -> Matrix {
-        let (value, pull) = self.forward(z);
+        let (value, vjp) = self.forward(z);
         let seed = numpy(seed(value));
-        matrix(self.link.ask(move |py| elements(&pull.into_bound(py).call1((seed,))?)), self.shape[1])
+        matrix(self.link.ask(move |py| elements(&vjp.into_bound(py).call1((seed,))?)), self.shape[1])
     }
 }
 
@@ -63,7 +63,7 @@ fn given<'a>(name: &'a str, source: &'a Source) -> Given<'a> {
     }
 }
 
-/// The draws, and what else was found as JSON. A mixture comes as a list that holds its JSON.
+/// Returns the posterior samples, and diagnostics as JSON. A mixture prior is passed as a list that holds its JSON.
 #[pyfunction]
 pub fn solve(
     job: &Bound<PyAny>,
@@ -106,16 +106,11 @@ pub fn solve(
             Prior::Given(source) => reader.prior(given("the prior", &source), operator),
         }?;
         reader.notes.iter().for_each(|note| link.warn(note));
-        let it = Problem { operator, noise: &noise, prior }.solve(
-            &observations,
-            draws,
-            &request.overrides,
-            deadline,
-            link,
-        )?;
-        it.warnings().for_each(|warning| link.warn(&warning));
-        let facts =
-            json!({"exact": it.is_exact, "prior": it.learned, "unexplained": it.unexplained, "doubtful": it.doubtful});
-        Ok((Numpy(it.draws), facts.to_string()))
+        let problem = Problem { operator, noise: &noise, prior };
+        let solution = problem.solve(&observations, draws, &request.overrides, deadline, link)?;
+        solution.warnings().for_each(|warning| link.warn(&warning));
+        let Solution { draws, learned, is_exact, unexplained, doubtful } = solution;
+        let facts = json!({"exact": is_exact, "prior": learned, "unexplained": unexplained, "doubtful": doubtful});
+        Ok((Numpy(draws), facts.to_string()))
     })
 }

@@ -1,6 +1,6 @@
 //! The library's options, as the Python package spells them.
 
-/// A number as it is, and anything else as a string.
+/// A Python literal: a number as it is, and anything else as a string.
 fn literal(value: &str) -> String {
     if value.parse::<f64>().is_ok() { value.to_owned() } else { format!("{value:?}") }
 }
@@ -30,7 +30,7 @@ pub fn reword(message: &str) -> String {
     evia::reword(message, keyword)
 }
 
-/// A watcher that only words the report of a run that is being saved.
+/// A watcher that shows nothing. It only rewords the report of a run that is being saved.
 pub struct Silent;
 
 impl evia::task::Watcher for Silent {

@@ -11,12 +11,12 @@ FRAMES = ("pandas", "polars")
 
 
 def library(name: str) -> Library:
-    """The module that serves the library of that name."""
+    """The adapter module for the library of that name."""
     return cast(Library, import_module(f".with_{name}", __name__))
 
 
 def library_of(table: object) -> Library | None:
-    """The module that serves a frame, or None for anything else."""
+    """The adapter module for a frame, or None for anything else."""
     for name in FRAMES:
         if sys.modules.get(name) and isinstance(table, sys.modules[name].DataFrame):
             return library(name)
@@ -28,7 +28,7 @@ def library_of(table: object) -> Library | None:
 
 
 def in_order(table: Any, names: Sequence[str]) -> Any:
-    """A frame that has just these columns, with them in this order. Anything else comes back as it is."""
+    """Reorders a frame that has exactly these columns. Anything else comes back as it is."""
     own = library_of(table)
     places = {str(label): place for place, label in enumerate(table.columns)} if own else {}
     if own is None or len(places) != table.shape[1] or places.keys() != set(names) or list(places) == list(names):

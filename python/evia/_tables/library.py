@@ -1,4 +1,4 @@
-"""What evia needs of a library of tables."""
+"""The interface of the adapters for NumPy, pandas and Polars."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from .series import Series, Type
 
-# For the columns at some places: rows, and their new cells.
+# By column index: the rows to change, and their new cells.
 Changes: TypeAlias = Mapping[int, tuple[NDArray[np.intp], NDArray[Any]]]
 
 
 class Library(Protocol):
-    """The module that serves one kind of table."""
+    """The adapter module for one kind of table."""
 
     NAME: str
 
@@ -24,7 +24,7 @@ class Library(Protocol):
         """The columns."""
 
     def types(self, table: Any) -> list[Type]:
-        """Their types."""
+        """The columns' dtypes."""
 
     def categories(self, table: Any, place: int) -> list[Any]:
         """The categories that a column's type declares, used or not."""

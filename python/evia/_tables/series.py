@@ -1,4 +1,4 @@
-"""A column, apart from the library that holds it."""
+"""A column in a form that does not depend on the data frame library."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Type(TypedDict):
 
 @dataclass
 class Series:
-    """Numbers, or places among `objects`, with NaN in the gaps. `kind` is what its type declares, if anything."""
+    """Numbers, or indices into `objects`, with NaN where missing. `kind` is what the dtype declares, if anything."""
 
     values: NDArray[np.float64]
     objects: list[Any] | None = None
@@ -48,7 +48,7 @@ class Series:
 
     @classmethod
     def carried(cls, gaps: NDArray[np.bool_], kind: str) -> "Series":
-        """A column that is carried through, so that only its gaps matter."""
+        """A column that is not modelled, so that it only matters which cells are missing."""
         return cls(np.where(gaps, np.nan, 0.0), [kind], kind)
 
     def holds_booleans(self) -> bool:
