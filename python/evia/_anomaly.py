@@ -129,8 +129,8 @@ class AnomalyDetector(OutlierMixin, Generative):
 
 
 def _columns(scored: "_Scored", data: Data) -> dict[str, NDArray[Any]]:
-    names, figures, culprits = scored
-    parts = np.array([culprit or (None, None, None) for culprit in culprits], dtype=object).T
+    names, figures, worst_cells = scored
+    parts = np.array([cell or (None, None, None) for cell in worst_cells], dtype=object).T
     # A table of numbers alone gets columns of numbers.
     cells = [part if any(isinstance(cell, str) for cell in part) else part.astype(float) for part in parts[1:]]
     columns: dict[str, NDArray[Any]] = dict(zip(names, [*figures, parts[0], *cells], strict=True))

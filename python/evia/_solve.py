@@ -15,7 +15,7 @@ from ._operator import Function
 from ._request import RandomState, count, job_of, seed_of, to_json, training
 from ._tables import in_order, library_of
 
-MOST_LATENTS = 1024
+MAX_LATENTS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def solve(
         if (latents := latents or own) is None:
             raise SettingError("neither the function nor the prior says how many latents there are. Give `latents`")
         cells = seen.size if seen.ndim == 1 else int(np.prod(seen.shape[1:]))
-        operator = Function(operator, (cells, count("latents", latents, MOST_LATENTS)))
+        operator = Function(operator, (cells, count("latents", latents, MAX_LATENTS)))
     else:
         operator = path_or_numbers(operator, "the operator")
     sds, request = as_numbers(noise, "the noise").ravel().tolist(), training(settings, minutes, steps=steps, seed=seed)

@@ -176,7 +176,7 @@ def test_saving_over_a_run_takes_force_and_leaves_none_of_the_old_one(cli, plant
     cli(f"train plants.csv --out run {QUICK_FLAGS}")
     Path("run/notes.txt").write_text("mine")
     regressor = evia.Regressor(steps=50).fit(plants[["width"]], plants.height)
-    with pytest.raises(evia.DataError, match="it exists. Replace that run with `force=True`"):
+    with pytest.raises(evia.DataError, match="Replace that run with `force=True`"):
         regressor.save("run")
     regressor.save("run", force=True)
     left = {file.name for file in Path("run").iterdir()}

@@ -182,7 +182,7 @@ impl Draws {
     pub fn output(&self, formats: &[&str], inputs: &[&Path], main: &Destination) -> Result<Option<(usize, Output)>> {
         let Some((count, path)) = self.count().zip(self.draws_out.as_ref()) else { return Ok(None) };
         let output = Output::new(path, formats, inputs, main.force)?;
-        output.require_apart(std::iter::once(&*main.out))?;
+        output.require_distinct(std::iter::once(&*main.out))?;
         Ok(Some((count, output)))
     }
 }

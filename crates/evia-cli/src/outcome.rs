@@ -37,7 +37,7 @@ fn self_check_text(checks: &[ColumnCheck]) -> String {
     let header = format!("  {:width$} {:>7} {:>10} {:>10} {:>9}", "column", "hidden", "error", "baseline", "90% held");
     let mut lines = vec![title.to_owned(), header];
     for check in checks.iter().take(MAX_LISTED) {
-        let [error, baseline] = [check.error, check.baseline].map(|error| check.spell(error));
+        let [error, baseline] = [check.error, check.baseline].map(|error| check.format_error(error));
         let (hidden, held) = (check.hidden, 100.0 * check.coverage);
         lines.push(format!("  {:width$} {hidden:7} {error:>10} {baseline:>10} {held:8.0}%", name(check)));
     }

@@ -60,7 +60,7 @@ fn remedy(error: &io::Error) -> &'static str {
 
 impl Error {
     /// Reports divergence at step `index` (from 0) unless the optimiser `moved` this `part` of the model.
-    pub fn unless_moved(moved: bool, part: &str, index: usize) -> Result<()> {
+    pub fn diverged_unless(moved: bool, part: &str, index: usize) -> Result<()> {
         let cause = || format!("the {part}'s gradient is not finite");
         if moved { Ok(()) } else { Err(Self::Diverged { step: index + 1, cause: cause() }) }
     }

@@ -5,7 +5,7 @@ mod error;
 mod remedy;
 
 pub use error::{Error, Result};
-pub use remedy::reword;
+pub use remedy::{OPTIONS, reword};
 
 /// A callback for each of a model's arrays, with its name and shape. Saving reads the values; loading sets them.
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;

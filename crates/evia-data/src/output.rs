@@ -89,7 +89,7 @@ impl Output {
     }
 
     /// Refuses a path that is also among the command's other outputs.
-    pub fn require_apart<'a>(&self, mut others: impl Iterator<Item = &'a Path>) -> Result<()> {
+    pub fn require_distinct<'a>(&self, mut others: impl Iterator<Item = &'a Path>) -> Result<()> {
         match others.any(|other| is_same(other, &self.path)) {
             true => Err(Error::file(&self.path, "two results would be written there. Give each its own name")),
             false => Ok(()),

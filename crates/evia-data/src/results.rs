@@ -36,7 +36,7 @@ impl fmt::Display for Entry {
 
 impl Output {
     /// Refuses a format that cannot hold this many lines of results.
-    pub fn require_room(&self, lines: usize) -> Result<()> {
+    pub fn require_capacity(&self, lines: usize) -> Result<()> {
         match self.format() == "xlsx" && lines >= MAX_SHEET_ROWS {
             true => Err(Error::file(self.path(), format!("a sheet cannot hold {lines} rows. Write CSV instead"))),
             false => Ok(()),

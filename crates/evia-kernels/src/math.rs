@@ -16,12 +16,12 @@ fn polynomial<const N: usize>(x: f32, descending: [f32; N]) -> f32 {
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
     // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
-    const ROUND: f32 = 12_582_912.0;
+    const DRAWS_PER_ROUND: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = -2.121_944_4e-4;
     let x = x.clamp(-40.0, 40.0);
-    let shifted = x.mul_add(LOG2_E, ROUND);
-    let power = shifted - ROUND;
+    let shifted = x.mul_add(LOG2_E, DRAWS_PER_ROUND);
+    let power = shifted - DRAWS_PER_ROUND;
     let rest = power.mul_add(-LN_2_LOW, power.mul_add(-LN_2_HIGH, x));
     let series = polynomial(rest, [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]);
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)

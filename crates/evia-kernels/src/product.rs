@@ -250,7 +250,7 @@ fn sum_runs<S: Simd, const HEIGHT: usize>(
 }
 
 #[inline(always)]
-fn sum_parts<S: Simd, const HEIGHT: usize, const AT_ONCE: usize>(
+fn sum_parts<S: Simd, const HEIGHT: usize, const CHUNK_SIZE: usize>(
     simd: S,
     runs: &[Run],
     source: &[Lanes],
@@ -259,14 +259,14 @@ fn sum_parts<S: Simd, const HEIGHT: usize, const AT_ONCE: usize>(
     out: &mut [Lanes; MAX_HEIGHT],
 ) {
     let weights = weights.as_chunks::<HEIGHT>().0;
-    for group in 0..parts(simd) / AT_ONCE {
-        let mut sums = [[[simd.splat_f32s(0.0); 2]; HEIGHT]; AT_ONCE];
+    for group in 0..parts(simd) / CHUNK_SIZE {
+        let mut sums = [[[simd.splat_f32s(0.0); 2]; HEIGHT]; CHUNK_SIZE];
         for run in runs {
             let source = &source[run.source * channels..][..run.len * channels];
             let weights = &weights[run.tap * channels..][..run.len * channels];
             for (lanes, factors) in source.iter().zip(weights) {
                 for (part, sums) in sums.iter_mut().enumerate() {
-                    let pair = pairs::<S>(lanes)[group * AT_ONCE + part];
+                    let pair = pairs::<S>(lanes)[group * CHUNK_SIZE + part];
                     for row in 0..HEIGHT {
                         add_multiple(simd, &mut sums[row], factors[row], pair);
                     }
@@ -275,7 +275,7 @@ fn sum_parts<S: Simd, const HEIGHT: usize, const AT_ONCE: usize>(
         }
         for (part, sums) in sums.iter().enumerate() {
             for row in 0..HEIGHT {
-                pairs_mut::<S>(&mut out[row])[group * AT_ONCE + part] = sums[row];
+                pairs_mut::<S>(&mut out[row])[group * CHUNK_SIZE + part] = sums[row];
             }
         }
     }

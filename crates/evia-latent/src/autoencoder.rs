@@ -6,7 +6,9 @@ use crate::density::{Columns, Decoder, Likelihood, LikelihoodSettings, PriorName
 use crate::divergence::{CriticSettings, Divergence};
 use crate::encoder::{Encoder, EncoderKind, EncoderSettings, Family, Implicit};
 use crate::net::{Activation, Architecture, NetworkName, NetworkSettings, perceptron};
-use crate::{Critic, Error, Key, Layout, Matrix, Network, Observed, Prior, Result, Room, Visitor, require, settings};
+use crate::{
+    Critic, Error, Key, Layout, Matrix, Network, Observed, Prior, Result, Visitor, WeightLimit, require, settings,
+};
 
 settings! {
     /// The settings from which an [`Autoencoder`] is built.
@@ -58,7 +60,7 @@ impl Autoencoder {
         has_critic: bool,
         members: usize,
         key: Key,
-        room: Room,
+        limit: WeightLimit,
     ) -> Result<Self> {
         let [height, width, depth] = layout.shape();
         let NetworkSettings { name, latent, ref channels, ref hidden, batch_norm, engine, .. } = config.network;
@@ -79,7 +81,7 @@ impl Autoencoder {
         let is_strided = name == NetworkName::Strided;
         let mut critic_layers = perceptron(latent, &config.critic.critic_hidden, 1, activation);
         critic_layers.retain(|_| has_critic || config.encoder.kind == EncoderKind::Implicit);
-        room.require(&[&critic_layers], members)?;
+        limit.require(&[&critic_layers], members)?;
         let network = |layers, last_gain, label: &str| Network::random(layers, last_gain, key.with(label), engine);
         let family = match config.encoder.kind {
             EncoderKind::Point => Family::Point(config.encoder.start_noise as f32),
@@ -98,7 +100,7 @@ impl Autoencoder {
             true => (plan.strided_encoder(inputs, family.outputs(latent)), plan.strided_decoder(latent, outputs)),
             false => (plan.encoder(inputs, family.outputs(latent)), plan.decoder(latent, outputs)),
         };
-        room.require(&[&encoder, &decoder, &critic_layers], members)?;
+        limit.require(&[&encoder, &decoder, &critic_layers], members)?;
 
         // Only Table SM 1 of the bounds paper normalises the decoder's output.
         let [encoder_norms, decoder_norms] =

@@ -30,7 +30,7 @@ pub fn current() -> Device {
 }
 
 /// How often this process has waited for a tensor's values from a chosen device.
-pub fn read_backs() -> usize {
+pub fn synchronisations() -> usize {
     READ_BACKS.load(Ordering::Relaxed)
 }
 

@@ -31,7 +31,7 @@ pub use divergence::Critic;
 use evia_core::{Error, Result, distributed, len_of};
 pub use evia_kernels::instruction_set;
 pub use layout::Layout;
-pub use net::{Network, Room};
+pub use net::{Network, WeightLimit};
 pub use random::{Generator, Key, Noise};
 pub use sampler::{LogDensity, State};
 pub use settings::require;

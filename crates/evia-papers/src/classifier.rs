@@ -41,7 +41,11 @@ impl Classifier {
             let mut gradients = loss.mean().backward();
             for ((part, adam), tracked) in parts.iter_mut().zip(&mut optimisers).zip(&tracked) {
                 let (gradient, settings) = (&tracked.gradient(&mut gradients), schedule.at(step));
-                Error::unless_moved(part.update(|weights| adam.step(weights, gradient, settings)), "classifier", step)?;
+                Error::diverged_unless(
+                    part.update(|weights| adam.step(weights, gradient, settings)),
+                    "classifier",
+                    step,
+                )?;
             }
         }
         Ok(Self { parts })

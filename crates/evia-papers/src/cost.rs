@@ -33,7 +33,7 @@ fn time(ctx: &Context, batch: usize, settings: &str) -> Result<f64> {
     let data = FixedBatch(Observed::complete(Noise::new([Key::new(0)], batch).normal(CELLS)));
     let defaults =
         Config::suited_to(&Profile { rows: batch, layout: layout.clone(), likelihood: LikelihoodName::Gaussian });
-    let config = ctx.overrides(&format!("steps=1000 {SHARED} batch_size={batch} {settings}"))?.settle(defaults)?;
+    let config = ctx.overrides(&format!("steps=1000 {SHARED} batch_size={batch} {settings}"))?.resolve(defaults)?;
     let mut trainer = Trainer::with_random_split(config, &layout, &data)?;
     let (began, mut best) = (Instant::now(), Duration::MAX);
     while !trainer.is_done() && (trainer.progress.step < 4 || began.elapsed().as_secs() < 1) {

@@ -88,7 +88,7 @@ impl Task {
             .overrides(&format!("particles=2 sampler_steps=4 {settings} {target} latent=2 hidden=64,64 steps=2000"))?;
         let layout = Layout::Image([1, 1, 2]);
         let profile = Profile { rows: ROWS, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
-        let mut trainer = Trainer::with_random_split(overrides.settle(Config::suited_to(&profile))?, &layout, self)?;
+        let mut trainer = Trainer::with_random_split(overrides.resolve(Config::suited_to(&profile))?, &layout, self)?;
         let snapshot = |trainer: &Trainer| {
             let (model, keys) = (&trainer.models()[0], Vec::from_iter((0..TEST_ROWS).map(|row| self.key.at(row))));
             let particles =

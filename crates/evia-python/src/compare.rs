@@ -1,7 +1,7 @@
 //! Models ranked by their evidence.
 
 use evia::data::Reading;
-use evia::task::{self, Entrant, Watcher};
+use evia::task::{self, Candidate, Watcher};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ pub fn compare(job: &Bound<PyAny>, models: Vec<(String, PyRef<Model>, Bound<PyAn
     let owned = owned.collect::<PyResult<Vec<_>>>()?;
     job::run(job, move |link| {
         let candidates = owned.into_iter().map(|(name, fitted, source)| {
-            Ok(Entrant { data: source.read(&Reading::default(), Some(&fitted.schema()))?, name, fitted })
+            Ok(Candidate { data: source.read(&Reading::default(), Some(&fitted.schema()))?, name, fitted })
         });
         let candidates = candidates.collect::<evia::Result<Vec<_>>>()?;
         candidates.iter().take(1).flat_map(|it| it.data.notes()).for_each(|note| link.warn(note));

@@ -50,7 +50,7 @@ fn scored(Scores { rows, .. }: Scores) -> Scored {
         Entry::Number(value) => Cell::Number(value),
         Entry::Text(text) => Cell::Text(text),
     };
-    let worst = rows.into_iter().map(|row| row.culprit.map(|it| (it.column, cell(it.observed), cell(it.expected))));
+    let worst = rows.into_iter().map(|row| row.worst_cell.map(|it| (it.column, cell(it.observed), cell(it.expected))));
     (RowScore::COLUMNS, figures, worst.collect())
 }
 
@@ -122,7 +122,7 @@ impl Model {
         json!({
             "config": fitted.config, "schema": fitted.schema(), "step": fitted.step, "history": history.records,
             "health": health, "self_check": self_check,
-            "least_p_value": fitted.calibration.as_ref().map(|it| it.least_p_value(false)),
+            "least_p_value": fitted.calibration.as_ref().map(|it| it.min_p_value(false)),
         })
         .to_string()
     }

@@ -58,7 +58,7 @@ impl Calibration {
     }
 
     /// The smallest value that [`Self::p_value`] can return.
-    pub fn least_p_value(&self, is_among: bool) -> f64 {
+    pub fn min_p_value(&self, is_among: bool) -> f64 {
         self.tail_fraction(0, is_among)
     }
 

@@ -42,7 +42,7 @@ pub fn ascending(values: &[f64]) -> Vec<usize> {
 }
 
 /// The distinct values other than NaN, in ascending order, each with its count.
-pub fn tally(values: impl IntoIterator<Item = f64>) -> Vec<(f64, usize)> {
+pub fn value_counts(values: impl IntoIterator<Item = f64>) -> Vec<(f64, usize)> {
     // Adding zero turns -0 into 0.
     let mut known: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();
     known.sort_unstable_by(f64::total_cmp);

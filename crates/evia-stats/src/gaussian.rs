@@ -157,7 +157,7 @@ pub(crate) fn weighted(mut points: DMatrix<f64>, weights: &DVector<f64>) -> DMat
 
 /// The covariance S that minimises the Fisher divergence, as a matrix B with B'B = S. It solves S G S = Z, where Z and
 /// G are the sums of outer products of some `moves` and of their `changes` in gradient. None if no chain moved.
-pub fn balance(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
+pub fn fisher_factor(moves: DMatrix<f64>, changes: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let size = moves.nrows();
     let [moves, changes] = [moves, changes].map(|products| {
         // The ridge keeps the present basis in directions that no move explored.

@@ -11,5 +11,5 @@ mod split;
 pub use calibration::{AnomalyScore, Calibration};
 pub use descriptive::*;
 pub use gaussian::*;
-pub use scaler::{FARTHEST, Scaler, trim_outliers};
+pub use scaler::{MAX_Z_SCORE, Scaler, trim_outliers};
 pub use split::{Fold, Split};

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tally;
+use crate::value_counts;
 
 /// Training and the encoder clip at this many standard deviations. An outlier would swamp its row and its batch.
-pub const FARTHEST: f32 = 10.0;
+pub const MAX_Z_SCORE: f32 = 10.0;
 
 /// y = (f((x - origin) / unit) - mean) / sd, where the transform f is asinh if `bent`, or else the identity.
 ///
@@ -20,23 +20,23 @@ pub struct Scaler {
     sd: f64,
 }
 
-/// Drops extreme outliers from a [`tally`], and returns the rest with the range from its 20th to its 80th percentile.
-pub fn trim_outliers(mut tally: Vec<(f64, usize)>) -> (Vec<(f64, usize)>, f64) {
-    let at = |level: f64| tally[((tally.len() - 1) as f64 * level).round() as usize].0;
+/// Drops extreme outliers from [`value_counts`], and returns the rest with their 20th to 80th percentile range.
+pub fn trim_outliers(mut counts: Vec<(f64, usize)>) -> (Vec<(f64, usize)>, f64) {
+    let at = |level: f64| counts[((counts.len() - 1) as f64 * level).round() as usize].0;
     let (middle, spread) = (at(0.5), (at(0.8) / 2.0 - at(0.2) / 2.0).min(1e300) * 2.0);
     let spread = if spread > 0.0 { spread } else { middle.abs().max(1.0) };
-    tally.retain(|(value, _)| (value - middle).abs() <= 1e5 * spread);
-    (tally, spread)
+    counts.retain(|(value, _)| (value - middle).abs() <= 1e5 * spread);
+    (counts, spread)
 }
 
 impl Scaler {
     /// The scaler under which some known `values` look most nearly normal.
     pub fn fit(values: impl IntoIterator<Item = f64>) -> Self {
-        let (tally, spread) = trim_outliers(tally(values));
-        let [low, middle, high] = [0, tally.len() / 2, tally.len() - 1].map(|place| tally[place].0);
+        let (counts, spread) = trim_outliers(value_counts(values));
+        let [low, middle, high] = [0, counts.len() / 2, counts.len() - 1].map(|place| counts[place].0);
         // Each value counts once, or a spike at one end would reward an ever sharper transform.
-        let count = tally.len().min(256);
-        let points: Vec<_> = (0..count).map(|it| (tally[it * (tally.len() - 1) / (count - 1).max(1)].0, 1)).collect();
+        let count = counts.len().min(256);
+        let points: Vec<_> = (0..count).map(|it| (counts[it * (counts.len() - 1) / (count - 1).max(1)].0, 1)).collect();
         let shaped = |origin: f64, unit: f64, bent: bool| Self { origin, unit, bent, mean: 0.0, sd: 1.0 };
         let log_likelihood = |scaler: Self| {
             let stretch = |x: f64| if scaler.bent { (x - scaler.origin).hypot(scaler.unit) } else { scaler.unit };
@@ -50,17 +50,17 @@ impl Scaler {
         let scored = candidates.map(|scaler| (log_likelihood(scaler), scaler));
         let threshold = log_likelihood(linear) + 0.05 + 4.0 / count as f64;
         let best = scored.into_iter().filter(|(score, _)| *score > threshold).max_by(|a, b| a.0.total_cmp(&b.0));
-        best.map_or(linear, |(_, scaler)| scaler).standardised(&tally)
+        best.map_or(linear, |(_, scaler)| scaler).standardised(&counts)
     }
 
     /// The linear scaler, which only standardises.
-    pub fn straight(values: impl IntoIterator<Item = f64>) -> Self {
-        let (tally, unit) = trim_outliers(tally(values));
-        Self { origin: tally[tally.len() / 2].0, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&tally)
+    pub fn linear(values: impl IntoIterator<Item = f64>) -> Self {
+        let (counts, unit) = trim_outliers(value_counts(values));
+        Self { origin: counts[counts.len() / 2].0, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&counts)
     }
 
-    fn standardised(self, tally: &[(f64, usize)]) -> Self {
-        let bent: Vec<_> = tally.iter().map(|&(value, count)| (self.transform(value), count as f64)).collect();
+    fn standardised(self, counts: &[(f64, usize)]) -> Self {
+        let bent: Vec<_> = counts.iter().map(|&(value, count)| (self.transform(value), count as f64)).collect();
         let total: f64 = bent.iter().map(|(_, count)| count).sum();
         let mean = bent.iter().map(|(value, count)| value * count).sum::<f64>() / total;
         let sd = (bent.iter().map(|(value, count)| (value - mean).powi(2) * count).sum::<f64>() / total).sqrt();

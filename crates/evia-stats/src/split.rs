@@ -61,7 +61,7 @@ impl Split {
     }
 
     /// Whether each of this many `members` has a row to train on, which a damaged file may not ensure.
-    pub fn is_sound(&self, members: usize) -> bool {
+    pub fn is_valid(&self, members: usize) -> bool {
         let is_whole = self.rows > 0 && self.rows.checked_mul(members) == Some(self.weights.len());
         is_whole && self.weights.chunks(self.rows).all(|own| own.iter().any(|&weight| weight > 0))
     }
@@ -94,7 +94,7 @@ impl Split {
     }
 
     /// How many of an ensemble's `members` hold out a row that is held out at all.
-    pub fn holders(members: usize) -> usize {
+    pub fn out_of_fold_members(members: usize) -> usize {
         WEIGHTS.into_iter().cycle().take(members).filter(|&weight| weight == 0).count().max(1)
     }
 }

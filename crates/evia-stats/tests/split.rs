@@ -6,7 +6,7 @@ use evia_stats::Split;
 fn each_member_repeats_a_row_by_its_weight_and_holds_out_the_others() {
     for (rows, members) in [(1, 8), (2, 3), (40, 1), (500, 8), (50, 64)] {
         let split = Split::random(rows, members, 0.25, 7);
-        assert!(split.is_sound(members));
+        assert!(split.is_valid(members));
         for (member, (fold, weights)) in split.folds().iter().zip(split.weights.chunks(rows)).enumerate() {
             for (row, held_out) in split.held_out().into_iter().enumerate() {
                 assert_eq!(fold.training.iter().filter(|&&it| it == row).count(), usize::from(weights[row]));

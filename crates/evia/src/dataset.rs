@@ -81,7 +81,7 @@ impl<'a> Deref for Prepared<'a> {
 /// The shape of one row of data with this `schema`. It fails if that is too large, or does not suit the settings.
 pub fn layout(schema: &Schema, config: &Config) -> Result<Layout> {
     match schema {
-        Schema::Table(fields) if !fields.are_sound(config.split.refits) => {
+        Schema::Table(fields) if !fields.are_valid(config.split.refits) => {
             Err(Error::Data("the columns do not fit the settings".into()))
         }
         Schema::Table(fields) => {

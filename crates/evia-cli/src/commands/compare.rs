@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::task::{self, Entrant, Watcher};
+use evia::task::{self, Candidate, Watcher};
 use evia::{Result, data};
 use serde_json::json;
 
@@ -29,7 +29,7 @@ impl Compare {
         let candidate = |run: &PathBuf| {
             let fitted = load(run, &self.set)?;
             let data = data::read(&self.data, &self.reading.reading(), Some(&fitted.schema()))?;
-            Ok(Entrant { name: run.display().to_string(), fitted, data })
+            Ok(Candidate { name: run.display().to_string(), fitted, data })
         };
         let candidates = self.runs.iter().map(candidate).collect::<Result<Vec<_>>>()?;
         candidates[0].data.notes().iter().for_each(|note| console.caution(note));

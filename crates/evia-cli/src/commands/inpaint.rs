@@ -85,7 +85,7 @@ impl<'a> Inpainting<'a> {
         let sd = sd.map(|path| Output::new(path, IMAGE_FORMATS, inputs, to.force)).transpose()?;
         let draws = draws.output(IMAGE_FORMATS, inputs, to)?;
         if let Some(sd) = &sd {
-            sd.require_apart([&*to.out].into_iter().chain(draws.as_ref().map(|(_, output)| output.path())))?;
+            sd.require_distinct([&*to.out].into_iter().chain(draws.as_ref().map(|(_, output)| output.path())))?;
         }
         Ok(Self { images, mask, target, draws, sd })
     }

@@ -41,7 +41,7 @@ impl Regress {
                 let regressor = Regressor::load(run)?;
                 regressor.check_request(&request.overrides, self.target.as_deref())?;
                 let new = NewRows::read(new, &request.reading, &regressor.design)?;
-                output.require_room(new.table.rows())?;
+                output.require_capacity(new.table.rows())?;
                 (regressor, new)
             }
             None => {
@@ -52,7 +52,7 @@ impl Regress {
                 let plan = task::RegressionPlan::new(&table, &request.reading, target)?;
                 // Read the new rows first, so that an error shows before training. `--kind` may name columns they lack.
                 let new = NewRows::read(new, &Reading { kinds: Vec::new(), ..request.reading.clone() }, &plan.design)?;
-                output.require_room(new.table.rows())?;
+                output.require_capacity(new.table.rows())?;
                 let regressor = plan.fit(&request.overrides, request.deadline(began), console)?;
                 folder.map_or(Ok(()), |folder| regressor.save(&folder))?;
                 (regressor, new)

@@ -31,7 +31,7 @@ impl Score {
         let Destination { out, force } = self.to;
         let output = Output::new(&out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), force)?;
         let data = read(&self.data, &request.reading, saved.as_ref())?;
-        output.require_room(data.count())?;
+        output.require_capacity(data.count())?;
         console.note(&report::describe(&data));
         let mut facts = json!({"rows": data.count(), "notes": wording::notes(&data)});
         let is_training_data = saved.is_none();
@@ -45,7 +45,7 @@ impl Score {
 
         console.note(&top_anomalies(&scores));
         let mean = scores.rows.iter().map(|row| row.evidence.log_evidence).sum::<f64>() / data.count() as f64;
-        (facts["mean_log_evidence"], facts["least_p_value"]) = (mean.into(), scores.least_p.into());
+        (facts["mean_log_evidence"], facts["least_p_value"]) = (mean.into(), scores.min_p_value.into());
         console.result(facts, "");
         Ok(())
     }
@@ -74,7 +74,7 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
         let mut line = vec![Entry::Number((row + 1) as f64)];
         line.extend(identifiers.iter().map(|(_, entry)| entry(row)));
         line.extend(score.figures().map(Entry::estimate));
-        line.extend(match score.culprit.clone() {
+        line.extend(match score.worst_cell.clone() {
             Some(WorstCell { column, observed, expected }) => [Entry::Text(column), observed, expected],
             None => [f64::NAN; 3].map(Entry::Number),
         });
@@ -85,7 +85,7 @@ fn write(output: &Output, data: &Data, scores: &Scores) -> Result<()> {
 
 fn top_anomalies(scores: &Scores) -> String {
     let numbered = (1..).zip(&scores.rows);
-    let mut rows = Vec::from_iter(numbered.filter_map(|(row, score)| Some((row, score, score.culprit.as_ref()?))));
+    let mut rows = Vec::from_iter(numbered.filter_map(|(row, score)| Some((row, score, score.worst_cell.as_ref()?))));
     rows.sort_by(|(_, a, _), (_, b, _)| {
         a.p_value.total_cmp(&b.p_value).then(a.evidence.log_evidence.total_cmp(&b.evidence.log_evidence))
     });

@@ -52,7 +52,7 @@ impl Solve {
         reader.notes.iter().for_each(|note| console.caution(note));
         let [cells, latents] = operator.shape();
         let rows = observations.len() / cells;
-        output.require_room(rows * count)?;
+        output.require_capacity(rows * count)?;
         let name = self.prior.display();
         console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}; prior: {name}"));
 

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Frame, Images, Pixels, cifar};
 use crate::output::is_run_folder;
-use crate::table::{commonest, some_of};
+use crate::table::{commonest, list_first_few};
 use crate::{Array, Dtype, Error, Reading, Result, Values, extension};
 
 /// Unless the user gives a size, larger photographs are shrunk to about this many pixels.
@@ -134,7 +134,7 @@ pub fn load(files: Vec<PathBuf>, skipped: &[PathBuf], reading: &Reading, model: 
     let mut notes = Vec::new();
     if !skipped.is_empty() {
         let names = skipped.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
-        notes.push(format!("skipped what is not a PNG, JPEG, TIFF, PGM or WebP image: {}", some_of(names)));
+        notes.push(format!("skipped what is not a PNG, JPEG, TIFF, PGM or WebP image: {}", list_first_few(names)));
     }
     if channels < 3 && types.iter().any(|it| it.has_color()) {
         notes.push("the model knows only grey, so it sees no colour and fills holes with grey".into());

@@ -144,7 +144,7 @@ impl<'a> Cells<'a> {
         let rows = self.rows();
         let mut found = Numbers { values: vec![f64::NAN; rows], gaps: vec![false; rows], unparsed: Vec::new() };
         for row in 0..rows {
-            let stored = self.stored_number(row).filter(|_| notation.takes_plain());
+            let stored = self.stored_number(row).filter(|_| notation.accepts_bare_numbers());
             let cell = if stored.is_some() { Cow::from("") } else { self.at(row) };
             match stored.or_else(|| notation.parse(&cell)) {
                 value if self.na.has(&cell, value) => found.gaps[row] = true,

@@ -1,6 +1,6 @@
 //! What a model remembers of one column, and which values are valid for it.
 
-use evia_stats::{FARTHEST, Scaler, tally, trim_outliers};
+use evia_stats::{MAX_Z_SCORE, Scaler, trim_outliers, value_counts};
 use serde::{Deserialize, Serialize};
 
 use super::{Column, Kind};
@@ -53,7 +53,7 @@ impl Field {
         if !column.labels.is_empty() {
             return Self { domain: Domain::Labels(column.labels.clone()), ..field };
         }
-        let mut all = tally(column.values.iter().copied());
+        let mut all = value_counts(column.values.iter().copied());
         let is_stepped =
             all.len() == 1 || may_step && !column.declared && all.len() <= MAX_STEPS && known >= 8 * all.len();
         let (inliers, spread) = trim_outliers(all.clone());
@@ -87,7 +87,7 @@ impl Field {
     pub(super) fn suits(&self, column: &Column) -> bool {
         let is_valid = |&&value: &&f64| match self.domain {
             Domain::Scaled(_) => (self.bounds[0]..=self.bounds[1]).contains(&value),
-            _ => !value.is_nan() && self.novelty(value) == 0.0,
+            _ => !value.is_nan() && self.unseen_level_penalty(value) == 0.0,
         };
         10 * column.values.iter().filter(is_valid).count() > 9 * (column.gaps.len() - column.gap_count())
     }
@@ -95,8 +95,8 @@ impl Field {
     /// A value in an ensemble member's units, or NaN if it is missing, an extreme outlier or an unseen category.
     pub fn encode(&self, member: usize, value: f64) -> f32 {
         match &self.domain {
-            Domain::Scaled(_) if self.is_wild(value) => f32::NAN,
-            Domain::Scaled(scalers) => (scalers[member].standardise(value) as f32).clamp(-FARTHEST, FARTHEST),
+            Domain::Scaled(_) if self.is_outlier(value) => f32::NAN,
+            Domain::Scaled(scalers) => (scalers[member].standardise(value) as f32).clamp(-MAX_Z_SCORE, MAX_Z_SCORE),
             Domain::Labels(labels) if value < labels.len() as f64 => value as f32,
             Domain::Steps(steps) if !value.is_nan() => {
                 let distances = steps.iter().map(|step| (step - value).abs()).enumerate();
@@ -108,7 +108,7 @@ impl Field {
     }
 
     /// Whether a value is such an extreme outlier that it says nothing of the rest of its row.
-    pub fn is_wild(&self, value: f64) -> bool {
+    pub fn is_outlier(&self, value: f64) -> bool {
         let [low, high] = self.bounds;
         (value - value.clamp(low, high)).abs() > 1000.0 * (high - low)
     }
@@ -121,7 +121,9 @@ impl Field {
 
     /// Encodes a value for scoring, where an outlier must count. Also returns what it adds to the log density.
     pub fn measure(&self, member: usize, value: f64) -> (f32, f64) {
-        let Domain::Scaled(scalers) = &self.domain else { return (self.encode(member, value), -self.novelty(value)) };
+        let Domain::Scaled(scalers) = &self.domain else {
+            return (self.encode(member, value), -self.unseen_level_penalty(value));
+        };
         let standard = scalers[member].standardise(value).clamp(-1e30, 1e30);
         // Single precision fails further out, so from there the density falls as a power law.
         let near = standard.clamp(-100.0, 100.0);
@@ -135,7 +137,7 @@ impl Field {
     }
 
     /// The penalty in nats for an unseen level: by Laplace's rule of succession, plus more for a distant number.
-    pub fn novelty(&self, value: f64) -> f64 {
+    pub fn unseen_level_penalty(&self, value: f64) -> f64 {
         let [low, high] = self.bounds;
         let is_seen = |step: &f64| (step - value).abs() <= 1e-6 * step.abs();
         let distance = match &self.domain {

@@ -6,7 +6,7 @@ use evia_stats::{Fold, Scaler};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::words::{name_key, some_of};
+use super::words::{list_first_few, name_key};
 use super::{Column, Domain, Field, Origin, Table};
 use crate::{Error, Problem, Reading, Result};
 
@@ -62,13 +62,13 @@ impl Fields {
     }
 
     /// Whether the fields are valid for an ensemble of this size, as those of a damaged file may not be.
-    pub fn are_sound(&self, members: usize) -> bool {
-        let is_sound = |field: &Field| match &field.domain {
+    pub fn are_valid(&self, members: usize) -> bool {
+        let is_valid = |field: &Field| match &field.domain {
             Domain::Scaled(scalers) => scalers.len() == members && field.bounds[0] <= field.bounds[1],
             Domain::Labels(_) if field.kind.is_quantity() => false,
             _ => field.levels() != Some(0) && field.bounds[0] <= field.bounds[1],
         };
-        self.width() > 0 && self.fields.iter().all(is_sound)
+        self.width() > 0 && self.fields.iter().all(is_valid)
     }
 
     /// Each field's index among a file's columns: by name, or by position if either side has no names.
@@ -97,7 +97,7 @@ impl Fields {
             }
         }
         if !self.fields.iter().zip(&places).any(|(field, place)| field.kind.is_modelled() && place.is_some()) {
-            let wanted = some_of(self.modelled().map(|field| &field.name));
+            let wanted = list_first_few(self.modelled().map(|field| &field.name));
             return Err(format!("it has none of the model's columns, which are {wanted}. Check its header"));
         }
         Ok(places)

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use evia_stats::tally;
+use evia_stats::value_counts;
 
 use super::{Kind, MAX_CATEGORIES};
 
@@ -64,7 +64,7 @@ impl Series {
         if self.kind != Some(Kind::Category) {
             return self.kind;
         }
-        match tally(self.values.iter().copied()).len() {
+        match value_counts(self.values.iter().copied()).len() {
             2 => Some(Kind::Binary),
             1..=MAX_CATEGORIES => Some(Kind::Category),
             _ => None,

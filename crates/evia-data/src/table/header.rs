@@ -56,7 +56,7 @@ impl<'a> Preview<'a> {
     }
 
     /// Whether a record carries on the header, as a line of units does: it has words of its own where the numbers go.
-    pub fn is_wordy(&self, record: usize) -> bool {
+    pub fn continues_header(&self, record: usize) -> bool {
         let recurs = |&column: &usize| {
             let own = self.grid.cell(record, column);
             is_word(&own) && self.records.iter().any(|&it| it > record && self.grid.cell(it, column) == own)

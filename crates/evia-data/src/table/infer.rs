@@ -1,6 +1,6 @@
 //! A column's kind, from its name and its values.
 
-use evia_stats::tally;
+use evia_stats::value_counts;
 
 use super::cells::{Cells, Numbers, Texts};
 use super::words::{may_name_identifier, names_date, names_identifier, names_remarks};
@@ -15,7 +15,7 @@ pub(super) fn is_numeric(numbers: &Numbers, cells: &Cells) -> bool {
     let mut words: Vec<_> = numbers.unparsed.iter().map(|&row| cells.at(row)).collect();
     words.sort_unstable();
     words.dedup();
-    let tally = tally(numbers.values.iter().copied());
+    let tally = value_counts(numbers.values.iter().copied());
     let is_measured = tally.len() > 3 && tally.iter().any(|(value, _)| value.fract() != 0.0);
     // A few numbers and a word that comes again, as in 0, 1, 2 and 3+, are categories.
     let is_scale = unparsed > 2 * words.len() && tally.len() <= 10 && !is_measured;
@@ -34,7 +34,7 @@ pub(super) fn of_labelling_numbers(name: &str, values: &[f64], cells: &Cells) ->
     if known().any(|value| value.fract() != 0.0 || value < 0.0) {
         return None;
     }
-    let distinct = tally(known()).len();
+    let distinct = value_counts(known()).len();
     let is_unique = distinct == known().count() && distinct >= 10;
     let counts_rows = values.len() >= 5 && values.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
     let is_padded = || cells.sample().iter().any(|it| it.len() > 2 && it.starts_with('0') && it.parse::<u64>().is_ok());

@@ -36,7 +36,7 @@ pub use plain::Plain;
 pub use reader::find_column;
 pub use spill::Store;
 pub use value::Value;
-pub use words::{as_plain_text, some_of};
+pub use words::{as_plain_text, list_first_few};
 pub(super) use workbook::{MAX_SHEET_ROWS, save as save_workbook};
 pub use write::{FORMATS, Fills};
 use xxhash_rust::xxh3::xxh3_64_with_seed;

@@ -166,7 +166,7 @@ impl Notation {
     }
 
     /// Whether a bare number is in the column's units. Among percentages it might be a fraction.
-    pub fn takes_plain(&self) -> bool {
+    pub fn accepts_bare_numbers(&self) -> bool {
         !self.suffix.contains('%')
     }
 
@@ -174,7 +174,8 @@ impl Notation {
     pub fn parse(&self, text: &str) -> Option<f64> {
         let parts = Parts::of(without_unit(text, &self.unit));
         let symbols = [parts.prefix.trim(), parts.suffix.trim()];
-        let fits = symbols == [self.prefix.trim(), self.suffix.trim()] || symbols == ["", ""] && self.takes_plain();
+        let fits =
+            symbols == [self.prefix.trim(), self.suffix.trim()] || symbols == ["", ""] && self.accepts_bare_numbers();
         fits.then(|| self.parse_any(&parts))?
     }
 

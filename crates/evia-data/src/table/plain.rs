@@ -2,7 +2,7 @@
 
 use super::header::numbered;
 use super::number::is_number;
-use super::words::{may_name_identifier, name_key, names_identifier, some_of};
+use super::words::{list_first_few, may_name_identifier, name_key, names_identifier};
 use super::{Kind, Table};
 use crate::{Array, Problem, Reading};
 
@@ -55,7 +55,7 @@ impl Plain {
             values.push(value);
         }
         let labels = Vec::from_iter(labels.into_iter().map(|at| &first.columns[at].name));
-        let left_out = (!labels.is_empty()).then(|| format!("these columns are left out: {}", some_of(labels)));
+        let left_out = (!labels.is_empty()).then(|| format!("these columns are left out: {}", list_first_few(labels)));
         let form = table.named.then(|| format!("it is read as {}", table.form()));
         Ok(Self {
             array: Array { shape: vec![table.rows(), columns.len()], values: values.into() },

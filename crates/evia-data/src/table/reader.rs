@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evia_stats::tally;
+use evia_stats::value_counts;
 use rayon::prelude::*;
 
 use super::cells::{Cells, NaValues, Numbers, Source};
 use super::delimited::BLANKS;
 use super::number::{MarkHints, Notation};
 use super::spill::Spill;
-use super::words::{name_key, some_of};
+use super::words::{list_first_few, name_key};
 use super::{Column, DataFrame, Domain, Field, Fields, Kind, MAX_CATEGORIES, Origin, Sheet, Table, codes, infer};
 use crate::{Array, Problem, Reading, Values};
 
@@ -51,7 +51,8 @@ impl<'a> ColumnReader<'a> {
                 specs[place].alias = Some(field);
             }
             if !absent.is_empty() {
-                notes.push(format!("the model's columns {} are not here, and count as unknown", some_of(absent)));
+                notes
+                    .push(format!("the model's columns {} are not here, and count as unknown", list_first_few(absent)));
             }
         }
         for (wanted, kind) in &reading.kinds {
@@ -92,7 +93,7 @@ impl<'a> ColumnReader<'a> {
         for (spec, notes) in self.specs.iter().zip(notes) {
             notes.into_iter().for_each(|note| subjects.entry(note).or_default().push(&spec.name));
         }
-        let own = subjects.iter().map(|(note, names)| format!("in {}, {note}", some_of(names)));
+        let own = subjects.iter().map(|(note, names)| format!("in {}, {note}", list_first_few(names)));
         let notes = self.notes.iter().cloned().chain(own).collect();
         Ok(Table { columns, named: self.named, notes, origin: Origin::Nothing })
     }
@@ -179,7 +180,7 @@ pub fn find_column(names: &[String], wanted: &str) -> Problem<usize> {
     let by_name = names.iter().position(|name| name == wanted);
     let by_key = || names.iter().position(|name| name_key(name) == name_key(wanted));
     let by_number = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&index| index < names.len());
-    let absent = || format!("it has no column `{wanted}`. Give a number from 1, or one of {}", some_of(names));
+    let absent = || format!("it has no column `{wanted}`. Give a number from 1, or one of {}", list_first_few(names));
     by_name.or_else(by_key).or_else(by_number).ok_or_else(absent)
 }
 
@@ -209,7 +210,7 @@ fn from_cells(
             notes.push(format!(
                 "some cells are not numbers: {}, from {}. They stay as written, and the model does not see \
                  them. Name them with ⟨na⟩ to fill them",
-                some_of(unparsed.iter().map(|&row| cells.at(row)).collect::<BTreeSet<_>>()),
+                list_first_few(unparsed.iter().map(|&row| cells.at(row)).collect::<BTreeSet<_>>()),
                 cells.place(first)
             ));
         }
@@ -222,12 +223,12 @@ fn from_cells(
         check_count(kind, texts.labels.len())?;
         notes.extend(texts.typo().map(|[typo, usual]| format!("`{typo}` comes once, and may be a slip for `{usual}`")));
     } else if texts.labels.len() > known.len() {
-        let new = some_of(&texts.labels[known.len()..]);
+        let new = list_first_few(&texts.labels[known.len()..]);
         let fate = if spec.for_scoring { "count as surprising" } else { "stay as written, and count as unknown" };
         notes.push(format!("some categories are new to the model: {new}. They {fate}"));
     }
     if !texts.variants.is_empty() {
-        notes.push(format!("other spellings count as the same categories: {}", some_of(&texts.variants)));
+        notes.push(format!("other spellings count as the same categories: {}", list_first_few(&texts.variants)));
     }
     if texts.labels.iter().any(|label| label == "NA") && !cells.is_literal() {
         let note = "`NA` stands among codes of two letters, and is taken for one. Add ⟨na NA⟩ if it marks a gap";
@@ -238,7 +239,7 @@ fn from_cells(
 
 /// A numeric column, with its kind settled and any missing-value codes set aside.
 fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<String>) -> Problem<Column> {
-    let mut tally = tally(values.iter().copied());
+    let mut tally = value_counts(values.iter().copied());
     let mut codes = if spec.kind.is_none() || spec.field.is_some() { codes::find(&tally) } else { Vec::new() };
     if spec.for_scoring {
         codes.retain(|code| spec.field.is_none() && tally.iter().any(|&(value, count)| value == *code && count > 1));

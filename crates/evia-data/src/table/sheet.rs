@@ -84,8 +84,10 @@ fn set_aside(grid: &Grid, preview: &Preview, header: Option<usize>, width: usize
     let mut others: Vec<usize> = rows.extract_if(.., |&mut record| is_other(record)).collect();
 
     let is_subheading = |&(place, &record): &(usize, &usize)| match header {
-        Some(header) => record == header + 1 + place && (preview.is_wordy(record) || place > 0 && is_remark(record)),
-        None => width > 2 && is_remark(record) || preview.is_wordy(record),
+        Some(header) => {
+            record == header + 1 + place && (preview.continues_header(record) || place > 0 && is_remark(record))
+        }
+        None => width > 2 && is_remark(record) || preview.continues_header(record),
     };
     let leading = rows.iter().enumerate().take(4).take_while(is_subheading).count();
     others.extend(rows.drain(..leading));

@@ -111,7 +111,7 @@ pub fn as_plain_text(text: &str) -> Cow<'_, str> {
 }
 
 /// The first few of some items, for a message.
-pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn list_first_few(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut items = items.into_iter();
     let quoted = |item: &str| format!("`{}`", item.chars().take(60).collect::<String>().replace(char::is_control, " "));
     let shown = items.by_ref().take(4).map(|item| quoted(item.as_ref())).collect::<Vec<_>>().join(", ");

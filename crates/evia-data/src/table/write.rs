@@ -1,7 +1,7 @@
 //! Writes a table with its imputed values, in the format that the output's extension asks for.
 
 use super::splice::TextWriter;
-use super::words::some_of;
+use super::words::list_first_few;
 use super::{Column, Origin, Table, Value, workbook};
 use crate::{Array, Dtype, Entry, Error, Output, Result, Values, replace};
 
@@ -35,11 +35,11 @@ impl Table {
             output.format().starts_with("np")
                 && (!column.labels.is_empty() || (0..self.rows()).filter(is_unread).any(is_text))
         };
-        let texts = some_of(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
+        let texts = list_first_few(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
         let problem = match output.format() {
             "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
             "npy" | "npz" if rows.saturating_mul(width) > MAX_VALUES => "the array would be past 2^30 values".into(),
-            _ => return output.require_room(rows),
+            _ => return output.require_capacity(rows),
         };
         Err(Error::file(output.path(), format!("{problem}. Write CSV instead")))
     }

@@ -6,10 +6,10 @@ use super::{Saturating, groups, log_mean_exp, soft_mean};
 #[derive(Clone, Copy, Debug)]
 pub struct Factor {
     /// The bound's derivative in the draw's log weight.
-    pub share: f64,
-    /// The fraction of `share` that the doubly reparameterised gradient (DReG) gives to the pathwise term, through z.
+    pub coefficient: f64,
+    /// The fraction of `coefficient` that the doubly reparameterised gradient (DReG) gives to the pathwise term, through z.
     ///
-    /// Dropping q's score from the gradient leaves share - d share / d log w as the factor (Tucker et al., 2019).
+    /// Dropping q's score from the gradient leaves c - dc / d log w, for a coefficient c, as the factor (Tucker et al., 2019).
     pub path: f64,
 }
 
@@ -49,13 +49,13 @@ impl Objective {
         let count = log_weights.len() as f64;
         let groups = groups(log_weights, draws);
         match self {
-            Self::Elbo => vec![Factor { share: 1.0 / count, path: 1.0 }; log_weights.len()],
+            Self::Elbo => vec![Factor { coefficient: 1.0 / count, path: 1.0 }; log_weights.len()],
             Self::Renyi(temperature) => {
                 let of_group = |group: &[f64]| {
                     let centre = soft_mean(group, temperature);
                     Vec::from_iter(group.iter().map(|log_weight| {
-                        let share = ((log_weight - centre) / temperature).exp() / count;
-                        Factor { share, path: 1.0 - (1.0 - share * count / draws as f64) / temperature }
+                        let coefficient = ((log_weight - centre) / temperature).exp() / count;
+                        Factor { coefficient, path: 1.0 - (1.0 - coefficient * count / draws as f64) / temperature }
                     }))
                 };
                 groups.flat_map(of_group).collect()
@@ -77,5 +77,5 @@ impl Objective {
 pub(super) fn through_mean(group: &[f64], derivative: f64, curvature: f64) -> Vec<Factor> {
     let total = log_mean_exp(group) + (group.len() as f64).ln();
     let weights = group.iter().map(|log_weight| (log_weight - total).exp());
-    weights.map(|weight| Factor { share: derivative * weight, path: (1.0 - curvature) * weight }).collect()
+    weights.map(|weight| Factor { coefficient: derivative * weight, path: (1.0 - curvature) * weight }).collect()
 }

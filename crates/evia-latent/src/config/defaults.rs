@@ -73,7 +73,7 @@ impl Config {
         optimiser.steps = (100 * rows / optimiser.batch_size).clamp(500, 10_000);
         model.network.latent = 4 * (cells.isqrt() / 7).clamp(1, 16);
         // Halve the image until its longer side is under 8, doubling the channels as it shrinks.
-        let halvings = (height.max(width) / (Architecture::SHORTEST_HALVED - 2)).max(1).ilog2();
+        let halvings = (height.max(width) / (Architecture::MIN_HALVED_SIZE - 2)).max(1).ilog2();
         model.network.channels = (0..halvings).map(|level| (16 << level).min(128)).collect();
         model.network.hidden = if halvings > 0 { vec![256] } else { vec![128, 128] };
         // Thousands of pixels drown the prior's term, so the latents need not fill it.

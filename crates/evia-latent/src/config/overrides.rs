@@ -93,7 +93,7 @@ impl Overrides {
     }
 
     /// Whether `others` has every one of these settings, with the same value.
-    pub fn are_among(&self, others: &Self) -> bool {
+    pub fn is_subset_of(&self, others: &Self) -> bool {
         self.0.iter().all(|(key, value)| others.0.get(key) == Some(value))
     }
 
@@ -103,12 +103,12 @@ impl Overrides {
     }
 
     /// Like [`Self::apply`] for a new run, where the method and the network bring defaults of their own.
-    pub fn settle(&self, defaults: Config) -> Result<Config> {
+    pub fn resolve(&self, defaults: Config) -> Result<Config> {
         self.apply(&self.adapted(defaults))
     }
 
     /// The settings of a new run on some data. A few defaults depend on the settings that were given.
-    pub fn settle_for(&self, profile: &Profile) -> Result<Config> {
+    pub fn resolve_for(&self, profile: &Profile) -> Result<Config> {
         let mut defaults = self.adapted(Config::suited_to(profile));
         defaults.adapt_to_choices(&self.apply(&defaults)?, profile, !self.0.contains_key("patience"));
         self.apply(&defaults)

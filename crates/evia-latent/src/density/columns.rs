@@ -7,7 +7,7 @@ use burn::tensor::activation::softplus;
 use evia_kernels::math::{exp, ln, softplus_and_sigmoid};
 use evia_kernels::{Lanes, each_lane, vectorized};
 use evia_stats::random::choose;
-use evia_stats::{FARTHEST, HALF_LOG_TAU};
+use evia_stats::{HALF_LOG_TAU, MAX_Z_SCORE};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -77,7 +77,7 @@ impl Columns {
         for ((value, known), &(slot, _)) in cells.zip(self.slots.iter().cycle()) {
             match slot {
                 Slot::Number => {
-                    features[at..at + 2].copy_from_slice(&[gain * value.clamp(-FARTHEST, FARTHEST), gain * known])
+                    features[at..at + 2].copy_from_slice(&[gain * value.clamp(-MAX_Z_SCORE, MAX_Z_SCORE), gain * known])
                 }
                 Slot::Levels(_) => features[at + value as usize] = gain * known,
             }

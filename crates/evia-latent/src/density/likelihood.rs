@@ -49,7 +49,7 @@ impl Observed {
     }
 
     /// Masks further cells at random in a `fraction` of the rows, each row at its own uniform rate from 0 to 1.
-    pub fn thinned(&self, fraction: f32, noise: &mut Noise) -> Self {
+    pub fn randomly_masked(&self, fraction: f32, noise: &mut Noise) -> Self {
         let rate = -noise.uniform(1) / fraction + 1.0;
         let kept = (noise.uniform(self.values.dims()[1]) - rate).greater_scalar(0.0).float();
         Self::masked(self.values(), self.known() * kept)

@@ -4,7 +4,7 @@ use evia_kernels::{Lanes, Wanted};
 
 use super::{Divergence, Spectral};
 use crate::net::{NetworkSettings, perceptron};
-use crate::{Key, Matrix, Network, Noise, Result, Room, choice, matrix, mean, settings, values};
+use crate::{Key, Matrix, Network, Noise, Result, WeightLimit, choice, matrix, mean, settings, values};
 
 choice! {
     /// Which gradient norms the gradient penalty applies to.
@@ -46,7 +46,7 @@ impl CriticSettings {
     /// An untrained critic.
     pub fn build(&self, shape: &NetworkSettings, key: Key) -> Result<Critic> {
         let layers = perceptron(shape.latent, &self.critic_hidden, 1, shape.hidden_activation());
-        Room::ANY.require(&[&layers], 1)?;
+        WeightLimit::ANY.require(&[&layers], 1)?;
         // A flat critic has no norm to scale by and no gradient under a two-sided penalty. Any other starts from zero.
         let last_gain = f32::from(self.penalty == Sides::TwoSided || self.spectral_norm);
         let mut network = Network::random(layers, last_gain, key, shape.engine);

@@ -1,6 +1,6 @@
 //! The maximum mean discrepancy of WAE-MMD (Tolstikhin et al., 2018).
 
-use super::{Mismatch, distance_gradient};
+use super::{DivergenceEstimate, distance_gradient};
 use crate::{Matrix, squared_distances};
 
 /// The kernels' squared widths, as multiples of the mean squared distance between two standard normal draws.
@@ -8,11 +8,11 @@ const WIDTHS: [f32; 7] = [0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0];
 
 /// The unbiased estimate of MMD^2 under a sum of inverse multiquadric kernels c / (c + |a - b|^2), whose heavy tails
 /// still give a far point a gradient. A single point has no pairs of its own.
-pub fn mmd(latents: &Matrix, prior: &Matrix) -> Mismatch {
+pub fn mmd(latents: &Matrix, prior: &Matrix) -> DivergenceEstimate {
     let [(own, d_own), (cross, d_cross), (prior_own, _)] =
         [kernel(latents, latents, true), kernel(latents, prior, false), kernel(prior, prior, true)];
     let gradient = (distance_gradient(latents, latents, d_own) - distance_gradient(latents, prior, d_cross)) * 2.0;
-    Mismatch { value: own - 2.0 * cross + prior_own, gradient }
+    DivergenceEstimate { value: own - 2.0 * cross + prior_own, gradient }
 }
 
 /// The kernel's mean over pairs, and the derivative of that in each pair's squared distance.

@@ -16,7 +16,7 @@ use crate::Matrix;
 
 /// An estimate of the divergence between some latents and the prior.
 #[derive(Debug)]
-pub struct Mismatch {
+pub struct DivergenceEstimate {
     /// The estimate.
     pub value: f32,
     /// The estimate's gradient in the latents.

@@ -3,7 +3,7 @@
 use evia_kernels::math::exp;
 use evia_kernels::vectorized;
 
-use super::{Mismatch, distance_gradient};
+use super::{DivergenceEstimate, distance_gradient};
 use crate::{Matrix, matrix, squared_distances, values};
 
 /// Entropic optimal transport, less half of each side's transport to itself.
@@ -17,12 +17,12 @@ pub struct Sinkhorn {
 
 impl Sinkhorn {
     /// The divergence between two sets of equally weighted points.
-    pub fn divergence(self, latents: &Matrix, prior: &Matrix) -> Mismatch {
+    pub fn divergence(self, latents: &Matrix, prior: &Matrix) -> DivergenceEstimate {
         let [(cross, plan), (own, own_plan), (prior_own, _)] =
             [(latents, prior), (latents, latents), (prior, prior)].map(|(from, to)| self.transport(from, to));
         // At its optimum the plan can be held fixed (the envelope theorem).
         let gradient = distance_gradient(latents, prior, plan) - distance_gradient(latents, latents, own_plan);
-        Mismatch { value: cross - 0.5 * (own + prior_own), gradient }
+        DivergenceEstimate { value: cross - 0.5 * (own + prior_own), gradient }
     }
 
     /// The transport cost and plan. The dual potentials f and g are in the log domain, so no epsilon is too small.

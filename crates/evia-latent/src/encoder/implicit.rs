@@ -25,7 +25,7 @@ impl Implicit {
         let offset = contrast.offset(z.clone().inner());
         let (ratio, gradient) = self.ratio.evaluate(Matrix::cat(vec![offset.clone(), context.inner().tanh()], 1));
         let gradient = (gradient.narrow(1, 0, offset.dims()[1]) - offset.clone()) / contrast.sd();
-        Draws { z, log_density: contrast.log_density(offset) + ratio, slope: Some(gradient) }
+        Draws { z, log_density: contrast.log_density(offset) + ratio, score: Some(gradient) }
     }
 
     /// The gradient of a loss whose minimiser is the log ratio, and the estimate of q's divergence from its contrast.

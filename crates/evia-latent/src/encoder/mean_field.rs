@@ -51,8 +51,8 @@ impl MeanField {
 
     /// The points at this `offset`, with their log density and its gradient.
     pub fn draws(&self, offset: Matrix) -> Draws {
-        let slope = Some(-offset.clone() / self.frozen().sd());
-        Draws { z: self.place(offset.clone()), log_density: self.log_density(offset), slope }
+        let score = Some(-offset.clone() / self.frozen().sd());
+        Draws { z: self.place(offset.clone()), log_density: self.log_density(offset), score }
     }
 
     /// The Gaussian with the mean and variance of each run of `copies` points.

@@ -143,7 +143,7 @@ pub struct Draws {
     /// log q(z), as a column. It is differentiable too, unless it is an implicit encoder's estimate.
     pub log_density: Matrix,
     /// The gradient of log q(z) in z, with q's own parameters held fixed. A flow has none.
-    pub slope: Option<Matrix>,
+    pub score: Option<Matrix>,
 }
 
 /// An encoder's distributions for a batch.
@@ -181,7 +181,7 @@ impl Encoded<'_> {
             Family::Point(_) | Family::Noisy(_) | Family::Gaussian => base.draws(offset),
             Family::Flow(layers) => {
                 let (warped, log_det) = Planar::amortised(self.extra(), *layers).apply(offset.clone());
-                Draws { z: base.place(warped), log_density: base.log_density(offset) - log_det, slope: None }
+                Draws { z: base.place(warped), log_density: base.log_density(offset) - log_det, score: None }
             }
             Family::Implicit(implicit) => {
                 let context = repeat_rows(self.extra(), copies);

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{AT_ONCE, Inpainter, MaskedImages};
+use super::{CHUNK_SIZE, Inpainter, MaskedImages};
 use crate::method::{CriticOptimiser, Metrics, Step, StepSettings};
 use crate::net::Adam;
 use crate::{Error, Matrix, Noise, Observed, Result, Visitor, mean};
@@ -39,19 +39,20 @@ impl InpainterOptimiser {
     /// Masks the batch afresh, and updates the generator and the critic on the same completions.
     pub fn step(&mut self, inpainter: &mut Inpainter, step: &Step) -> Result<Metrics> {
         let (config, rows) = (step.config, step.slots().len());
-        let holed = inpainter.holed(step.observed, &mut step.noise("masks", 1));
+        let with_random_masks = inpainter.with_random_masks(step.observed, &mut step.noise("masks", 1));
         let is_refined = inpainter.latent_path.is_some() && !step.warming && config.posterior.sampler.sampler_steps > 0;
         let copies = if is_refined { config.posterior.sampler.particles } else { 1 };
         let contribution = |places: &[usize]| {
             let own = &Vec::from_iter(places.iter().map(|at| at / copies));
             let (key, first) = (step.key.with("completion"), step.slots().start * copies);
             let noise = &mut Noise::new(places.iter().map(|&at| key.at(first + at)), 1);
-            let batch = [&holed, step.observed].map(|it| it.select(own));
+            let batch = [&with_random_masks, step.observed].map(|it| it.select(own));
             inpainter.contribution(step, batch, is_refined, rows * copies, noise)
         };
         // Two parts at a time keep two threads busy, and the memory small.
         let all = Vec::from_iter(0..rows * copies);
-        let parts = all.chunks(2 * AT_ONCE).flat_map(|it| it.par_chunks(AT_ONCE).map(contribution).collect::<Vec<_>>());
+        let parts =
+            all.chunks(2 * CHUNK_SIZE).flat_map(|it| it.par_chunks(CHUNK_SIZE).map(contribution).collect::<Vec<_>>());
         let Contribution { gradients, metrics: [cost, gap] } = parts.reduce(Contribution::merge).expect("a row");
 
         let (settings, mut is_finite) = (step.adam(), true);
@@ -63,7 +64,7 @@ impl InpainterOptimiser {
             is_finite &= self.critic.step(&mut critic.network, &step.pooled(gradient), settings);
             metrics.push(("critic_gap", gap));
         }
-        Error::unless_moved(is_finite, "inpainter", step.index).map(|()| metrics)
+        Error::diverged_unless(is_finite, "inpainter", step.index).map(|()| metrics)
     }
 
     pub fn visit(&mut self, visitor: &mut Visitor) {
@@ -77,12 +78,12 @@ impl Inpainter {
     fn contribution(
         &self,
         step: &Step,
-        [holed, whole]: [Observed; 2],
+        [with_random_masks, whole]: [Observed; 2],
         is_refined: bool,
         total: usize,
         noise: &mut Noise,
     ) -> Contribution {
-        let (config, images) = (step.config, &MaskedImages::new(&holed, self.shape));
+        let (config, images) = (step.config, &MaskedImages::new(&with_random_masks, self.shape));
         let truth = &[whole.values() * 2.0 - 1.0, images.holes.clone() * whole.known()];
         let mut tracked = self.clone();
         tracked.networks().into_iter().for_each(|(_, network)| *network = network.tracked());
@@ -104,7 +105,7 @@ impl Inpainter {
         let mut backward = (Matrix::cat(terms, 1).sum() / total as f32).backward();
         let mut gradients: Vec<_> = tracked.networks().into_iter().map(|(_, it)| it.gradient(&mut backward)).collect();
 
-        let (fraction, fake) = (holed.rows() as f32 / total as f32, image.inner());
+        let (fraction, fake) = (with_random_masks.rows() as f32 / total as f32, image.inner());
         let gap = critic.map_or(0.0, |critic| {
             // Where the data has missing values of its own, the real image takes the inpainted ones.
             let real = (truth[0].clone() - fake.clone()) * truth[1].clone() + fake.clone();

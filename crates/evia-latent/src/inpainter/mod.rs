@@ -20,12 +20,12 @@ use crate::net::{Activation, Architecture, Layer};
 use crate::posterior::{Gibbs, GibbsWeights};
 use crate::sampler::SamplerName;
 use crate::{
-    Critic, Error, Key, Layout, LogDensity, Matrix, Network, Noise, Observed, Prior, Result, Room, Visitor, require,
-    settings,
+    Critic, Error, Key, Layout, LogDensity, Matrix, Network, Noise, Observed, Prior, Result, Visitor, WeightLimit,
+    require, settings,
 };
 
 /// The images that go through the networks at once. It must not depend on the threads, as it sets the order of sums.
-pub const AT_ONCE: usize = 32;
+pub const CHUNK_SIZE: usize = 32;
 
 settings! {
     /// What the inpainter has beyond the settings of an autoencoder.
@@ -81,7 +81,13 @@ pub struct Inpainter {
 
 impl Inpainter {
     /// An untrained inpainter.
-    pub fn new(config: StepSettings, own: &InpainterSettings, layout: &Layout, key: Key, room: Room) -> Result<Self> {
+    pub fn new(
+        config: StepSettings,
+        own: &InpainterSettings,
+        layout: &Layout,
+        key: Key,
+        limit: WeightLimit,
+    ) -> Result<Self> {
         let &Layout::Image(shape @ [height, width, channels]) = layout else {
             let problem = "the inpainter is for images. For a table, leave out `network` and ⟨preset⟩";
             return Err(Error::Setting(problem.into()));
@@ -97,7 +103,7 @@ impl Inpainter {
         let generator = Unet::plan(network, shape, inputs, own.residual_blocks);
 
         let built = [(true, &generator.concat()), (has_code, &encoder), (config.has_critic(), &critic)];
-        room.require(&built.map(|(is_built, layers)| if is_built { &layers[..] } else { &[] }), 1)?;
+        limit.require(&built.map(|(is_built, layers)| if is_built { &layers[..] } else { &[] }), 1)?;
         let random = |layers, gain, name: &str| Network::random(layers, gain, key.with(name), network.engine);
         let projection = vec![Layer::dense(network.latent, own.latent_channels, Activation::Identity)];
         let critic = config.has_critic().then(|| {
@@ -114,7 +120,7 @@ impl Inpainter {
     }
 
     /// These images under fresh masks, of the kind used in training.
-    pub fn holed(&self, whole: &Observed, noise: &mut Noise) -> Observed {
+    pub fn with_random_masks(&self, whole: &Observed, noise: &mut Noise) -> Observed {
         Observed::masked(whole.values(), draw_masks(self.settings.masks, self.shape, noise) * whole.known())
     }
 
@@ -207,6 +213,6 @@ impl Inpainter {
             });
             (self.inpaint(images, conditioning, code) + 1.0) / 2.0
         };
-        Matrix::cat(all.par_chunks(AT_ONCE).map(part).collect(), 0)
+        Matrix::cat(all.par_chunks(CHUNK_SIZE).map(part).collect(), 0)
     }
 }

@@ -122,7 +122,7 @@ impl<'a> Inversion<'a> {
             is_finite &= network.update(|weights| adam.step(weights, &gradient, settings));
         }
         self.steps += 1;
-        Error::unless_moved(is_finite, "critic or encoder", self.steps - 1).map(|()| gap)
+        Error::diverged_unless(is_finite, "critic or encoder", self.steps - 1).map(|()| gap)
     }
 
     /// The encoder's output for each row, or else the mean of its `particles`.
@@ -169,7 +169,7 @@ impl<'a> Inversion<'a> {
         if !sampler.is_whitened() {
             return walk(state, &target).position;
         }
-        let (whitened, state) = Whitened::levelled(&target, state);
+        let (whitened, state) = Whitened::from_gradients(&target, state);
         whitened.position(&walk(state, &whitened))
     }
 }

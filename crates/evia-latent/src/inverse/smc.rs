@@ -89,7 +89,7 @@ impl Kernel {
         if !self.sampler.is_whitened() {
             return (0..moves).fold(state, |state, _| self.step(state, target, 2.0, noise)).position;
         }
-        let (whitened, state) = Whitened::levelled(target, state);
+        let (whitened, state) = Whitened::from_gradients(target, state);
         whitened.position(&(0..moves).fold(state, |state, _| self.step(state, &whitened, 2.0, noise)))
     }
 }
@@ -129,7 +129,7 @@ impl Path<'_> {
             FittedMixture::fit(&training, &held_out, MAX_MODES).sharpened(&own, &to_points(state.gradient.clone()))
         });
         let proposal = fitted.as_ref().unwrap_or(origin);
-        let (whitened, _) = Whitened::levelled(end, state.clone());
+        let (whitened, _) = Whitened::from_gradients(end, state.clone());
         let mut position = state.position.narrow(0, 0, count);
         for _ in 0..config.burn_in {
             let state = (0..2).fold(end.at(position), |state, _| jump(state, end, proposal, noise));

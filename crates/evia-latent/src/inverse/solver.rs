@@ -40,7 +40,7 @@ pub struct Posterior {
     /// Whether the draws came from a closed form.
     pub is_exact: bool,
     /// The nats by which two independent populations disagreed on the evidence. More than 1 or 2 means trouble.
-    pub doubt: f64,
+    pub discrepancy: f64,
     /// Whether the draws miss the observation by far more than its noise allows.
     pub is_unexplained: bool,
 }
@@ -68,7 +68,7 @@ pub struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     /// The most Gaussians that a prior may have. Under a matrix, each keeps a matrix of that size.
-    pub fn most_components(operator: &dyn Operator) -> usize {
+    pub fn max_components(operator: &dyn Operator) -> usize {
         operator.affine().map_or(usize::MAX, |it| ((1 << 26) / it.matrix.len()).max(1))
     }
 
@@ -172,7 +172,12 @@ impl<'a> Solver<'a> {
         let is_unexplained = f64::from(squares) > expected + 6.0 * (2.0 * expected).sqrt() + 10.0;
         let units = self.centre.iter().zip(&self.scale).cycle();
         draws.iter_mut().zip(units).for_each(|(draw, (centre, scale))| *draw = centre + scale * *draw);
-        Ok(Posterior { draws, is_exact: discrepancy.is_none(), doubt: discrepancy.unwrap_or(0.0), is_unexplained })
+        Ok(Posterior {
+            draws,
+            is_exact: discrepancy.is_none(),
+            discrepancy: discrepancy.unwrap_or(0.0),
+            is_unexplained,
+        })
     }
 
     fn closed_form(&self, prior: &Mixture, complete: &Conjugate, values: &DVector<f64>) -> Mixture {
@@ -199,7 +204,7 @@ fn check(operator: &dyn Operator, noise: &[f64], prior: &LatentPrior, config: &I
         LatentPrior::Examples(_) => config.prior_components,
         _ => 1,
     };
-    let most = Solver::most_components(operator);
+    let most = Solver::max_components(operator);
     let problem = match prior {
         _ if components > most => {
             format!("under so large a matrix, the limit is {most} Gaussians in the prior. Use fewer")

@@ -24,11 +24,11 @@ pub fn loss(model: &Autoencoder, encoded: &Encoded, estimator: &mut Estimator, w
     let (config, per_row) = (step.config, -weight / step.slots().len() as f32);
     let copies = config.method.bound.draws_per_row();
     let likelihood = model.decoder.given(step.observed, copies);
-    let Draws { z, log_density, slope: score } = encoded.draw(copies, &mut step.noise("bound", copies));
+    let Draws { z, log_density, score } = encoded.draw(copies, &mut step.noise("bound", copies));
     let (log_prior, prior_gradient) = model.prior.evaluate(z.clone().inner());
     let log_ratio = log_prior - log_density.clone().inner();
 
-    let weights = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.share as f32).collect(), 1);
+    let weights = |factors: &[Factor]| matrix(factors.iter().map(|it| per_row * it.coefficient as f32).collect(), 1);
     let mut factors = Vec::new();
     let mut weigh = |log_likelihood: Matrix| {
         factors = estimator.local_factors(step, doubles(log_likelihood + log_ratio.clone()));

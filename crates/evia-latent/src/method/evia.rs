@@ -87,7 +87,7 @@ impl Evia {
         let target = Gibbs::of(model, likelihood, proposal.mean.clone(), config.posterior.target);
         let noise = &mut step.noise("sampler", chains.particles);
         let (offsets, mut sizes) = self.particles.take(&step.rows[step.slots()], noise);
-        let is_adjusted = sampler.ideal_acceptance().is_some();
+        let is_adjusted = sampler.target_acceptance().is_some();
         let preconditioner = if is_adjusted { proposal.sd().square() } else { proposal.mean.ones_like() };
         let step_size = preconditioner * sizes.for_chains();
 

@@ -2,7 +2,7 @@
 
 use super::{Method, MethodSettings, Metrics, Optimisers, Recipe, Step, autoencode, critic};
 use crate::autoencoder::ModelSettings;
-use crate::divergence::{Divergence, Mismatch, Sinkhorn, mmd};
+use crate::divergence::{Divergence, DivergenceEstimate, Sinkhorn, mmd};
 use crate::encoder::EncoderKind;
 use crate::posterior::PosteriorSettings;
 use crate::{Autoencoder, Critic, Matrix, Result, Visitor, mean, require};
@@ -49,11 +49,16 @@ fn defaults(method: &mut MethodSettings, model: &mut ModelSettings, posterior: &
 /// The divergence D of Eq. 2 for the method that the settings name, between some latents and draws from the prior.
 ///
 /// A critic needs no draws, and gives D only up to a constant.
-pub fn mismatch(config: &MethodSettings, critic: Option<&Critic>, latents: &Matrix, prior: &Matrix) -> Mismatch {
+pub fn mismatch(
+    config: &MethodSettings,
+    critic: Option<&Critic>,
+    latents: &Matrix,
+    prior: &Matrix,
+) -> DivergenceEstimate {
     match critic {
         Some(critic) => {
             let (output, gradient) = critic.output(latents.clone());
-            Mismatch { value: -mean(output), gradient: gradient / -(latents.dims()[0] as f32) }
+            DivergenceEstimate { value: -mean(output), gradient: gradient / -(latents.dims()[0] as f32) }
         }
         None => config.name.recipe().distance.expect("a method without a critic")(config, latents, prior),
     }

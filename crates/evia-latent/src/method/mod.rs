@@ -22,7 +22,7 @@ pub(crate) use optimisers::Optimisers;
 pub use settings::{MethodSettings, Negatives, Start, StepSettings};
 
 use crate::autoencoder::ModelSettings;
-use crate::divergence::Mismatch;
+use crate::divergence::DivergenceEstimate;
 use crate::encoder::EncoderKind;
 use crate::net::AdamSettings;
 use crate::posterior::PosteriorSettings;
@@ -74,7 +74,7 @@ pub struct Recipe {
     /// Whether it trains a critic.
     pub has_critic: bool,
     /// The divergence between latents and draws from the prior, if no critic estimates it.
-    distance: Option<fn(&MethodSettings, &Matrix, &Matrix) -> Mismatch>,
+    distance: Option<fn(&MethodSettings, &Matrix, &Matrix) -> DivergenceEstimate>,
 }
 
 /// What a method sees of one step.

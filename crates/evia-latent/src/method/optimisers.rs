@@ -41,7 +41,7 @@ impl Optimisers {
     }
 
     pub fn encoder(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        Error::unless_moved(descend(network, &mut self.encoder, gradient, step.adam(), step), "encoder", step.index)
+        Error::diverged_unless(descend(network, &mut self.encoder, gradient, step.adam(), step), "encoder", step.index)
     }
 
     /// Updates an implicit encoder's warp.
@@ -49,7 +49,7 @@ impl Optimisers {
         // A warp that outruns its density ratio learns to fool it, and squeezes the posterior flat.
         let settings = step.adam();
         let settings = AdamSettings { rate: step.config.model.encoder.warp_pace as f32 * settings.rate, ..settings };
-        Error::unless_moved(descend(network, &mut self.warp, gradient, settings, step), "encoder", step.index)
+        Error::diverged_unless(descend(network, &mut self.warp, gradient, settings, step), "encoder", step.index)
     }
 
     /// Updates the decoder and its likelihood's scales.
@@ -59,18 +59,18 @@ impl Optimisers {
         let faster = AdamSettings { rate: SCALE_RATE_FACTOR * settings.rate, weight_decay: 0.0, ..settings };
         let scaled = self.scales.step(&mut decoder.log_scales, &step.pooled(&gradients.log_scales), faster);
         decoder.log_scales.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(MIN_LOG_SCALE));
-        Error::unless_moved(moved && scaled, "decoder", step.index)
+        Error::diverged_unless(moved && scaled, "decoder", step.index)
     }
 
     pub fn critic(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
-        Error::unless_moved(self.critic.step(network, &step.pooled(gradient), step.adam()), "critic", step.index)
+        Error::diverged_unless(self.critic.step(network, &step.pooled(gradient), step.adam()), "critic", step.index)
     }
 
     /// Updates the encoder on the adversarial loss.
     pub fn adversary(&mut self, network: &mut Network, gradient: &[f32], step: &Step) -> Result<()> {
         let settings = step.adam();
         let settings = AdamSettings { rate: step.config.method.adversarial_pace as f32 * settings.rate, ..settings };
-        Error::unless_moved(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step.index)
+        Error::diverged_unless(descend(network, &mut self.adversary, gradient, settings, step), "encoder", step.index)
     }
 
     pub fn visit(&mut self, visitor: &mut Visitor) {

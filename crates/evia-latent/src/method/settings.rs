@@ -4,7 +4,7 @@ use super::{BoundName, BoundSettings, MethodName, PhiName};
 use crate::autoencoder::ModelSettings;
 use crate::net::OptimiserSettings;
 use crate::posterior::PosteriorSettings;
-use crate::{Autoencoder, Key, Layout, Result, Room, choice, require, settings};
+use crate::{Autoencoder, Key, Layout, Result, WeightLimit, choice, require, settings};
 
 choice! {
     /// Where a row's chains start in training.
@@ -75,8 +75,8 @@ impl StepSettings<'_> {
     }
 
     /// An untrained autoencoder for this method.
-    pub fn autoencoder(self, layout: &Layout, key: Key, room: Room) -> Result<Autoencoder> {
-        Autoencoder::new(self.model, layout, self.has_critic(), self.members, key, room)
+    pub fn autoencoder(self, layout: &Layout, key: Key, limit: WeightLimit) -> Result<Autoencoder> {
+        Autoencoder::new(self.model, layout, self.has_critic(), self.members, key, limit)
     }
 
     /// Refuses settings that the method cannot work with.

@@ -10,9 +10,9 @@ const MAX_ACTIVATIONS: usize = 4_000_000;
 
 /// A limit on the number of weights: as many as the file being opened can hold, whatever its header claims.
 #[derive(Clone, Copy)]
-pub struct Room(pub usize);
+pub struct WeightLimit(pub usize);
 
-impl Room {
+impl WeightLimit {
     /// No limit, for networks that come from no file.
     pub const ANY: Self = Self(usize::MAX);
 

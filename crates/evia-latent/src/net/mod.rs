@@ -15,7 +15,7 @@ pub use adam::{Adam, AdamSettings};
 use burn::tensor::Gradients;
 pub use evia_kernels::{Activation, Layer, Link, Window};
 use evia_kernels::{Chain, Packed};
-pub use limits::Room;
+pub use limits::WeightLimit;
 pub(crate) use plain::activate;
 pub use plan::{ActivationName, Architecture, NetworkName, NetworkSettings, perceptron};
 use rand::RngExt;

@@ -36,7 +36,7 @@ pub fn forward_with_gradient(layers: &[Layer], input: Matrix, weights: Matrix) -
     let mut output = input;
     let mut factors = Vec::new();
     for (layer, kernel, bias) in split(layers, weights) {
-        assert_eq!(layer.link, Link::Dense, "only a dense network's slope is written out");
+        assert_eq!(layer.link, Link::Dense, "only a dense network's input gradient is written out");
         let sum = affine(layer, output, kernel.clone(), bias);
         factors.push((derivative(layer, sum.clone()), kernel.transpose()));
         output = activate(layer.activation, sum);

@@ -83,7 +83,7 @@ pub struct Architecture<'a> {
 
 impl Architecture<'_> {
     /// An axis shorter than this is not halved again.
-    pub const SHORTEST_HALVED: usize = 6;
+    pub const MIN_HALVED_SIZE: usize = 6;
 
     /// The encoder's layers, from `inputs` values for each pixel to `outputs` values in all.
     pub fn encoder(&self, inputs: usize, outputs: usize) -> Vec<Layer> {
@@ -137,7 +137,7 @@ impl Architecture<'_> {
 fn halving(fine: [usize; 2]) -> Window {
     let [(kernel_y, stride_y, padding_y), (kernel_x, stride_x, padding_x)] = fine.map(|size| match size {
         1 => (1, 1, 0),
-        ..Architecture::SHORTEST_HALVED => (3, 1, 1),
+        ..Architecture::MIN_HALVED_SIZE => (3, 1, 1),
         _ => (4, 2, 1),
     });
     Window { fine, kernel: [kernel_y, kernel_x], stride: [stride_y, stride_x], padding: [padding_y, padding_x] }

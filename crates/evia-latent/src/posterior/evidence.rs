@@ -10,7 +10,7 @@ use crate::sampler::{Ellipsoids, Mala, Sampler, StepSizes, Whitened};
 use crate::{Autoencoder, Key, LogDensity, Matrix, Noise, Observed, State, doubles, matrix};
 
 /// The number of importance draws that are evaluated at once for each row.
-pub const ROUND: usize = 32;
+pub const DRAWS_PER_ROUND: usize = 32;
 /// The annealed chains for each row. A row is annealed if its effective sample size is below this.
 const AIS_CHAINS: usize = 16;
 
@@ -64,13 +64,13 @@ pub fn evidence(
 ) -> (Vec<Evidence>, Matrix) {
     let config = &config.for_evidence(model.encoder.latent);
     let ellipsoids = with_chains(model, config, observed, keys, |target, kept, _| target.ellipsoids(&kept, false));
-    let (proposal, likelihood) = (StudentT::new(model.encoder.latent), model.decoder.given(observed, ROUND));
-    let noise = &mut Noise::new(keys.iter().map(|key| key.with("evidence")), ROUND);
-    let rounds = (0..config.evidence_draws.div_ceil(ROUND)).map(|_| {
+    let (proposal, likelihood) = (StudentT::new(model.encoder.latent), model.decoder.given(observed, DRAWS_PER_ROUND));
+    let noise = &mut Noise::new(keys.iter().map(|key| key.with("evidence")), DRAWS_PER_ROUND);
+    let rounds = (0..config.evidence_draws.div_ceil(DRAWS_PER_ROUND)).map(|_| {
         let drawn = proposal.at(proposal.draw(noise));
         let z = ellipsoids.place(drawn.position);
         let log_joint = likelihood.log_likelihood(z.clone()) + model.prior.evaluate(z).0;
-        (log_joint - drawn.log_density).reshape([keys.len(), ROUND])
+        (log_joint - drawn.log_density).reshape([keys.len(), DRAWS_PER_ROUND])
     });
     let mut found = estimates(Matrix::cat(rounds.collect(), 1), &ellipsoids);
 
@@ -89,7 +89,7 @@ pub fn evidence(
 }
 
 /// The cost of [`evidence`] for a row that is annealed, in evaluations of the decoder's gradient.
-pub fn most_gradients(config: &PosteriorSettings, latents: usize) -> usize {
+pub fn max_gradients(config: &PosteriorSettings, latents: usize) -> usize {
     let PosteriorSettings { chains, burn_in, kept_steps, evidence_draws, annealing_steps, .. } =
         config.for_evidence(latents);
     2 * chains * (burn_in + kept_steps) + evidence_draws / 2 + (chains + AIS_CHAINS) * annealing_steps

@@ -34,7 +34,7 @@ pub struct HealthSummary {
 
 impl HealthSummary {
     /// The fewest kept steps for which R-hat is informative. In fewer, even healthy chains have no time to mix.
-    pub const TELLING_STEPS: usize = 24;
+    pub const MIN_STEPS_FOR_R_HAT: usize = 24;
 
     /// Whether the chains disagree on so many rows that they should run for longer.
     pub fn is_unmixed(&self) -> bool {

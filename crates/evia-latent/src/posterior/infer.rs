@@ -44,7 +44,7 @@ pub(super) fn with_chains<T>(
     let likelihood = model.decoder.given(observed, chains);
     let gibbs = Gibbs::of(model, &likelihood, encoded.mean.clone(), config.target);
 
-    let scale = if sampler.ideal_acceptance().is_some() { encoded.sd() } else { encoded.mean.ones_like() };
+    let scale = if sampler.target_acceptance().is_some() { encoded.sd() } else { encoded.mean.ones_like() };
     let begin = if sampler.is_whitened() { Whitened::new } else { Whitened::shared };
     let (mut target, mut state) = begin(&gibbs, position, mean_copies(scale, chains));
     let mut sizes = StepSizes { logs: matrix(vec![config.sampler.step_size.ln() as f32; keys.len()], 1), chains };

@@ -8,7 +8,7 @@ mod infer;
 mod proposal;
 mod start;
 
-pub use evidence::{Evidence, ROUND, evidence, most_gradients};
+pub use evidence::{DRAWS_PER_ROUND, Evidence, evidence, max_gradients};
 pub use gibbs::{Gibbs, GibbsWeights, generate};
 pub use health::{Health, HealthSummary};
 pub use importance::Importance;

@@ -6,7 +6,7 @@ use super::{BayesianNetwork, Examples, RegressionSettings};
 use crate::method::Estimator;
 use crate::net::{Adam, AdamSettings};
 use crate::train::Batches;
-use crate::{Error, Key, Network, Result, Room, matrix, mean, pick};
+use crate::{Error, Key, Network, Result, WeightLimit, matrix, mean, pick};
 
 const CHECKED_ROWS: usize = 1024;
 /// The largest error of a sound network, in units of the mean's squared error. An untrained network stays under it.
@@ -28,7 +28,7 @@ pub struct Learner<'a> {
 impl<'a> Learner<'a> {
     /// A learner at step 0.
     pub fn new(examples: &'a Examples, config: &'a RegressionSettings) -> Result<Self> {
-        let network = BayesianNetwork::new(examples.inputs.len() / examples.targets.len(), config, Room::ANY)?;
+        let network = BayesianNetwork::new(examples.inputs.len() / examples.targets.len(), config, WeightLimit::ANY)?;
         Ok(Self {
             rows: (0..examples.targets.len()).collect(),
             batches: Batches::new(config.optimiser.batch_size, Key::new(config.seed).with("batches")),
@@ -47,7 +47,7 @@ impl<'a> Learner<'a> {
         let batch = Examples { inputs: pick(inputs, width, rows), targets: pick(targets, 1, rows) };
         let draws = (config.bound.draws_per_row(), Key::new(config.seed).with("step").at(index));
         let weigh = |log_weights: &[f64]| {
-            self.estimator.factors(&config.bound, &[0], log_weights).iter().map(|it| it.share).collect()
+            self.estimator.factors(&config.bound, &[0], log_weights).iter().map(|it| it.coefficient).collect()
         };
         let mut gradient = self.network.gradient(&batch, self.rows.len(), draws, weigh);
         gradient.iter_mut().for_each(|entry| *entry /= -(self.rows.len() as f32));
@@ -60,7 +60,7 @@ impl<'a> Learner<'a> {
         let parts = self.network.parameters.chunks_mut(count).zip(gradient.chunks(count));
         let mut updates = parts.zip(&mut self.adams).zip([usual, slow, usual]);
         let moved = updates.all(|(((values, gradient), adam), settings)| adam.step(values, gradient, settings));
-        Error::unless_moved(moved, "network", index)
+        Error::diverged_unless(moved, "network", index)
     }
 
     /// Fails if the network has diverged to finite numbers, which no gradient shows.

@@ -9,7 +9,7 @@ use rand_distr::StandardNormal;
 
 use super::RegressionSettings;
 use crate::net::{Activation, Engine, perceptron};
-use crate::{Generator, Key, Network, Result, Room, Visitor, matrix, mean};
+use crate::{Generator, Key, Network, Result, Visitor, WeightLimit, matrix, mean};
 
 /// A posterior that starts wide drowns the signal, and most units are switched off before they learn.
 const INITIAL_LOG_SD: f32 = -5.0;
@@ -56,10 +56,10 @@ struct Draw {
 
 impl BayesianNetwork {
     /// An untrained network for rows of this many inputs.
-    pub fn new(inputs: usize, config: &RegressionSettings, room: Room) -> Result<Self> {
+    pub fn new(inputs: usize, config: &RegressionSettings, limit: WeightLimit) -> Result<Self> {
         let layers = perceptron(inputs, &config.hidden, 1, Activation::LeakyRelu(0.0));
-        Room::ANY.require(&[&layers], 2 * config.bound.draws_per_row())?;
-        room.require(&[&layers], 2)?;
+        WeightLimit::ANY.require(&[&layers], 2 * config.bound.draws_per_row())?;
+        limit.require(&[&layers], 2)?;
         let plan = Network::random(layers, 0.3, Key::new(config.seed).with("weights"), Engine::Fused);
         let log_sds = vec![INITIAL_LOG_SD; plan.weight_count()];
         Ok(Self { parameters: [plan.weights(), &log_sds, &[-1.0]].concat(), plan })

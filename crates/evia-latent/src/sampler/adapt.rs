@@ -20,7 +20,7 @@ impl StepSizes {
 
     /// One Robbins-Monro step. A divergence means a step far too long, and counts for more.
     pub fn adapt(&mut self, sampler: &dyn Sampler, transition: &Transition, gain: f32) {
-        if let Some(ideal) = sampler.ideal_acceptance() {
+        if let Some(ideal) = sampler.target_acceptance() {
             let score = transition.acceptance.clone() - transition.diverged.clone();
             let excess = mean_copies(score, self.chains) - ideal;
             self.logs = (self.logs.clone() + excess * gain).clamp(-25.0, 10.0);

@@ -5,20 +5,20 @@ use burn::tensor::activation::{log_sigmoid, sigmoid};
 use super::{Hmc, LogDensity, Recipe, Sampler, SamplerKind, State, Transition, accept};
 use crate::{Matrix, Noise, matrix};
 
-pub(super) const SWEEP: Recipe = Recipe { build: |_, _| Box::new(Sweep), kind: SamplerKind::Binary };
+pub(super) const SWEEP: Recipe = Recipe { build: |_, _| Box::new(GibbsSweep), kind: SamplerKind::Binary };
 pub(super) const CONCRETE: Recipe = Recipe {
     build: |config, _| {
-        let flight = Hmc { leapfrog_steps: config.leapfrog_steps };
-        Box::new(Concrete { temperature: config.relaxation as f32, flight })
+        let integrator = Hmc { leapfrog_steps: config.leapfrog_steps };
+        Box::new(Concrete { temperature: config.relaxation as f32, integrator })
     },
     kind: SamplerKind::Binary,
 };
 
 /// Discrete Gibbs sampling: a step redraws each bit in turn, given the others.
 #[derive(Debug)]
-pub struct Sweep;
+pub struct GibbsSweep;
 
-impl Sampler for Sweep {
+impl Sampler for GibbsSweep {
     /// The acceptance is the mean probability of a flip.
     fn step(&self, mut state: State, target: &dyn LogDensity, _: Matrix, noise: &mut Noise) -> (State, Transition) {
         let bits = state.position.dims()[1];
@@ -43,7 +43,7 @@ pub struct Concrete {
     /// The relaxation's temperature.
     pub temperature: f32,
     /// The leapfrog integrator in the relaxed space.
-    pub flight: Hmc,
+    pub integrator: Hmc,
 }
 
 impl Sampler for Concrete {
@@ -57,12 +57,12 @@ impl Sampler for Concrete {
         let uniform = noise.uniform(state.position.dims()[1]);
         let magnitude = uniform.clone().log1p() - (-uniform).log1p();
         let start = relaxed.at(magnitude * (state.position.clone() * 2.0 - 1.0));
-        let (end, correction) = self.flight.leapfrog(start.clone(), &relaxed, step_size, noise);
+        let (end, correction) = self.integrator.leapfrog(start.clone(), &relaxed, step_size, noise);
         let proposal = target.at(end.position.greater_scalar(0.0).float());
         accept(state, proposal, correction + end.log_density - start.log_density, noise)
     }
 
-    fn ideal_acceptance(&self) -> Option<f32> {
+    fn target_acceptance(&self) -> Option<f32> {
         Some(0.4)
     }
 

@@ -42,7 +42,7 @@ impl Sampler for Hmc {
         accept(state, proposal, correction, noise)
     }
 
-    fn ideal_acceptance(&self) -> Option<f32> {
+    fn target_acceptance(&self) -> Option<f32> {
         Some(0.7)
     }
 }

@@ -19,7 +19,7 @@ impl Sampler for Mala {
         accept(state, proposal, (forward.square() - reverse.square()).sum_dim(1) * 0.5, noise)
     }
 
-    fn ideal_acceptance(&self) -> Option<f32> {
+    fn target_acceptance(&self) -> Option<f32> {
         Some(0.574)
     }
 }

@@ -11,7 +11,7 @@ mod stein;
 mod whiten;
 
 pub use adapt::StepSizes;
-pub use binary::{Concrete, Sweep};
+pub use binary::{Concrete, GibbsSweep};
 pub use diagnostics::{Mixing, MoveCounts};
 pub use hmc::Hmc;
 pub use langevin::Langevin;
@@ -150,12 +150,12 @@ pub trait Sampler: Sync {
     fn step(&self, state: State, target: &dyn LogDensity, step_size: Matrix, noise: &mut Noise) -> (State, Transition);
 
     /// The target acceptance rate to which step sizes are adapted, if they are.
-    fn ideal_acceptance(&self) -> Option<f32> {
+    fn target_acceptance(&self) -> Option<f32> {
         None
     }
 
     /// Whether each chain may be run in whitened variables of its own, which make the target isotropic.
     fn is_whitened(&self) -> bool {
-        self.ideal_acceptance().is_some()
+        self.target_acceptance().is_some()
     }
 }

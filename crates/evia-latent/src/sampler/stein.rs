@@ -59,7 +59,7 @@ impl Sampler for Stein {
         (state.replace(stiffness.lower_scalar(2.0), proposal), transition)
     }
 
-    fn ideal_acceptance(&self) -> Option<f32> {
+    fn target_acceptance(&self) -> Option<f32> {
         Some(0.6)
     }
 

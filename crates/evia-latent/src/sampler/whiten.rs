@@ -4,7 +4,7 @@
 //! full preconditioner at no cost in evaluations, long before they have crossed the target.
 
 use burn::tensor::Tensor;
-use evia_stats::balance;
+use evia_stats::fisher_factor;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -58,7 +58,7 @@ impl<'a> Whitened<'a> {
 
     /// One basis for all the chains of `state`, which whitens their gradients. Unlike the covariance of their
     /// positions, that does not grow with the distance between modes.
-    pub fn levelled(target: &'a dyn LogDensity, state: State) -> (Self, State) {
+    pub fn from_gradients(target: &'a dyn LogDensity, state: State) -> (Self, State) {
         let [chains, latents] = state.gradient.dims();
         let gradients = DMatrix::from_vec(latents, chains, doubles(state.gradient.clone()));
         let mut information = &gradients * gradients.transpose() / chains as f64;
@@ -105,7 +105,7 @@ impl<'a> Whitened<'a> {
             let basis = DMatrix::from_row_slice(latents, latents, basis);
             let whitened = basis.clone().try_inverse().map(|inverse| points * inverse);
             let factor = whitened.and_then(|points| {
-                let factor = balance(points.tr_mul(&points), gradients.tr_mul(&gradients))?;
+                let factor = fisher_factor(points.tr_mul(&points), gradients.tr_mul(&gradients))?;
                 if covering { Some(widening(points * factor.clone().try_inverse()?)? * factor) } else { Some(factor) }
             });
             let factor = factor.unwrap_or_else(|| DMatrix::identity(latents, latents));
@@ -137,7 +137,7 @@ impl<'a> Whitened<'a> {
         let each = factors.par_chunks_mut(latents * latents).zip(changes.par_chunks(latents * latents));
         each.for_each(|(slot, changes)| {
             let [moves, changes] = [&*slot, changes].map(|all| DMatrix::from_row_slice(latents, latents, all).cast());
-            let basis = balance(moves, changes).unwrap_or_else(|| DMatrix::identity(latents, latents));
+            let basis = fisher_factor(moves, changes).unwrap_or_else(|| DMatrix::identity(latents, latents));
             slot.copy_from_slice(basis.transpose().cast::<f32>().as_slice());
         });
         let factors = matrix(factors, latents).reshape([rows, latents, latents]);

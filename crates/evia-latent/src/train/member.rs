@@ -6,7 +6,9 @@ use super::{Batches, Config, Fit, Rows, noise, prior};
 use crate::density::PriorName;
 use crate::inpainter::{Inpainter, InpainterOptimiser};
 use crate::method::{Method, Metrics, Optimisers, Step};
-use crate::{Autoencoder, Key, Layout, Noise, Observed, Result, Room, Visitor, count_values, distributed, require};
+use crate::{
+    Autoencoder, Key, Layout, Noise, Observed, Result, Visitor, WeightLimit, count_values, distributed, require,
+};
 
 /// The networks, with what trains them.
 enum Learner {
@@ -15,14 +17,14 @@ enum Learner {
 }
 
 impl Learner {
-    fn new(config: &Config, layout: &Layout, rows: usize, key: Key, room: Room) -> Result<Self> {
+    fn new(config: &Config, layout: &Layout, rows: usize, key: Key, limit: WeightLimit) -> Result<Self> {
         let shared = config.for_step();
         if config.is_inpainter() {
-            let inpainter = Inpainter::new(shared, &config.inpainter, layout, key, room)?;
+            let inpainter = Inpainter::new(shared, &config.inpainter, layout, key, limit)?;
             let optimiser = InpainterOptimiser::new(&inpainter, shared);
             return Ok(Self::Inpainter(inpainter.into(), optimiser.into()));
         }
-        let model = shared.autoencoder(layout, key, room)?;
+        let model = shared.autoencoder(layout, key, limit)?;
         let method = (config.method.name.recipe().build)(shared, rows)?;
         let optimisers = Optimisers::new(&model, shared);
         Ok(Self::Autoencoder(model.into(), method, optimisers.into()))
@@ -54,13 +56,13 @@ impl<'a> Member<'a> {
         config: &Config,
         layout: &Layout,
         data: &'a dyn Rows,
-        room: Room,
+        limit: WeightLimit,
     ) -> Result<Self> {
         let batch_size = config.optimiser.batch_size.min(fold.training.len());
         let problem = "each rank needs two rows of a batch. Raise ⟨batch_size⟩, or use fewer ranks";
         require(distributed::size() <= 1 || batch_size >= 2 * distributed::size(), problem)?;
         let key = Key::new(config.seed).at(number);
-        let mut learner = Learner::new(config, layout, data.count(), key.with("weights"), room)?;
+        let mut learner = Learner::new(config, layout, data.count(), key.with("weights"), limit)?;
         let weights = count_values(|visitor| learner.visit_weights(visitor));
         let average = vec![0.0; config.optimiser.averaging_weight(0).map_or(0, |_| weights)];
         let batches = Batches::new(config.optimiser.batch_size, key.with("batches"));
@@ -78,7 +80,7 @@ impl<'a> Member<'a> {
         let slots = distributed::part(rows.len());
         let mut observed = self.observed(&rows[slots.clone()]);
         if config.thinning > 0.0 {
-            observed = observed.thinned(config.thinning as f32, &mut Noise::part(key.with("thinning"), slots));
+            observed = observed.randomly_masked(config.thinning as f32, &mut Noise::part(key.with("thinning"), slots));
         }
         (rows, observed, key)
     }

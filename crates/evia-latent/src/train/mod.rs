@@ -22,7 +22,7 @@ use self::validate::Guard;
 use crate::density::LikelihoodName;
 use crate::inpainter::Inpainter;
 use crate::method::{Metrics, Step};
-use crate::{Autoencoder, Layout, Result, Room, Visitor, distributed, visit_numbered};
+use crate::{Autoencoder, Layout, Result, Visitor, WeightLimit, distributed, visit_numbered};
 
 /// The steps that each of several ensemble members takes in one go, while its weights are in cache.
 const BURST: usize = 10;
@@ -67,8 +67,8 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     /// A trainer at step 0, with a member for each of those in the `split`.
-    pub fn new(config: Config, layout: &Layout, data: &'a dyn Rows, split: Split, room: Room) -> Result<Self> {
-        let member = |(number, fold)| Member::new(number, fold, &config, layout, data, room);
+    pub fn new(config: Config, layout: &Layout, data: &'a dyn Rows, split: Split, limit: WeightLimit) -> Result<Self> {
+        let member = |(number, fold)| Member::new(number, fold, &config, layout, data, limit);
         let members = split.folds().into_iter().enumerate().map(member).collect::<Result<_>>()?;
         let mut trainer = Self { members, config, split, progress: Progress::default() };
         trainer.progress.guard = Guard::new(trainer.probe());
@@ -85,7 +85,7 @@ impl<'a> Trainer<'a> {
     /// A trainer whose split is drawn at random, as the settings say.
     pub fn with_random_split(config: Config, layout: &Layout, data: &'a dyn Rows) -> Result<Self> {
         let split = config.split.random(data.count(), config.seed);
-        Self::new(config, layout, data, split, Room::ANY)
+        Self::new(config, layout, data, split, WeightLimit::ANY)
     }
 
     /// The models so far. The run of an inpainter has none.
@@ -120,7 +120,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// The most steps that [`Self::advance`] takes.
-    pub fn burst(&self) -> usize {
+    pub fn steps_per_advance(&self) -> usize {
         if self.members.len() > 1 { BURST } else { 1 }
     }
 
@@ -137,8 +137,8 @@ impl<'a> Trainer<'a> {
     pub fn advance(&mut self) -> Result<bool> {
         let (start, config) = (self.progress.step, &self.config);
         let validation = validations().find(|&due| due > start).unwrap_or(usize::MAX).min(config.optimiser.steps);
-        let [checkpoint, watch, pause] =
-            [config.checkpoint_every, Guard::EVERY, self.burst()].map(|every| (start + 1).next_multiple_of(every));
+        let [checkpoint, watch, pause] = [config.checkpoint_every, Guard::EVERY, self.steps_per_advance()]
+            .map(|every| (start + 1).next_multiple_of(every));
         let phase = if self.is_warming() { config.warmup_steps() } else { usize::MAX };
         let step = validation.min(checkpoint).min(watch).min(pause).min(phase);
         self.learn(step - start)?;

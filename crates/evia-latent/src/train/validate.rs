@@ -67,9 +67,10 @@ impl Fit {
         for rows in rows.chunks(64) {
             let whole = member.observed(rows);
             let keys = Vec::from_iter(rows.iter().map(|&row| member.key.with("validation").at(row)));
-            let holed = inpainter.holed(&whole, &mut Noise::new(keys.iter().copied(), 1));
-            let hidden = whole.known() - holed.known();
-            let errors = (inpainter.complete(config.for_step(), &holed, &keys, 1) - whole.values()) * hidden.clone();
+            let with_random_masks = inpainter.with_random_masks(&whole, &mut Noise::new(keys.iter().copied(), 1));
+            let hidden = whole.known() - with_random_masks.known();
+            let errors =
+                (inpainter.complete(config.for_step(), &with_random_masks, &keys, 1) - whole.values()) * hidden.clone();
             let terms = [errors.clone().abs() * 2.0, errors.square(), hidden];
             sums.iter_mut().zip(terms).for_each(|(sums, terms)| sums.extend(values(terms.sum_dim(1))));
         }

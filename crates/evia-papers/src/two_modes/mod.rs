@@ -51,7 +51,7 @@ fn figures(variant: Variant, outcome: &Outcome) -> [f64; 5] {
 /// The settings of Algorithm 1, and those of a baseline's divergence.
 type Settings = (InverseSettings, MethodSettings);
 
-fn settle(ctx: &Context, settings: &str) -> Result<Settings> {
+fn resolve(ctx: &Context, settings: &str) -> Result<Settings> {
     let overrides = ctx.overrides(&format!("{SHARED} {settings}"))?;
     Ok((overrides.apply(&InverseSettings::new(2))?, overrides.apply(&MethodSettings::default())?))
 }
@@ -79,12 +79,12 @@ fn score(
 
 fn compare(ctx: &mut Context, variant: Variant, name: &str) -> Result<()> {
     let evia =
-        ctx.part(&format!("{name}-evia"), |ctx| score(variant, settle(ctx, EVIA)?, &[], |it| variant.evia(it, None)))?;
+        ctx.part(&format!("{name}-evia"), |ctx| score(variant, resolve(ctx, EVIA)?, &[], |it| variant.evia(it, None)))?;
     let mut scores = Vec::from_iter(evia.map(|it| ("evia".to_owned(), it)));
     for (is_random, suffix) in [(false, ""), (true, "+noise")] {
         for (method, settings, weights) in BASELINES {
             let found = ctx.part(&format!("{name}-{method}{suffix}"), |ctx| {
-                let config = settle(ctx, &format!("method={method} {settings}"))?;
+                let config = resolve(ctx, &format!("method={method} {settings}"))?;
                 score(variant, config, &weights, |it| variant.baseline(it, is_random))
             })?;
             scores.extend(found.map(|it| (format!("{method}{suffix}"), it)));
@@ -140,7 +140,7 @@ fn critic_alone(ctx: &mut Context, uses_chains: bool) -> Result<Alone> {
     } else {
         "method=wae-gan critic_steps=3 divergence_weight=1 lipschitz=1 penalty_weight=10".into()
     };
-    let (config, method) = settle(ctx, &format!("{own} cost_weight=0"))?;
+    let (config, method) = resolve(ctx, &format!("{own} cost_weight=0"))?;
     let variant = Variant::Bimodal;
     let one = |offset: u64| {
         let config = &(config.with(|it| it.seed += offset), method.clone());

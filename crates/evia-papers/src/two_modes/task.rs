@@ -129,7 +129,7 @@ impl Variant {
                 let loss = critic.loss(prior().draw(noise), latents.clone(), config.critic.gradient_penalty(), noise);
                 is_finite &= critic_optimiser.step(&mut critic.network, &loss.gradient, settings);
             }
-            evia::Error::unless_moved(is_finite, "encoder or critic", step)?;
+            evia::Error::diverged_unless(is_finite, "encoder or critic", step)?;
             self.record(&mut pooled, (step, config), 1, &|x| sample(&encoder, x));
         }
         Ok(Outcome { pooled, conditional: sample(&encoder, matrix(vec![Self::EXAMPLE; DRAWS], 1)), critic })

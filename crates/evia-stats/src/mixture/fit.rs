@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::regularise::{Moments, Regularisation, Responsibilities};
 use super::split::split_components;
 use super::{Mixture, normalise};
-use crate::{Covariance, Gaussian, balance, mean_and_error, weighted_moments};
+use crate::{Covariance, Gaussian, fisher_factor, mean_and_error, weighted_moments};
 
 /// The rounds of splits without a gain that end the search.
 const PATIENCE: usize = 3;
@@ -56,7 +56,7 @@ impl FittedMixture {
             let (old_root, whitening) = (&gaussian.covariance.root().0, &gaussian.covariance.whitening);
             let (_, covariance) = weighted_moments(&gaussian.whiten(points), weights);
             let (mean_gradient, information) = weighted_moments(&(gradients * old_root), weights);
-            let root = old_root * balance(covariance, information)?.transpose();
+            let root = old_root * fisher_factor(covariance, information)?.transpose();
             let mean = &gaussian.mean + &root * root.tr_mul(&whitening.tr_mul(&mean_gradient));
             Some((*weight, Gaussian { mean, covariance: Covariance::of(&root * root.transpose())? }))
         };

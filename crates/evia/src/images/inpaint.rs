@@ -1,7 +1,7 @@
 //! Inpainting: holes in images are filled from the posterior given the other pixels.
 
 use evia_data::{Array, Values};
-use evia_latent::inpainter::AT_ONCE;
+use evia_latent::inpainter::CHUNK_SIZE;
 use evia_latent::posterior::{Health, HealthSummary};
 use evia_latent::{Config, Matrix, Observed, Rows, require, values};
 use serde::Serialize;
@@ -65,7 +65,7 @@ fn complete<T: DeserializeOwned + Serialize>(
             })
         }
         Model::Inpainter(_, inpainter) => {
-            let size = (AT_ONCE * rayon::current_num_threads()).div_ceil(chains);
+            let size = (CHUNK_SIZE * rayon::current_num_threads()).div_ceil(chains);
             for (index, chunk) in rows.chunks(size).enumerate() {
                 watcher.progress((index * size) as f64 / rows.len() as f64, "painting");
                 let observed = data.batch(0, chunk);

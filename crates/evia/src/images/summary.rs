@@ -47,7 +47,7 @@ fn reconstruct(fitted: &Fitted, data: &ImageRows, line: &[usize], pairs: &mut Ar
         return Ok(());
     };
     let keys = Vec::from_iter(line.iter().map(|&row| Key::new(seed).at(row)));
-    let masked = inpainter.holed(&whole, &mut Noise::new(keys.iter().copied(), 1));
+    let masked = inpainter.with_random_masks(&whole, &mut Noise::new(keys.iter().copied(), 1));
     pixels.decode(&values(masked.values()), pairs);
     pixels.decode(&values(inpainter.complete(fitted.config.for_step(), &masked, &keys, 1)), pairs);
     Ok(())

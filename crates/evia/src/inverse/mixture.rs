@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use evia_latent::inverse::onnx::MOST_LATENTS;
+use evia_latent::inverse::onnx::MAX_LATENTS;
 use serde::Deserialize;
 
 use crate::inverse::{Mixture, Part};
@@ -60,8 +60,8 @@ pub(super) fn read(path: &Path) -> Result<Mixture> {
 }
 
 fn assemble(components: Vec<Component>, path: &Path) -> Result<Mixture> {
-    if components.iter().any(|it| it.mean.list(1).len() > MOST_LATENTS) {
-        return Err(Error::file(path, format!("a mean is past the limit of {MOST_LATENTS} latents. Use fewer")));
+    if components.iter().any(|it| it.mean.list(1).len() > MAX_LATENTS) {
+        return Err(Error::file(path, format!("a mean is past the limit of {MAX_LATENTS} latents. Use fewer")));
     }
     if components.iter().map(|it| it.mean.list(1).len().pow(2)).sum::<usize>() > MAX_COVARIANCE_ENTRIES {
         return Err(Error::file(path, "its covariances are past the limit of 2^26 entries. Use fewer components"));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use evia_data::table::Plain;
 use evia_data::{Array, Reading, extension, read_numbers};
-use evia_latent::inverse::onnx::{self, MOST_ENTRIES, MOST_LATENTS};
+use evia_latent::inverse::onnx::{self, MAX_ENTRIES, MAX_LATENTS};
 
 use super::mixture;
 use crate::inverse::{Affine, LatentPrior, Operator};
@@ -80,8 +80,8 @@ impl ProblemReader {
         let array;
         (array, self.latents) = self.numbers(given)?;
         let problem = match array.shape[..] {
-            [cells, latents] if latents > MOST_LATENTS || cells * latents > MOST_ENTRIES => {
-                format!("it is past the limits of {MOST_LATENTS} columns and 2^24 entries. Use fewer")
+            [cells, latents] if latents > MAX_LATENTS || cells * latents > MAX_ENTRIES => {
+                format!("it is past the limits of {MAX_LATENTS} columns and 2^24 entries. Use fewer")
             }
             [_, latents] => match array.find(|value| !value.is_finite()) {
                 None => return Ok(Box::new(Affine::matrix(&doubles(&array), latents))),

@@ -69,7 +69,7 @@ impl Problem<'_> {
         check_size(&shape, "Ask for fewer draws, or solve fewer observations at once")?;
         overrides.require_among(InverseSettings::KEYS, |key| format!("an inverse problem has no `{key}`. It has"))?;
         let mut defaults = InverseSettings::new(latents);
-        defaults.prior_components = defaults.prior_components.min(Solver::most_components(self.operator));
+        defaults.prior_components = defaults.prior_components.min(Solver::max_components(self.operator));
         if matches!(self.prior, LatentPrior::Binary(_)) {
             defaults.sampler.name = SamplerName::Gibbs;
         }
@@ -99,7 +99,7 @@ impl Problem<'_> {
             Some((number, Ok(answer))) => {
                 values.extend(answer.draws);
                 unexplained.extend(answer.is_unexplained.then_some(number));
-                doubtful.extend((answer.doubt > MAX_EVIDENCE_GAP).then_some(number));
+                doubtful.extend((answer.discrepancy > MAX_EVIDENCE_GAP).then_some(number));
                 is_exact &= answer.is_exact;
             }
             Some((number, Err(error))) => _ = failure.set(format!("observation {number}: {error}")),

@@ -41,7 +41,7 @@ impl Design {
         let fields = table.columns.iter().map(|column| Field::of(column, false)).collect();
         let mut fields = Fields { fields, named: table.named, na: reading.na.clone() };
         let targets = &table.columns[target].values;
-        let usable = |&row: &usize| !targets[row].is_nan() && !fields.fields[target].is_wild(targets[row]);
+        let usable = |&row: &usize| !targets[row].is_nan() && !fields.fields[target].is_outlier(targets[row]);
         let rows: Vec<usize> = (0..table.rows()).filter(usable).collect();
         if rows.len() < MIN_ROWS || !matches!(fields.fields[target].domain, Domain::Scaled(_)) {
             return refuse(format!("the target `{name}` must vary, over at least {MIN_ROWS} rows. Add more rows"));
@@ -49,7 +49,7 @@ impl Design {
         for (field, column) in fields.fields.iter_mut().zip(&table.columns) {
             if let Domain::Scaled(scalers) = &mut field.domain {
                 let known: Vec<f64> = rows.iter().map(|&row| column.values[row]).filter(|it| !it.is_nan()).collect();
-                scalers.push(Scaler::straight(if known.is_empty() { field.bounds.to_vec() } else { known }));
+                scalers.push(Scaler::linear(if known.is_empty() { field.bounds.to_vec() } else { known }));
             }
         }
         let data = TableRows::new(&fields, table)?;
@@ -74,10 +74,10 @@ impl Design {
     }
 
     /// Whether the design is consistent, as one from a damaged file may not be.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let has_scaler = |field: &Field| matches!(&field.domain, Domain::Scaled(scalers) if scalers.len() == 1);
         self.fields.fields.get(self.target).is_some_and(has_scaler)
-            && self.fields.are_sound(1)
+            && self.fields.are_valid(1)
             && self.flagged.len() == self.fields.width()
             && (1..=MAX_INPUTS).contains(&self.width())
     }

@@ -49,11 +49,11 @@ impl Regressor {
 
     pub(crate) fn decode(stored: &Stored) -> Result<Self> {
         let Header { config, design } = stored.header(Self::KIND)?;
-        if !design.is_sound() {
+        if !design.is_valid() {
             return Err(stored.damaged("its columns do not agree"));
         }
         let (config, width) = (stored.settings(config)?, design.width());
-        let network = BayesianNetwork::new(width, &config, stored.room()).map_err(|error| stored.damaged(error))?;
+        let network = BayesianNetwork::new(width, &config, stored.limit()).map_err(|error| stored.damaged(error))?;
         let mut regressor = Self { inputs: Gaussian::isotropic(vec![0.0; width], 1.0), config, design, network };
         stored.fill(|visitor| regressor.visit(visitor)).map(|()| regressor)
     }
@@ -68,7 +68,7 @@ impl Regressor {
     /// Writes the model and its settings in place of whatever run the folder held.
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         format::write(&folder.file(RunFile::Model), self.to_bytes())?;
-        folder.clear_but(RunFile::Model)?;
+        folder.clear_except(RunFile::Model)?;
         folder.write_text(RunFile::Config, &self.settings().to_string())
     }
 

@@ -1,7 +1,7 @@
 //! How data was read, in words.
 
 use evia_data::Data;
-use evia_data::table::{Column, Kind, Table, some_of};
+use evia_data::table::{Column, Kind, Table, list_first_few};
 
 /// The most columns that are listed one by one.
 const LISTED: usize = 60;
@@ -24,7 +24,7 @@ fn columns(table: &Table) -> Vec<String> {
     let name = |column: &Column| column.name.replace(char::is_control, " ");
     let width = table.columns.iter().take(LISTED).map(|it| name(it).chars().count()).max().unwrap_or(0).min(40);
     for column in table.columns.iter().take(LISTED) {
-        let detail = if column.kind.is_modelled() { some_of(&column.labels) } else { "carried through".into() };
+        let detail = if column.kind.is_modelled() { list_first_few(&column.labels) } else { "carried through".into() };
         let line = format!("  {:width$}  {:10} {:7} gaps  {detail}", name(column), column.kind, column.gap_count());
         lines.push(line.trim_end().to_owned());
     }

@@ -1,6 +1,6 @@
 //! The report's diagnostics: what a run's metrics mean, in plain words, and what to change.
 
-use evia_data::table::some_of;
+use evia_data::table::list_first_few;
 use evia_latent::Config;
 use evia_latent::posterior::HealthSummary;
 use evia_latent::train::History;
@@ -30,10 +30,10 @@ fn fail(seen: String, remedy: impl Into<String>) -> Finding {
 pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: usize) -> Vec<Finding> {
     let HealthSummary { acceptance, divergences, effective_size, r_hat, unmixed_share } = *health;
     let burn_in = (4 * config.posterior.burn_in).max(40);
-    let watched = config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS);
+    let watched = config.posterior.kept_steps.max(HealthSummary::MIN_STEPS_FOR_R_HAT);
     let (accepted, adapt) = (percent(acceptance.into()), format!("⟨set burn_in={burn_in}⟩"));
     let sampler = &config.posterior.sampler;
-    let mut findings = vec![match sampler.build(1).ideal_acceptance() {
+    let mut findings = vec![match sampler.build(1).target_acceptance() {
         None => fail(
             "This sampler accepts every move, so its draws only approximate the posterior.".into(),
             format!("For exact draws, add ⟨set sampler=mala⟩ ⟨set step_size=0.2⟩ {adapt}."),
@@ -115,7 +115,7 @@ fn prior_mismatch(spreads: &[[f32; 2]]) -> Option<Finding> {
 fn self_check(checks: &[ColumnCheck]) -> impl Iterator<Item = Finding> {
     let ordered = ColumnCheck::interpolation_advice(checks).map(|[seen, remedy]| fail(seen, remedy));
     let narrow = checks.iter().filter(|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt());
-    let names = some_of(narrow.map(|check| &check.column));
+    let names = list_first_few(narrow.map(|check| &check.column));
     let seen = format!("The 90% intervals for {names} hold under 80% of the hidden cells.");
     let remedy =
         "Draws for those columns are too sure. Check their kinds with ⟨info⟩, and train on more rows if you can.";

@@ -15,8 +15,8 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
     let config = &fitted.config;
     let columns = summary.table.iter().flat_map(|table| &table.columns);
     let checks = summary.self_check.iter().map(|check| {
-        let [error, baseline] = [check.error, check.baseline].map(|error| check.spell(error));
-        let interpolation = check.interpolation.map(|error| check.spell(error)).unwrap_or_default();
+        let [error, baseline] = [check.error, check.baseline].map(|error| check.format_error(error));
+        let interpolation = check.interpolation.map(|error| check.format_error(error)).unwrap_or_default();
         [check.column.clone(), error, baseline, percent(check.coverage), interpolation, check.hidden.to_string()]
     });
     let latents = summary.latents.iter().flat_map(|view| latent_space(view, config.model.network.latent));

@@ -26,11 +26,15 @@ struct Header {
 
 /// The networks that a header describes, ready to be filled from the file's arrays.
 fn untrained(config: &Config, schema: Schema, fitted_priors: &[usize], stored: &Stored) -> Result<Model> {
-    let (layout, shared, key, room) = (&layout(&schema, config)?, config.for_step(), Key::new(0), stored.room());
+    let (layout, shared, key, limit) = (&layout(&schema, config)?, config.for_step(), Key::new(0), stored.limit());
     if config.is_inpainter() {
-        return Ok(Model::new(schema, Vec::new(), Some(Inpainter::new(shared, &config.inpainter, layout, key, room)?)));
+        return Ok(Model::new(
+            schema,
+            Vec::new(),
+            Some(Inpainter::new(shared, &config.inpainter, layout, key, limit)?),
+        ));
     }
-    let mut members = vec![shared.autoencoder(layout, key, room)?; config.split.refits];
+    let mut members = vec![shared.autoencoder(layout, key, limit)?; config.split.refits];
     for (_, member) in members.iter_mut().enumerate().filter(|(number, _)| fitted_priors.contains(number)) {
         member.prior = Prior::Gaussian(Gaussian::isotropic(vec![0.0; member.encoder.latent], 1.0));
     }

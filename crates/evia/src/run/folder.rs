@@ -110,7 +110,7 @@ impl RunFolder {
     }
 
     /// Removes an earlier run's files and no others, except `kept`, which the new run has replaced already.
-    pub fn clear_but(&self, kept: RunFile) -> Result<()> {
+    pub fn clear_except(&self, kept: RunFile) -> Result<()> {
         // While the request is there, resuming starts afresh, so no files of two runs are ever taken for one.
         let files = RunFile::RESULTS.into_iter().chain([RunFile::Request]);
         files.filter(|&file| file != kept).try_for_each(|file| self.remove(file))

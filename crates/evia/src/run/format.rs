@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use evia_data::write_file;
 use evia_latent::settings::Settings;
-use evia_latent::{Room, Visitor};
+use evia_latent::{Visitor, WeightLimit};
 use evia_stats::Split;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
@@ -125,8 +125,8 @@ impl Stored {
         damaged(&self.path, cause)
     }
 
-    pub fn room(&self) -> Room {
-        Room(self.bytes.len() / size_of::<f32>())
+    pub fn limit(&self) -> WeightLimit {
+        WeightLimit(self.bytes.len() / size_of::<f32>())
     }
 
     /// The header, if the file is of this `kind`.
@@ -150,7 +150,7 @@ impl Stored {
         let Some(mut split) = split else { return Ok(None) };
         let weights = SafeTensors::deserialize(&self.bytes).and_then(|arrays| arrays.tensor(SPLIT));
         split.weights = weights.map_err(|error| self.damaged(error))?.data().to_vec();
-        if split.is_sound(members) { Ok(Some(split)) } else { Err(self.damaged("its split does not fit its ensemble")) }
+        if split.is_valid(members) { Ok(Some(split)) } else { Err(self.damaged("its split does not fit its ensemble")) }
     }
 
     /// Overwrites every array that `walk` visits with the stored array of that name.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use evia_data::table::{Kind, as_plain_text, some_of};
+use evia_data::table::{Kind, as_plain_text, list_first_few};
 use evia_data::{replace, write_file};
 use evia_latent::posterior::HealthSummary;
 use serde::{Deserialize, Serialize};
@@ -136,7 +136,7 @@ impl ColumnCheck {
     /// A finding and its remedy, if interpolating along the rows clearly beats the model on some columns.
     pub fn interpolation_advice(checks: &[Self]) -> Option<[String; 2]> {
         let is_ordered = |it: &&Self| it.hidden >= 20 && it.interpolation.is_some_and(|error| error < 0.8 * it.error);
-        let names = some_of(checks.iter().filter(is_ordered).map(|check| &check.column));
+        let names = list_first_few(checks.iter().filter(is_ordered).map(|check| &check.column));
         let seen =
             format!("Interpolating along the rows fills {names} better than the model, which takes rows as unordered.");
         let remedy =
@@ -145,7 +145,7 @@ impl ColumnCheck {
     }
 
     /// Formats one of the column's errors, to three significant figures or as a percentage.
-    pub fn spell(&self, error: f64) -> String {
+    pub fn format_error(&self, error: f64) -> String {
         match error {
             _ if !self.kind.is_quantity() => format!("{:.1}%", 100.0 * error),
             0.001..100_000.0 => format!("{error:.*}", (2.0 - error.log10().floor()).max(0.0) as usize),

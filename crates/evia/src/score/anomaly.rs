@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use evia_latent::bound::log_mean_exp;
 use evia_latent::posterior::Importance;
 use evia_latent::{Autoencoder, Key, Matrix, Noise, Observed, doubles, matrix, values};
-use evia_stats::{AnomalyScore, FARTHEST, Split, average};
+use evia_stats::{AnomalyScore, MAX_Z_SCORE, Split, average};
 use serde::{Deserialize, Serialize};
 
 use super::Scorer;
@@ -32,7 +32,7 @@ pub fn scores(scorer: &Scorer, rows: &[usize], evidences: &[Vec<f64>], watcher: 
     in_shared_chunks(&examples, 8, watcher, "allowing for gaps", work, |chunk| nulls.extend(chunk));
 
     let kdes: Vec<&KernelDensity> = references.iter().flat_map(|it| &it.kde).map(|(kde, _)| kde).collect();
-    let (holders, mut all) = (Split::holders(references.len()), Vec::new());
+    let (out_of_fold_members, mut all) = (Split::out_of_fold_members(references.len()), Vec::new());
     let work = |chunk: &[usize]| {
         let cells =
             Vec::from_iter(chunk.iter().filter(|_| !kdes.is_empty()).flat_map(|&at| scorer.data.values(rows[at])));
@@ -41,7 +41,7 @@ pub fn scores(scorer: &Scorer, rows: &[usize], evidences: &[Vec<f64>], watcher: 
             let members = scorer.members_for(rows[at]);
             let smoothed: Vec<f64> = members.filter_map(|member| Some(smoothed.get(member)?[offset])).collect();
             let views = [&evidences[at], if smoothed.is_empty() { &evidences[at] } else { &smoothed }];
-            nulls[patterns[at]].standardise(views.map(|parts| as_if_held_out(parts, holders)))
+            nulls[patterns[at]].standardise(views.map(|parts| as_if_held_out(parts, out_of_fold_members)))
         };
         chunk.iter().enumerate().map(score).collect::<Vec<_>>()
     };
@@ -85,7 +85,7 @@ impl<'a> Reference<'a> {
         let Effort { reference_rows: count, reference_draws: draws, .. } = data.effort(0);
         let noise = &mut Noise::new([key], count.div_ceil(ensemble.members.len()));
         let z = model.prior.draw(noise);
-        let cells = model.decoder.draw(z.clone(), noise).clamp(-FARTHEST, FARTHEST);
+        let cells = model.decoder.draw(z.clone(), noise).clamp(-MAX_Z_SCORE, MAX_Z_SCORE);
         let width = cells.dims()[1];
         let terms = values(cells.clone()).into_iter().zip((0..width).cycle());
         let terms = terms.map(|(value, cell)| data.log_jacobian(ensemble.config, member, cell, value) as f32);

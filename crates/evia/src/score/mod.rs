@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use evia_data::Data;
-use evia_latent::posterior::{Evidence, ROUND, most_gradients};
+use evia_latent::posterior::{DRAWS_PER_ROUND, Evidence, max_gradients};
 use evia_latent::{Config, Key, Noise};
 use evia_stats::{AnomalyScore, Calibration, Split, ascending};
 pub use scorer::{RowEvidence, Scorer, WorstCell, require_evidence};
@@ -20,7 +20,7 @@ const MAX_CALIBRATION_ROWS: usize = 2000;
 /// The most missingness patterns among the calibration rows.
 const MAX_PATTERNS: usize = 300;
 
-pub const OWN_ROWS: &str = "this is the training data, so each row is judged only by refits that never saw it";
+pub const OUT_OF_FOLD_NOTE: &str = "this is the training data, so each row is judged only by refits that never saw it";
 
 /// The anomaly scores of one row.
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct RowScore {
     /// The smallest false discovery rate at which the row would be flagged (Benjamini and Hochberg).
     pub q_value: f64,
     /// The row's most surprising cell.
-    pub culprit: Option<WorstCell>,
+    pub worst_cell: Option<WorstCell>,
 }
 
 impl RowScore {
@@ -65,7 +65,7 @@ pub struct Scores {
     /// The score of each row.
     pub rows: Vec<RowScore>,
     /// The smallest p-value that any row could get, if the model has a calibration.
-    pub least_p: Option<f64>,
+    pub min_p_value: Option<f64>,
 }
 
 /// Scores every row. Training data is scored out-of-fold, whether the caller says it `is_own` or the model knows it.
@@ -80,13 +80,13 @@ pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mu
         return Err(Error::Data(problem.into()));
     }
     if is_known {
-        watcher.note(OWN_ROWS);
+        watcher.note(OUT_OF_FOLD_NOTE);
     }
     let raw = RawScores::new(&scorer, watcher)?;
     let own = is_own.then(|| Calibration::new(&raw.anomaly_scores));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());
     let scores = raw.calibrated(dataset, |_| calibration.map(|it| (it, is_own)));
-    match scores.least_p {
+    match scores.min_p_value {
         Some(least) => watcher.note(&format!("the smallest possible p-value is {least:.2e}")),
         None => watcher.warn(
             "there are no p-values, since the model has no calibration. Finish its run with ⟨resume⟩, or \
@@ -109,7 +109,7 @@ struct RawScores {
 
 impl RawScores {
     fn new(scorer: &Scorer, watcher: &mut dyn Watcher) -> Result<Self> {
-        if scorer.held_out.as_ref().is_some_and(|holders| holders.contains(&0)) {
+        if scorer.held_out.as_ref().is_some_and(|out_of_fold_members| out_of_fold_members.contains(&0)) {
             return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
         }
         let all = Vec::from_iter(0..scorer.data.count());
@@ -125,11 +125,16 @@ impl RawScores {
     fn calibrated<'a>(self, data: &dyn Dataset, lookup: impl Fn(usize) -> Option<(&'a Calibration, bool)>) -> Scores {
         let p_value = |(row, score)| lookup(row).map_or(f64::NAN, |(it, is_among)| it.p_value(score, is_among));
         let p_values: Vec<f64> = self.anomaly_scores.into_iter().enumerate().map(p_value).collect();
-        let rows = self.rows.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, worst), q))| {
-            RowScore { evidence, observed: data.known_cells(row), p_value: p_values[row], q_value: q, culprit: worst }
-        });
-        let least = (0..p_values.len()).filter_map(&lookup).map(|(it, is_among)| it.least_p_value(is_among));
-        Scores { rows: rows.collect(), least_p: least.reduce(f64::min) }
+        let rows =
+            self.rows.into_iter().zip(q_values(&p_values)).enumerate().map(|(row, ((evidence, worst), q))| RowScore {
+                evidence,
+                observed: data.known_cells(row),
+                p_value: p_values[row],
+                q_value: q,
+                worst_cell: worst,
+            });
+        let least = (0..p_values.len()).filter_map(&lookup).map(|(it, is_among)| it.min_p_value(is_among));
+        Scores { rows: rows.collect(), min_p_value: least.reduce(f64::min) }
     }
 }
 
@@ -184,8 +189,8 @@ pub fn calibrate(fitted: &Fitted, data: &dyn Dataset, limit: usize, watcher: &mu
 }
 
 /// An upper bound on the seconds to score a row of the training data, from timing the decoder's gradient.
-pub fn seconds_for_a_row(Ensemble { members, config }: Ensemble, data: &dyn Dataset) -> f64 {
-    let (model, copies) = (&members[0], ROUND * rayon::current_num_threads());
+pub fn seconds_per_row(Ensemble { members, config }: Ensemble, data: &dyn Dataset) -> f64 {
+    let (model, copies) = (&members[0], DRAWS_PER_ROUND * rayon::current_num_threads());
     let likelihood = model.decoder.given(&data.batch(0, &[0]), copies);
     let z = model.prior.draw(&mut Noise::new([Key::new(0)], copies));
     let time = |_| {
@@ -193,6 +198,6 @@ pub fn seconds_for_a_row(Ensemble { members, config }: Ensemble, data: &dyn Data
         likelihood.evaluate(z.clone());
         start.elapsed().as_secs_f64() / copies as f64
     };
-    let gradients = Split::holders(members.len()) * most_gradients(&config.posterior, model.encoder.latent);
+    let gradients = Split::out_of_fold_members(members.len()) * max_gradients(&config.posterior, model.encoder.latent);
     (0..3).map(time).fold(f64::MAX, f64::min) * gradients as f64
 }

@@ -2,7 +2,7 @@
 
 use evia_data::Entry;
 use evia_latent::density::Support;
-use evia_latent::posterior::{Evidence, ROUND, evidence};
+use evia_latent::posterior::{DRAWS_PER_ROUND, Evidence, evidence};
 use evia_latent::{Config, Key, Matrix, values};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,8 @@ impl<'a> Scorer<'a> {
     ) -> Vec<T> {
         let (mut all, work) = (Vec::new(), |rows: &[usize]| reduce(rows, self.estimate_chunk(rows)));
         let latent = self.ensemble.config.model.network.latent;
-        let max_size = chunk_rows((ROUND * self.data.width() + latent * latent) / self.data.effort(0).chunk_factor + 1);
+        let max_size =
+            chunk_rows((DRAWS_PER_ROUND * self.data.width() + latent * latent) / self.data.effort(0).chunk_factor + 1);
         // Even a few rows make work for several threads. Rounding depends on the size, so the threads must not set it.
         let size = max_size.min(rows.len().div_ceil(8).max(1));
         in_shared_chunks(rows, size, watcher, "estimating evidence", work, |found| all.extend(found));
@@ -85,7 +86,7 @@ impl<'a> Scorer<'a> {
             let known = values(observed.known().sum_dim(1));
             for (index, estimate) in estimates.into_iter().enumerate() {
                 // With no cell observed, every weight would be 1 under the prior as proposal.
-                let estimate = if known[index] > 0.0 { estimate } else { Evidence::of(&[0.0; ROUND]) };
+                let estimate = if known[index] > 0.0 { estimate } else { Evidence::of(&[0.0; DRAWS_PER_ROUND]) };
                 let centre = centres.clone().narrow(0, index, 1);
                 found[positions[index]].push((member, estimate.shifted(log_jacobians[index]), centre));
             }

@@ -38,8 +38,8 @@ impl TrainingRows {
         let mut scorer = Scorer::new(fitted, dataset, false, seed)?;
         let held_out = fitted.split(self.rows.len()).held_out();
         let mut by_hash: HashMap<u64, (Vec<u64>, usize)> = HashMap::new();
-        for (hashes, holders) in self.rows.iter().zip(held_out) {
-            hashes.chunk_by(u64::eq).for_each(|same| by_hash.entry(same[0]).or_default().0.push(holders));
+        for (hashes, out_of_fold_members) in self.rows.iter().zip(held_out) {
+            hashes.chunk_by(u64::eq).for_each(|same| by_hash.entry(same[0]).or_default().0.push(out_of_fold_members));
         }
         // Duplicate rows were held out by different members, so they take those sets of members in turn.
         let next_holders = |hashes: [u64; 2]| {
@@ -49,7 +49,8 @@ impl TrainingRows {
             Some(all[(*met - 1) % all.len()])
         };
         let known: Vec<Option<u64>> = hashes(dataset).map(next_holders).collect();
-        scorer.held_out = Some(known.iter().map(|holders| holders.unwrap_or(u64::MAX)).collect());
+        scorer.held_out =
+            Some(known.iter().map(|out_of_fold_members| out_of_fold_members.unwrap_or(u64::MAX)).collect());
         let usual = fitted.calibration.as_ref().unwrap_or(&self.calibration);
         let lookup = |row: usize| Some(if known[row].is_some() { (&self.calibration, true) } else { (usual, false) });
         Ok(RawScores::new(&scorer, watcher)?.calibrated(dataset, lookup))

@@ -2,7 +2,7 @@
 
 use evia_data::table::Field;
 use evia_latent::{Key, Observed, Rows};
-use evia_stats::{Split, average, tally};
+use evia_stats::{Split, average, value_counts};
 use serde::{Deserialize, Serialize};
 
 use super::TableRows;
@@ -80,7 +80,7 @@ fn covers(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
         return 20 * count(&|draw| draw <= truth).min(count(&|draw| draw >= truth)) > draws.len();
     }
     let own = count(&|draw| draw == truth);
-    let likelier: usize = tally(draws.iter().copied()).iter().map(|it| it.1).filter(|&count| count > own).sum();
+    let likelier: usize = value_counts(draws.iter().copied()).iter().map(|it| it.1).filter(|&count| count > own).sum();
     10 * likelier < 9 * draws.len()
 }
 
@@ -98,7 +98,7 @@ fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck
     let values = known.iter().map(|&row| value(row));
     let baseline = match field.kind.is_quantity() {
         true => average(values),
-        false => tally(values).into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
+        false => value_counts(values).into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
     };
     let along_rows = |it: &Outcome| interpolate(&known, value, it.row, it.donor).unwrap_or(baseline);
     ColumnCheck {

@@ -102,7 +102,7 @@ fn even_bins(field: &Field, both: [&[f64]; 2]) -> (f64, f64, usize) {
 fn explained(data: &TableRows, rows: &[usize], predictive: &CellPredictive, cell: usize) -> Option<f64> {
     let field = data.field(cell);
     let pairs = rows.iter().enumerate().map(|(at, &row)| [data.value(row, cell), predictive.fill(at, cell, field)]);
-    let pairs: Vec<[f64; 2]> = pairs.filter(|[real, _]| !real.is_nan() && !field.is_wild(*real)).collect();
+    let pairs: Vec<[f64; 2]> = pairs.filter(|[real, _]| !real.is_nan() && !field.is_outlier(*real)).collect();
     let mean = |of: &dyn Fn(&[f64; 2]) -> f64| average(pairs.iter().map(of));
     // Squared errors would let a few rows in a long tail speak for the whole column.
     let fraction = match median(pairs.iter().map(|[real, _]| *real).collect()) {

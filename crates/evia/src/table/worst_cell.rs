@@ -73,7 +73,8 @@ fn worst_cells(scorer: &Scorer, data: &TableRows, member: usize, rows: &[(usize,
     };
     let candidates = Vec::from_iter(cells.chunks(width).zip(outputs.chunks(columns.outputs())).map(shortlist));
 
-    let novelties = |&row: &usize| (0..width).map(move |cell| data.field(cell).novelty(data.value(row, cell)) as f32);
+    let novelties =
+        |&row: &usize| (0..width).map(move |cell| data.field(cell).unseen_level_penalty(data.value(row, cell)) as f32);
     let mut scores: Vec<f32> = numbers.iter().flat_map(novelties).collect();
     for turn in 0..width.min(MAX_CANDIDATES) {
         let observed = hide(cells.clone(), candidates.iter().map(|own| own[turn]));

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use evia_latent::{Room, Trainer};
+use evia_latent::{Trainer, WeightLimit};
 
 use super::{Plan, Purpose};
 use crate::table::impute;
@@ -25,7 +25,7 @@ pub(super) fn steps_until(
     let trial = left().mul_f64(0.025).min(Duration::from_secs(5));
     // The weights hardly move, so the trial cannot diverge.
     let slow = config.with(|it| (it.optimiser.learning_rate, it.optimiser.steps) = (1e-9, 1_000_000_000));
-    let mut trainer = Trainer::new(slow, &profile.layout, &**data, split.clone(), Room::ANY)?;
+    let mut trainer = Trainer::new(slow, &profile.layout, &**data, split.clone(), WeightLimit::ANY)?;
     let mut per_step = 0.0;
     for (warmup, fraction) in [(1.0, config.method.warmup), (0.0, 1.0 - config.method.warmup)] {
         trainer.config.method.warmup = warmup;
@@ -46,7 +46,7 @@ pub(super) fn steps_until(
     let calibrates = is_kept && score::require_evidence(config, &**data).is_ok();
     let rows = scored + if calibrates { calibrated as f64 } else { 0.0 };
     let ensemble = fitted.ensemble().ok().filter(|_| rows > 0.0);
-    let scoring = ensemble.map_or(0.0, |ensemble| rows * score::seconds_for_a_row(ensemble, &**data));
+    let scoring = ensemble.map_or(0.0, |ensemble| rows * score::seconds_per_row(ensemble, &**data));
     let filling = match (data, purpose) {
         (Prepared::Table(rows), Purpose::Fill(draws)) => impute::seconds(fitted, rows.table, draws)?,
         _ => 0.0,

@@ -10,14 +10,14 @@ use evia_latent::density::Support;
 use evia_stats::{average, mean_and_error};
 use serde::Serialize;
 
-use crate::score::{OWN_ROWS, RowEvidence, Scorer};
+use crate::score::{OUT_OF_FOLD_NOTE, RowEvidence, Scorer};
 use crate::{Error, Fitted, Prepared, Result, Watcher};
 
 /// The family-wise error rate: the probability of calling any of several equal models worse than the best.
 const SIGNIFICANCE: f64 = 0.02;
 
 /// A model to compare, with the data as read for it.
-pub struct Entrant {
+pub struct Candidate {
     /// The model's name in the output.
     pub name: String,
     /// The model.
@@ -92,7 +92,7 @@ struct Measured {
 }
 
 /// Ranks two or more models. Rows that trained a model are scored out-of-fold, by the members that never saw them.
-pub fn compare(candidates: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> Result<Comparison> {
+pub fn compare(candidates: &[Candidate], seed: u64, watcher: &mut dyn Watcher) -> Result<Comparison> {
     let [first, _, ..] = candidates else {
         return Err(Error::Setting("there is nothing to compare. Give two models or more".into()));
     };
@@ -127,7 +127,7 @@ pub fn compare(candidates: &[Entrant], seed: u64, watcher: &mut dyn Watcher) -> 
         return Err(Error::Data(problem.into()));
     }
     if scorers[0].held_out.is_some() {
-        watcher.note(OWN_ROWS);
+        watcher.note(OUT_OF_FOLD_NOTE);
     }
     let measured: Vec<Measured> = scorers.iter().map(|scorer| measure(scorer, &rows, watcher)).collect();
     Ok(rank(candidates, &measured))
@@ -173,13 +173,13 @@ fn measure(scorer: &Scorer, rows: &[usize], watcher: &mut dyn Watcher) -> Measur
     Measured { evidences: all.iter().map(|it| it.evidence.log_evidence).collect(), variance: fit * fit + bias * bias }
 }
 
-fn rank(candidates: &[Entrant], measured: &[Measured]) -> Comparison {
+fn rank(candidates: &[Candidate], measured: &[Measured]) -> Comparison {
     let phi = Saturating::suited_to(&measured.iter().flat_map(|it| it.evidences.clone()).collect::<Vec<_>>());
     let mean = |it: &Measured, of: &dyn Fn(f64) -> f64| average(it.evidences.iter().copied().map(of));
     let mut order: Vec<_> = candidates.iter().zip(measured).collect();
     order.sort_by(|(_, a), (_, b)| mean(b, &identity).total_cmp(&mean(a, &identity)));
     let (best, rows, rivals) = (order[0].1, order[0].1.evidences.len(), order.len() - 1);
-    let ranked = |(position, (candidate, own)): (usize, &(&Entrant, &Measured))| {
+    let ranked = |(position, (candidate, own)): (usize, &(&Candidate, &Measured))| {
         let paired = |of: &dyn Fn(f64) -> f64| {
             let gaps = own.evidences.iter().zip(&best.evidences).map(|(&a, &b)| of(a) - of(b));
             let [mean, stderr] = mean_and_error(&Vec::from_iter(gaps));

@@ -10,7 +10,7 @@ mod session;
 mod summary;
 mod train;
 
-pub use compare::{Comparison, Difference, Entrant, RankedModel, compare};
+pub use compare::{Candidate, Comparison, Difference, RankedModel, compare};
 pub use encode::encode;
 pub use plan::{Plan, needs_model, read};
 pub use run::Run;

@@ -43,13 +43,13 @@ impl Plan {
                     _ => LikelihoodName::Gaussian,
                 };
                 let profile = Profile { rows, layout: Layout::Image(pixels.shape()), likelihood };
-                Self { config: overrides.settle_for(&profile)?, schema: Schema::Images(pixels), profile, split }
+                Self { config: overrides.resolve_for(&profile)?, schema: Schema::Images(pixels), profile, split }
             }
             (Data::Table(table), rows) => {
                 let mut fields = Fields::of(table, reading)?;
                 let profile =
                     Profile { rows, layout: Layout::Table(slots(&fields)), likelihood: LikelihoodName::Columns };
-                let config = overrides.settle_for(&profile)?;
+                let config = overrides.resolve_for(&profile)?;
                 let split = config.split.random(rows, config.seed);
                 fields.fit_scalers(table, &split.folds());
                 Self { schema: Schema::Table(fields), profile, config, split }

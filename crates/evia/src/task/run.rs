@@ -41,7 +41,7 @@ impl Run {
     /// Writes the run in place of whatever run the folder held.
     pub fn save(&self, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<()> {
         self.fitted.save(&folder.file(RunFile::Model))?;
-        folder.clear_but(RunFile::Model)?;
+        folder.clear_except(RunFile::Model)?;
         folder.write_text(RunFile::Config, &self.fitted.config.to_toml())?;
         folder.write_metrics(&self.history)?;
         self.summary.iter().try_for_each(|summary| summary.save(folder))?;

@@ -72,7 +72,7 @@ fn sample(
     rows: &[usize],
     watcher: &mut dyn Watcher,
 ) -> (Vec<Matrix>, Option<HealthSummary>) {
-    let kept_steps = ensemble.config.posterior.kept_steps.max(HealthSummary::TELLING_STEPS);
+    let kept_steps = ensemble.config.posterior.kept_steps.max(HealthSummary::MIN_STEPS_FOR_R_HAT);
     let (config, cells) = (&ensemble.config.with(|config| config.posterior.kept_steps = kept_steps), data.width());
     // A row's chains cost about as much as training on twenty rows, so this keeps them to a fiftieth of the run.
     let affordable = (step * config.optimiser.batch_size / 1000).max(25_000 / cells);

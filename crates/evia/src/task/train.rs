@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use evia_data::{Data, Reading, Schema};
 use evia_latent::config::Overrides;
-use evia_latent::{Config, Room, Trainer, require};
+use evia_latent::{Config, Trainer, WeightLimit, require};
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
@@ -104,7 +104,8 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         let stored: TrainRequest =
             toml::from_str(&text).map_err(|_| Error::file(&pending, "it is damaged. Start the run again"))?;
         let is_timed_alike = request.minutes.is_none() || request.minutes == stored.minutes;
-        request.require_unchanged(is_timed_alike && request.overrides.are_among(&stored.overrides), &stored.reading)?;
+        request
+            .require_unchanged(is_timed_alike && request.overrides.is_subset_of(&stored.overrides), &stored.reading)?;
         let request = &TrainRequest { data: if has_data { request.data.clone() } else { stored.data }, ..stored };
         return read_and_fit(request, &folder, watcher);
     }
@@ -138,7 +139,7 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         return Err(stored.damaged("it is past its last step, or its split is for other rows"));
     }
     let dataset = Prepared::new(&schema, &data)?;
-    let mut trainer = Trainer::new(config, &layout, &*dataset, split, stored.room()).map_err(|error| match error {
+    let mut trainer = Trainer::new(config, &layout, &*dataset, split, stored.limit()).map_err(|error| match error {
         Error::Data(_) => stored.damaged(error),
         _ => error,
     })?;
@@ -195,16 +196,16 @@ fn fit(
         let steps = budget::steps_until(deadline, &plan, &dataset, purpose, is_kept)?;
         // Other defaults follow the steps, just as if they had been given.
         overrides.insert("steps", steps as i64)?;
-        config = overrides.settle_for(&plan.profile)?;
+        config = overrides.resolve_for(&plan.profile)?;
     }
-    let mut trainer = Trainer::new(config, &plan.profile.layout, &*dataset, plan.split, Room::ANY)?;
+    let mut trainer = Trainer::new(config, &plan.profile.layout, &*dataset, plan.split, WeightLimit::ANY)?;
     watcher.note(&describe(&trainer, schema));
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
     let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
     if let Some((folder, source)) = folder.zip(source.as_ref()) {
         // An earlier run goes only once the disk has taken the new one.
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, schema, source)?;
-        folder.clear_but(RunFile::Checkpoint)?;
+        folder.clear_except(RunFile::Checkpoint)?;
     }
     Session { source, folder, schema, data: &dataset }.finish(trainer, watcher)
 }

@@ -64,8 +64,8 @@ fn toy_gradients(z: &[f64], factors: &[Factor]) -> [[f64; 2]; 2] {
     let sum = |term: &dyn Fn(f64, Factor) -> f64| z.iter().zip(factors).map(|(&z, &it)| term(z, it)).sum::<f64>();
     let (joint, whole) = (|z: f64| 1.0 - 2.0 * z, |z: f64| 1.0 - 2.0 * z + z / 0.8);
     [
-        [sum(&|z, it| it.share * joint(z)), sum(&|z, it| it.share * (joint(z) * z + 1.0))],
-        [sum(&|z, it| it.share * it.path * whole(z)), sum(&|z, it| it.share * it.path * whole(z) * z)],
+        [sum(&|z, it| it.coefficient * joint(z)), sum(&|z, it| it.coefficient * (joint(z) * z + 1.0))],
+        [sum(&|z, it| it.coefficient * it.path * whole(z)), sum(&|z, it| it.coefficient * it.path * whole(z) * z)],
     ]
 }
 
@@ -75,7 +75,8 @@ fn gradients_on_the_gaussian_toy() {
     for (temperature, expected) in [(1e9, [1.0, -0.6]), (10.0, [0.849057, -0.445354]), (2.0, [0.384615, -0.112426])] {
         let mut average = MovingAverage::single(1, 2e-3);
         let averaged = w.iter().flat_map(|&it| average.observe(0, &[it], Phi::Log, temperature));
-        let averaged: Vec<_> = averaged.map(|it| Factor { share: it.share / w.len() as f64, ..it }).collect();
+        let averaged: Vec<_> =
+            averaged.map(|it| Factor { coefficient: it.coefficient / w.len() as f64, ..it }).collect();
         for factors in [Objective::Glbo(Phi::Log, temperature).factors(&w, 1), averaged] {
             let found = toy_gradients(&z, &factors);
             (0..4).for_each(|at| assert_near(found[at / 2][at % 2], expected[at % 2], 0.01));
@@ -199,7 +200,7 @@ proptest! {
         for (objective, bound) in cases {
             for (at, factor) in objective.factors(&w, 3).into_iter().enumerate() {
                 let moved = |by: f64| (0..6).map(|it| w[it] + if it == at { by } else { 0.0 }).collect::<Vec<_>>();
-                assert_near(factor.share, (bound(&moved(1e-6)) - bound(&moved(-1e-6))) / 2e-6, 1e-6);
+                assert_near(factor.coefficient, (bound(&moved(1e-6)) - bound(&moved(-1e-6))) / 2e-6, 1e-6);
             }
         }
     }

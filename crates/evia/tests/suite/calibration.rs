@@ -65,8 +65,10 @@ fn the_default_chains_give_uniform_ranks() {
     ];
     for (layout, likelihood) in forms {
         let defaults = Config::suited_to(&Profile { rows: 3000, layout: layout.clone(), likelihood });
-        let config =
-            Overrides::default().settle(defaults).unwrap().with(|it| (it.optimiser.steps, it.split.refits) = (1000, 1));
+        let config = Overrides::default()
+            .resolve(defaults)
+            .unwrap()
+            .with(|it| (it.optimiser.steps, it.split.refits) = (1000, 1));
         let model = &trained(config.clone(), &layout, &data).models()[0];
         let truth = tilted(model, &config);
         let [ahead, behind, centre] = [1.0, -1.0, 0.0].map(|by| model.decoder.mean(truth.clone() * by));

@@ -6,7 +6,7 @@ use evia::random::Key;
 use evia::tensor::{Matrix, matrix, mean, values};
 use evia_latent::density::Observed;
 use evia_latent::inpainter::{Inpainter, Masks, draw_masks};
-use evia_latent::net::Room;
+use evia_latent::net::WeightLimit;
 
 use crate::support::*;
 
@@ -87,7 +87,8 @@ fn the_cifar_preset_has_the_published_networks_and_takes_steps() {
         (config.warmup_steps(), config.optimiser.averaging_weight(5000).map(|it| (it * 1e5).round())),
         (1000, Some(100.0))
     );
-    let mut inpainter = Inpainter::new(config.for_step(), &config.inpainter, &layout, Key::new(0), Room::ANY).unwrap();
+    let mut inpainter =
+        Inpainter::new(config.for_step(), &config.inpainter, &layout, Key::new(0), WeightLimit::ANY).unwrap();
     let generator = kernels(|it| inpainter.visit(it), "generator");
     assert_eq!(generator[..4], [[3, 3, 3 + 1 + 8 + 32, 64], [4, 4, 64, 128], [4, 4, 128, 256], [3, 3, 256, 256]]);
     let critic = kernels(|it| inpainter.visit(it), "critic");

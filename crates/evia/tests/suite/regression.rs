@@ -4,7 +4,7 @@ use evia::bound::{Objective, iwae};
 use evia::config::Overrides;
 use evia::random::Key;
 use evia::tensor::{Matrix, matrix, values};
-use evia_latent::net::Room;
+use evia_latent::net::WeightLimit;
 use evia_latent::regression::{BayesianNetwork, Examples, Learner, Predictive, RegressionSettings};
 
 use crate::support::*;
@@ -45,11 +45,11 @@ fn the_gradient_is_that_of_the_bound() {
     let batch = Examples { inputs: values(normal(0, 37, 2)), targets: values(normal(1, 37, 1)) };
     let start = values(normal(2, 1, 27) * 0.2 + matrix([vec![0.3; 13], vec![-3.0; 13], vec![0.5]].concat(), 27));
     let evaluate = |mut point: &[f32]| {
-        let (mut network, mut bound) = (BayesianNetwork::new(2, &settings("hidden=3"), Room::ANY).unwrap(), 0.0);
+        let (mut network, mut bound) = (BayesianNetwork::new(2, &settings("hidden=3"), WeightLimit::ANY).unwrap(), 0.0);
         network.visit(&mut |_, _, values| values.copy_from_slice(point.split_off(..values.len()).unwrap()));
         let gradient = network.gradient(&batch, 50, (4, Key::new(0)), |log_weights| {
             bound = iwae(log_weights, 4) as f32;
-            Objective::Renyi(1.0).factors(log_weights, 4).iter().map(|it| it.share).collect()
+            Objective::Renyi(1.0).factors(log_weights, 4).iter().map(|it| it.coefficient).collect()
         });
         (bound, gradient)
     };

@@ -1,7 +1,7 @@
 //! Samplers, adaptation and diagnostics on densities with known answers.
 
 use evia::sampler::{
-    Concrete, Hmc, Langevin, LogDensity, Mala, Mixing, MoveCounts, Sampler, Stein, StepSizes, Sweep, Whitened,
+    Concrete, GibbsSweep, Hmc, Langevin, LogDensity, Mala, Mixing, MoveCounts, Sampler, Stein, StepSizes, Whitened,
 };
 use evia::tensor::{Matrix, matrix, mean, repeat_rows, values};
 
@@ -111,7 +111,7 @@ fn tilted(z: Matrix) -> (Matrix, Matrix) {
 }
 
 /// Where chains that share one adapting step size end.
-fn settle(sampler: &dyn Sampler, target: &dyn LogDensity, start: Matrix, steps: usize) -> Matrix {
+fn run_chain(sampler: &dyn Sampler, target: &dyn LogDensity, start: Matrix, steps: usize) -> Matrix {
     let chains = start.dims()[0];
     let (mut sizes, noise) = (StepSizes { logs: matrix(vec![-2.0], 1), chains }, &mut noise(1, chains));
     let step = |state, _| {
@@ -124,13 +124,13 @@ fn settle(sampler: &dyn Sampler, target: &dyn LogDensity, start: Matrix, steps: 
 
 #[test]
 fn hmc_draws_a_correlated_gaussian_in_few_moves() {
-    let end = settle(&Hmc { leapfrog_steps: 5 }, &tilted, normal(0, 40_000, 2), 20);
+    let end = run_chain(&Hmc { leapfrog_steps: 5 }, &tilted, normal(0, 40_000, 2), 20);
     assert_close(&moments(end), &[1.0, -2.0, 1.0, 0.6, 0.5], 0.008);
 }
 
 #[test]
 fn stein_particles_spread_over_a_gaussian_without_noise_and_keep_to_their_row() {
-    let end = settle(&Stein { particles: 300 }, &tilted, normal(0, 300, 2), 400);
+    let end = run_chain(&Stein { particles: 300 }, &tilted, normal(0, 300, 2), 400);
     assert_close(&moments(end), &[1.0, -2.0, 1.0, 0.6, 0.5], 0.03);
 
     let step =
@@ -151,9 +151,9 @@ fn both_binary_samplers_match_enumeration() {
     let corners = matrix((0..64).map(|at| ((at / 4) >> (at % 4) & 1) as f32).collect(), 4);
     let weights = target.at(corners).log_density.exp();
     let exact = values(weights.clone() / weights.sum_dim(0));
-    let concrete = Concrete { temperature: 0.5, flight: Hmc { leapfrog_steps: 4 } };
-    for sampler in [&Sweep as &dyn Sampler, &concrete] {
-        let end = settle(sampler, &target, matrix(vec![0.0; 4 * 20_000], 4), 40);
+    let concrete = Concrete { temperature: 0.5, integrator: Hmc { leapfrog_steps: 4 } };
+    for sampler in [&GibbsSweep as &dyn Sampler, &concrete] {
+        let end = run_chain(sampler, &target, matrix(vec![0.0; 4 * 20_000], 4), 40);
         let mut shares = [0.0; 16];
         values(end.matmul(matrix(vec![1.0, 2.0, 4.0, 8.0], 1)))
             .into_iter()

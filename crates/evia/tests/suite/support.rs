@@ -3,7 +3,7 @@ use evia::random::{Key, Noise};
 use evia::tensor::{Matrix, matrix, values};
 use evia_latent::autoencoder::Autoencoder;
 use evia_latent::density::Observed;
-use evia_latent::net::Room;
+use evia_latent::net::WeightLimit;
 use evia_latent::train::{Rows, Trainer};
 
 pub fn noise(seed: u64, rows: usize) -> Noise {
@@ -62,7 +62,7 @@ pub fn config(layout: &Layout, preset: Option<&str>, settings: &str) -> Config {
     preset.into_iter().for_each(|name| overrides.add_preset(name).unwrap());
     settings.split_whitespace().for_each(|setting| overrides.assign(setting).unwrap());
     let profile = Profile { rows: 1000, layout: layout.clone(), likelihood: LikelihoodName::Gaussian };
-    overrides.settle(Config::suited_to(&profile)).unwrap()
+    overrides.resolve(Config::suited_to(&profile)).unwrap()
 }
 
 #[track_caller]
@@ -108,5 +108,5 @@ pub fn trained<'a>(config: Config, layout: &Layout, data: &'a InMemory) -> Train
 }
 
 pub fn autoencoder(config: &Config, layout: &Layout, key: Key) -> evia::Result<Autoencoder> {
-    config.for_step().autoencoder(layout, key, Room::ANY)
+    config.for_step().autoencoder(layout, key, WeightLimit::ANY)
 }

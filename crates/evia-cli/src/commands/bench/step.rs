@@ -29,16 +29,16 @@ pub fn run(
     let plan = Plan::new(&data, reading, &overrides)?;
     let (rows, layout, steps) = (plan.rows(&data)?, &plan.profile.layout, plan.config.optimiser.steps);
     let mut trainer = Trainer::with_random_split(plan.config.with(|it| it.method.warmup = 0.0), layout, &*rows)?;
-    let (mut times, mut read_backs) = (Vec::new(), 0);
+    let (mut times, mut synchronisations) = (Vec::new(), 0);
     let mut time = |trainer: &mut Trainer, steps: usize| {
-        let (start, before) = (Instant::now(), device::read_backs());
+        let (start, before) = (Instant::now(), device::synchronisations());
         trainer.learn(steps)?;
         times.push(1e3 * start.elapsed().as_secs_f32() / steps as f32);
-        read_backs = (device::read_backs() - before) / steps;
+        synchronisations = (device::synchronisations() - before) / steps;
         Ok(())
     };
     while trainer.progress.step + 1 < steps {
-        let burst = trainer.burst().min(steps - 1 - trainer.progress.step);
+        let burst = trainer.steps_per_advance().min(steps - 1 - trainer.progress.step);
         time(&mut trainer, burst)?;
     }
     dump.iter().try_for_each(|dump| dump_inputs(dump, &mut trainer, layout))?;
@@ -46,7 +46,7 @@ pub fn run(
     dump.iter().try_for_each(|dump| dump.state("after", |visitor| trainer.visit(visitor)))?;
     // Drop the first timing, which includes allocating memory from the system.
     let step = rounded(median(times.split_off(usize::from(times.len() > 1))));
-    console.result(json!({"step": step, "read_backs": read_backs}), &format!("{step:.3} ms for a step\n"));
+    console.result(json!({"step": step, "read_backs": synchronisations}), &format!("{step:.3} ms for a step\n"));
     Ok(())
 }
 

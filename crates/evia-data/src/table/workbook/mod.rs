@@ -14,7 +14,7 @@ pub(super) use write::{write_stacked, write_whole};
 
 use super::grid::Grid;
 use super::number::MarkHints;
-use super::words::some_of;
+use super::words::list_first_few;
 use super::{Value, check_width};
 use crate::Problem;
 
@@ -94,7 +94,7 @@ impl Workbook {
         let mut book = Xlsx::new(Cursor::new(&bytes[..])).map_err(unreadable)?;
         let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let sheets = Vec::from_iter(sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)));
-        let listed = some_of(sheets.iter().map(|(name, _)| name));
+        let listed = list_first_few(sheets.iter().map(|(name, _)| name));
         let mut chosen: Option<(String, Vec<Entry>)> = None;
         for (name, visible) in &sheets {
             if wanted.map_or(*visible, |wanted| wanted.to_lowercase() == name.to_lowercase()) {

@@ -25,9 +25,9 @@ use crate::{Error, Result, len_of};
 /// The most weights and values for one example in a network.
 const MAX_VALUES: usize = 200_000_000;
 /// The most latents that an operator may take.
-pub const MOST_LATENTS: usize = 1024;
+pub const MAX_LATENTS: usize = 1024;
 /// The most entries in an operator's matrix.
-pub const MOST_ENTRIES: usize = 1 << 24;
+pub const MAX_ENTRIES: usize = 1 << 24;
 
 const LAYERS: &[&str] = &["BatchNormalization", "Conv", "ConvTranspose", "Gemm", "MatMul"];
 const ON_CONSTANTS: &[&str] = &["Concat", "Constant", "Gather", "Mod", "Shape", "Slice", "Transpose"];
@@ -89,8 +89,8 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
     let shape: Vec<usize> = shape.into_iter().map(|axis| axis as usize).collect();
     let latents = count(&shape)?;
     ensure(latents > 0 && !shape.is_empty(), "its input has no fixed size. Export it with only the batch left free")?;
-    let problem = format!("it takes {latents} latents, and the limit is {MOST_LATENTS}. Use fewer");
-    ensure(latents <= MOST_LATENTS, &problem)?;
+    let problem = format!("it takes {latents} latents, and the limit is {MAX_LATENTS}. Use fewer");
+    ensure(latents <= MAX_LATENTS, &problem)?;
 
     let readers = readers(&graph);
     let mut program = Program::default();
@@ -117,7 +117,7 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
         return Err("its output does not depend on its input. Export it again".into());
     };
     let shape = [output.order.len(), latents];
-    let is_matrix = !program.is_nonlinear && shape[0] * latents <= MOST_ENTRIES;
+    let is_matrix = !program.is_nonlinear && shape[0] * latents <= MAX_ENTRIES;
     let function = Function { shape, function: program.finish(output) };
     Ok(if is_matrix { Box::new(Affine::of(&function)) } else { Box::new(function) })
 }
