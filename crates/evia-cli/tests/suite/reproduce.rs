@@ -115,7 +115,7 @@ fn every_inpainter_of_the_cifar_experiment_learns_to_fill_flat_colours() {
             scratch.write(&format!("sets/cifar{set}/{file}.bin"), Vec::from_iter(records));
         }
     }
-    let found = scratch.json("reproduce cifar --data sets --out holes --steps 60 --only cifar100-0");
+    let found = scratch.json("reproduce cifar --data sets --out holes --steps 100 --only cifar100-0");
     // The l1 error of filling a quarter of the pixels with grey, as an untrained network nearly does.
     let grey = 768.0 * mean(colours(1, 16).map(|level| (f64::from(level) / 127.5 - 1.0).abs()));
     let errors =

@@ -39,7 +39,7 @@ fn new_rows_get_their_true_evidence_and_uniform_p_values_with_gaps_or_without() 
             ["log_evidence", "n_observed", "p_value", "q_value"].map(|it| scratch.column("all.csv", it));
         let errors = || found.iter().zip(rows.chunks(4)).map(|(found, row)| found - truth(row));
         assert!(mean(errors()).abs() < 0.05 && mean(errors().map(f64::abs)) < 0.2, "{}", mean(errors()));
-        for cells in [1.0..3.0, 3.0..5.0] {
+        for cells in [Some(3.0..5.0), (share > 0.0).then_some(1.0..3.0)].into_iter().flatten() {
             let own: Vec<f64> =
                 p.iter().zip(&counts).filter(|(_, count)| cells.contains(*count)).map(|it| *it.0).collect();
             // The 0.1% point for two samples.

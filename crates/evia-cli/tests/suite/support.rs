@@ -45,7 +45,7 @@ impl Scratch {
         scratch
     }
 
-    /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `with_random_masks.npy`, and a `table.csv` with gaps.
+    /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `holed.npy`, and a `table.csv` with gaps.
     pub fn with_toys() -> Self {
         let scratch = Self::new();
         let pixel = |z: &[f64], at: usize| {
@@ -53,9 +53,8 @@ impl Scratch {
         };
         let images = normals(0, 60, 66).into_iter().flat_map(|z| (0..64).map(move |at| pixel(&z, at).clamp(0.0, 1.0)));
         let images: Vec<f64> = images.collect();
-        let with_random_masks =
-            images.iter().enumerate().map(|(at, &value)| if at % 7 == 0 { f64::NAN } else { value });
-        scratch.save("holed.npy", &[60, 8, 8], with_random_masks.collect::<Vec<_>>());
+        let holed = images.iter().enumerate().map(|(at, &value)| if at % 7 == 0 { f64::NAN } else { value });
+        scratch.save("holed.npy", &[60, 8, 8], holed.collect::<Vec<_>>());
         scratch.save("images.npy", &[60, 8, 8], images);
         let line = |row: &[f64]| {
             format!(

@@ -109,7 +109,7 @@ struct RawScores {
 
 impl RawScores {
     fn new(scorer: &Scorer, watcher: &mut dyn Watcher) -> Result<Self> {
-        if scorer.held_out.as_ref().is_some_and(|out_of_fold_members| out_of_fold_members.contains(&0)) {
+        if scorer.held_out.as_ref().is_some_and(|members| members.contains(&0)) {
             return Err(Error::Data("some rows trained every refit, so none can judge them. Give more rows".into()));
         }
         let all = Vec::from_iter(0..scorer.data.count());

@@ -49,8 +49,7 @@ impl TrainingRows {
             Some(all[(*met - 1) % all.len()])
         };
         let known: Vec<Option<u64>> = hashes(dataset).map(next_holders).collect();
-        scorer.held_out =
-            Some(known.iter().map(|out_of_fold_members| out_of_fold_members.unwrap_or(u64::MAX)).collect());
+        scorer.held_out = Some(known.iter().map(|members| members.unwrap_or(u64::MAX)).collect());
         let usual = fitted.calibration.as_ref().unwrap_or(&self.calibration);
         let lookup = |row: usize| Some(if known[row].is_some() { (&self.calibration, true) } else { (usual, false) });
         Ok(RawScores::new(&scorer, watcher)?.calibrated(dataset, lookup))
