@@ -36,8 +36,9 @@ fn methods_that_couple_a_batch_s_rows_stay_near_one_process() {
     let scratch = Scratch::with_toys();
     // The error of a model that has learned only the mean brightness.
     let variance = mean(scratch.load("images.npy").1.iter().map(|it| (it - 0.5).powi(2)));
+    let enough = "--set channels=8 --set hidden=32 --set learning_rate=0.01 --set patience=0 --steps 600";
     for coupling in ["--method wae-mmd", "--method sinkhorn", "--method vae --set batch_norm=true"] {
-        let job = format!("train images.npy {TOY} {coupling} --steps 300 --set validation=0.3 --force --out");
+        let job = format!("train images.npy {TOY} {coupling} {enough} --set validation=0.3 --force --out");
         let losses = [format!("{job} one"), on(2, &format!("{job} team"))];
         let [one, team] = losses.map(|line| scratch.json(&line)["metrics"]["validation_mse"].as_f64().unwrap());
         assert!(team < 2.0 * one && team < variance / 2.0, "{coupling}: {one} and {team}, against {variance}");
