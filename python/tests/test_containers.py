@@ -144,7 +144,7 @@ def test_what_is_set_aside_or_left_unfilled_is_named_at_the_user_s_line(plants):
     table = plants.assign(plant_id=plants.index + 500, empty=np.nan, width=plants.width.mask(plants.index < 9, -999))
     with pytest.warns(evia.DataWarning) as caught:
         filled = evia.Imputer(steps=20).fit_transform(table)
-    for words in ("`plant_id` is taken for", '300 in "empty"', 'not filled: 9 in "width"', "--na is na=[VALUE]"):
+    for words in ("`plant_id` is taken for", '300 in "empty"', 'not filled: 9 in "width"', "Add `na=[-999]`"):
         assert any(words in str(warning.message) for warning in caught), words
     assert {warning.filename for warning in caught} == {__file__}
     assert filled.width.equals(table.width)
