@@ -72,7 +72,9 @@ impl Data {
                 shape @ ([] | [_]) => Err(format!(
                     "the array has the shape {shape:?}, like a list of labels. Give a table [N, D] or images [N, H, W]"
                 )),
-                [_, _] => table::from_array(array, reading, fields).map(Self::Table),
+                shape @ [_, _] if !pixels.is_some_and(|it| it.is_one_image(shape)) => {
+                    table::from_array(array, reading, fields).map(Self::Table)
+                }
                 _ => images::from_array(array, reading, pixels).map(Self::Images),
             },
             Content::Text(bytes, extension) => table::from_text(bytes, &extension, reading, fields).map(Self::Table),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use evia::data::images::{Images, Mask, restored_array};
+use evia::data::images::{Images, Mask, restored_arrays};
 use evia::data::table::{Fills, Table};
 use evia::data::{self, Entry};
 use evia::run::{Fitted, History, Summary};
@@ -181,7 +181,7 @@ impl Model {
         self.run_on(job, data, |fitted, data, link| match data {
             data::Data::Images(images) => {
                 let (decoded, _) = task::reconstruct_images(fitted, &images.array, link.seed, link)?;
-                Ok(Decoded::Images(Numpy(decoded)))
+                Ok(Decoded::Images(Numpy(images.shaped_as_given(decoded))))
             }
             data::Data::Table(table) => {
                 let (Fills(values), _) = task::reconstruct_table(fitted, table, link.seed, link)?;
@@ -216,7 +216,8 @@ impl Model {
         self.run_on(job, data, move |fitted, data, link| {
             let (mask, images, seed) = (holes(mask, link.seed)?, images(data)?, link.seed);
             let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, false)?, draws, seed, link)?;
-            Ok((Numpy(found.mean), Numpy(found.sd), found.draws.map(Numpy)))
+            let as_given = |array| Numpy(images.shaped_as_given(array));
+            Ok((as_given(found.mean), as_given(found.sd), found.draws.map(as_given)))
         })
     }
 
@@ -226,7 +227,7 @@ impl Model {
         self.run_on(job, data, move |fitted, data, link| {
             let (mask, images) = (holes(Some(mask), link.seed)?, images(data)?);
             let found = task::inpaint(fitted, images.array.clone(), &mask.holes(images, true)?, None, link.seed, link)?;
-            (0..data.count()).map(|index| restored_array(images, &mask, &found.mean, index).map(Numpy)).collect()
+            Ok(restored_arrays(images, &mask, &found.mean)?.into_iter().map(Numpy).collect())
         })
     }
 

@@ -52,7 +52,7 @@ impl Inpaint {
 enum Target {
     /// An array or a grid, at the model's size.
     One(Output),
-    /// A PNG for each image, at its own size, in a folder that may have to be made.
+    /// A PNG or a TIFF for each file, at its own size, in a folder that may have to be made.
     Files(Vec<PathBuf>),
 }
 
@@ -77,9 +77,14 @@ impl<'a> Inpainting<'a> {
         let target = if !images.files.is_empty() && (to.out.extension().is_none() || to.out.is_dir()) {
             Target::Files(images::restored_paths(images, inputs, &to.out, to.force)?)
         } else {
-            match Output::new(&to.out, IMAGE_FORMATS, inputs, to.force)? {
-                output if images.files.len() == 1 && output.format() == "png" => Target::Files(vec![to.out.clone()]),
-                output => Target::One(output),
+            let tiff: &[&str] = if images.file_count() == 1 { &["tif", "tiff"] } else { &[] };
+            let output = Output::new(&to.out, &[IMAGE_FORMATS, tiff].concat(), inputs, to.force)?;
+            if tiff.contains(&output.format()) || images.files.len() == 1 && output.format() == "png" {
+                let paths = vec![to.out.clone()];
+                images::require_restorable(images, &paths)?;
+                Target::Files(paths)
+            } else {
+                Target::One(output)
             }
         };
         let sd = sd.map(|path| Output::new(path, IMAGE_FORMATS, inputs, to.force)).transpose()?;
@@ -95,25 +100,24 @@ impl<'a> Inpainting<'a> {
         let count = self.draws.as_ref().map(|(count, _)| *count);
         let Inpainted { mean, sd, draws, health } =
             task::inpaint(fitted, self.images.array.clone(), &holes, count, seed, console)?;
+        let as_given = |array| self.images.shaped_as_given(array);
+        let shape = mean.shape.clone();
         match &self.target {
-            Target::One(output) => write_images(output, &mean, fitted, None)?,
-            Target::Files(paths) => {
-                for (index, path) in paths.iter().enumerate() {
-                    images::restore(self.images, &self.mask, &mean, index, path)?;
-                }
-            }
+            Target::One(output) if output.format() == "png" => write_images(output, &mean, fitted, None)?,
+            Target::One(output) => output.write_array(&as_given(mean))?,
+            Target::Files(paths) => images::restore(self.images, &self.mask, &mean, paths)?,
         }
         match self.draws.zip(draws) {
             Some(((count, output), draws)) if output.format() == "png" => {
-                let shape = [&[mean.rows() * count], &mean.shape[1..]].concat();
+                let shape = [&[shape[0] * count], &shape[1..]].concat();
                 write_images(&output, &Array { shape, ..draws }, fitted, Some(count))?;
             }
-            Some(((_, output), draws)) => output.write_array(&draws)?,
+            Some(((_, output), draws)) => output.write_array(&as_given(draws))?,
             None => {}
         }
         match self.sd {
             Some(output) if output.format() == "png" => write_grid(output.path(), &sd, &Pixels::spanning(&sd), None)?,
-            Some(output) => output.write_array(&sd)?,
+            Some(output) => output.write_array(&as_given(sd))?,
             None => {}
         }
         Ok(health)

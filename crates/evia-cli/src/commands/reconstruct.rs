@@ -27,6 +27,7 @@ impl Reconstruct {
             Data::Images(images) => {
                 let output = output(IMAGE_FORMATS)?;
                 let (decoded, health) = task::reconstruct_images(&fitted, &images.array, global.seed(), console)?;
+                let decoded = if output.format() == "png" { decoded } else { images.shaped_as_given(decoded) };
                 write_images(&output, &decoded, &fitted, None)?;
                 (decoded.shape, health)
             }

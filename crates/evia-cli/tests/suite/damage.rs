@@ -143,6 +143,11 @@ fn damaged_data_never_panics() {
     scratch.save("pixels.npy", &[3, 4, 5, 3], Vec::from_iter(0..180u8));
     scratch.run("impute table.csv --out table.xlsx --steps 2");
     scratch.run("impute table.npy --out table.npz --steps 2");
+    let picture = image::RgbImage::from_fn(9, 7, |x, y| [20 * x as u8, 30 * y as u8, 90].into());
+    for name in ["a.tif", "a.jpg", "a.png", "a.webp", "a.ppm"] {
+        picture.save(scratch.path(name)).unwrap();
+        fuzz(&scratch, (name, 400), scramble, read);
+    }
     let names = [
         "sales.csv",
         "blanks.txt",

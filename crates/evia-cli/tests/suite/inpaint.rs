@@ -115,7 +115,7 @@ fn a_folder_of_mixed_files_trains_and_each_is_mended_upright_at_its_own_size() {
     scratch.refuse("train photos --out cut", 1, "cut.png");
 }
 
-fn pixels(scratch: &Scratch, name: &str, reading: &evia::data::Reading) -> evia::data::Array {
+pub fn pixels(scratch: &Scratch, name: &str, reading: &evia::data::Reading) -> evia::data::Array {
     match evia::data::read(&scratch.path(name), reading, None).unwrap() {
         evia::data::Data::Images(images) => images.array,
         table => panic!("{table:?}"),
@@ -195,4 +195,28 @@ fn the_conditional_inpainter_takes_any_shape_and_gaps_of_its_own() {
     }
     scratch.save("rows.npy", &[100, 4], linear_gaussian(0, 100, 0.1));
     scratch.refuse("impute rows.npy --out filled.npy --preset inpainter --set refits=1", 2, "no pixels");
+}
+
+#[test]
+fn one_image_s_array_is_one_image_and_keeps_its_shape() {
+    let scratch = Scratch::new();
+    for shape in [&[8, 10, 3][..], &[8, 10, 1], &[8, 10], &[8, 3]] {
+        let len: usize = shape.iter().product();
+        let levels = |count: usize| Vec::from_iter((0..count * len).map(|at| (at * 37) as u8));
+        scratch.save("all.npy", &[&[8], shape].concat(), levels(8));
+        scratch.save("first.npy", &[&[1], shape].concat(), levels(1));
+        scratch.save("one.npy", shape, levels(1));
+        scratch.run("train all.npy --out run --force --steps 2");
+        for job in ["inpaint --mask block:2", "reconstruct"] {
+            let [all, first, one] = ["all", "first", "one"].map(|name| {
+                scratch.run(&format!("{job} {name}.npy --model run --out out.npy --force"));
+                scratch.load("out.npy")
+            });
+            assert!(all.0 == [&[8], shape].concat() && one.0 == shape && one.1 == first.1, "{job} of {shape:?}");
+        }
+    }
+    // Resizing must not make eight grey strips of one colour image.
+    scratch.run("train all.npy --out run --force --steps 2 --size 8x10");
+    scratch.save("colour.npy", &[8, 10, 3], vec![9u8; 240]);
+    scratch.refuse("inpaint colour.npy --model run --mask block:2 --out no.npy", 1, "8x10x3");
 }

@@ -9,6 +9,7 @@ mod devices;
 mod faults;
 mod formats;
 mod hardship;
+mod image_files;
 mod images;
 mod impute;
 mod inpaint;

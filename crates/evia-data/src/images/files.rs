@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::ImageFormat;
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Frame, Images, Pixels, cifar};
+use super::formats::Page;
+use super::raster::{Layout, is_coloured, set_channels, white};
+use super::{Frame, Images, Pixels, cifar, formats};
 use crate::output::is_run_folder;
 use crate::table::{commonest, list_first_few};
 use crate::{Array, Dtype, Error, Reading, Result, Values, extension};
 
 /// Unless the user gives a size, larger photographs are shrunk to about this many pixels.
 const DEFAULT_PIXELS: f64 = 128.0 * 128.0;
-const MAX_FILE_PIXELS: usize = 100_000_000;
 
 pub enum Found {
     Files { files: Vec<PathBuf>, skipped: Vec<PathBuf> },
@@ -59,47 +59,58 @@ pub fn locate(path: &Path) -> Result<Option<Found>> {
     cifar::read(&skipped).map(|array| Some(Found::Cifar(array)))
 }
 
-fn unreadable(path: &Path) -> impl Fn(image::ImageError) -> Error {
-    move |error| Error::file(path, format!("it cannot be read as an image ({error}). Save it again, or remove it"))
+/// An image file, with the layout of each of its pages.
+#[derive(Debug)]
+pub(super) struct Source {
+    pub path: PathBuf,
+    pub layouts: Vec<Layout>,
 }
 
-/// A file's decoder, its orientation and its upright height and width.
-fn read_header(path: &Path) -> Result<(impl ImageDecoder, Orientation, [usize; 2])> {
-    let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(Error::io("read", path))?;
-    let mut decoder = reader.into_decoder().map_err(unreadable(path))?;
-    let (orientation, (width, height)) = (decoder.orientation().map_err(unreadable(path))?, decoder.dimensions());
-    if !(1..=MAX_FILE_PIXELS).contains(&(width as usize * height as usize)) {
-        return Err(Error::file(path, format!("it is {height}x{width}, past the limit of 100 megapixels. Shrink it")));
+impl Source {
+    pub fn fits_png(&self) -> bool {
+        matches!(&self.layouts[..], [only] if only.fits_png())
     }
-    let is_transposed = orientation.to_exif() > 4;
-    Ok((decoder, orientation, if is_transposed { [width, height] } else { [height, width] }.map(|side| side as usize)))
-}
 
-/// A file's image, upright and at its full depth.
-pub(super) fn open(path: &Path) -> Result<DynamicImage> {
-    let (decoder, orientation, _) = read_header(path)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(unreadable(path))?;
-    image.apply_orientation(orientation);
-    Ok(image)
-}
-
-/// The samples of an image as grey, grey and alpha, colour, or colour and alpha.
-pub(super) fn samples(image: DynamicImage, channels: usize) -> Vec<u16> {
-    match channels {
-        1 => image.into_luma16().into_raw(),
-        2 => image.into_luma_alpha16().into_raw(),
-        3 => image.into_rgb16().into_raw(),
-        _ => image.into_rgba16().into_raw(),
+    /// Decodes the pages, which must still be those of the headers.
+    pub fn pages(&self) -> Result<impl Iterator<Item = Result<Page>>> {
+        let mut pages = formats::pages(&self.path)?;
+        Ok(self.layouts.iter().map(move |layout| {
+            let page = pages.next().transpose()?.filter(|page| page.raster.layout == *layout);
+            page.ok_or_else(|| Error::file(&self.path, "it changed while it was in use. Try again"))
+        }))
     }
 }
 
-/// The number of channels that can hold all of these colour types.
-pub(super) fn channels_for(types: &[ColorType]) -> usize {
-    1 + 2 * usize::from(types.iter().any(|it| it.has_color())) + usize::from(types.iter().any(|it| it.has_alpha()))
+/// The number of channels that every page is converted to.
+fn common_channels(pages: &[(&Path, Layout)], model: Option<&Pixels>) -> Result<usize> {
+    let counts = || pages.iter().map(|(_, layout)| layout.plain_channels());
+    let channels = match (model, counts().max().unwrap_or(1)) {
+        (Some(model), _) => model.shape()[2],
+        (_, most @ 5..) => most,
+        (_, most) => 1 + 2 * usize::from(most > 2) + usize::from(counts().any(|count| count % 2 == 0)),
+    };
+    // Only grey, colour and alpha can be made from one another.
+    let Some((place, own)) = counts().enumerate().find(|&(_, own)| own != channels && own.max(channels) > 4) else {
+        return Ok(channels);
+    };
+    let other = if model.is_some() { "the model" } else { "another image" };
+    let problem = format!("its number of channels is {own}, and {other} has {channels}. Give images that agree");
+    Err(Error::file(pages[place].0, problem))
 }
 
-pub(super) fn is_deep(colour: ColorType) -> bool {
-    colour.bytes_per_pixel() > colour.channel_count()
+fn mixed_types(path: &Path, own: Dtype, other: Dtype) -> Error {
+    let (own, other) = (own.name(), other.name());
+    Error::file(path, format!("it holds {own}, on another scale than the {other} of other images. Save all alike"))
+}
+
+/// The type that every page is converted to. Only some types have an agreed black and white.
+fn common_dtype(pages: &[(&Path, Layout)]) -> Result<Dtype> {
+    let rank = |dtype| [Dtype::U8, Dtype::U16, Dtype::F32, Dtype::F64].iter().position(|&it| it == dtype);
+    pages.iter().try_fold(pages[0].1.dtype, |common, &(path, Layout { dtype, .. })| match (rank(common), rank(dtype)) {
+        (Some(old), Some(new)) => Ok(if new > old { dtype } else { common }),
+        _ if dtype == common => Ok(common),
+        _ => Err(mixed_types(path, dtype, common)),
+    })
 }
 
 /// The commonest of the sizes, shrunk if it is large.
@@ -109,25 +120,63 @@ fn default_size(sizes: &[[usize; 2]]) -> [usize; 2] {
     size.map(|side| ((side as f64 * factor).round() as usize).max(1))
 }
 
-pub fn load(files: Vec<PathBuf>, skipped: &[PathBuf], reading: &Reading, model: Option<&Pixels>) -> Result<Images> {
-    let headers = files.iter().map(|file| read_header(file).map(|(decoder, _, size)| (decoder.color_type(), size)));
-    let (types, sizes): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
-    let [height, width] = default_size(&sizes);
-    let [height, width, channels] = model.map_or([height, width, channels_for(&types)], Pixels::shape);
-    let frame = Frame::asked(reading, model).map_err(Error::Setting)?;
-    let frame = frame.unwrap_or(Frame { size: [height, width], crop: reading.crop });
-    let shape = Vec::from_iter([files.len()].into_iter().chain(frame.size).chain((channels > 1).then_some(channels)));
-    Array::checked_len(&shape).map_err(|_| Error::Data("the images hold over 2^32 values. Lower ⟨size⟩".into()))?;
-    if channels > 4 {
-        return Err(Error::Data(format!("the model takes {channels} channels, and no image file has them. Give npy")));
-    }
+/// What every page is converted to.
+struct Target {
+    frame: Frame,
+    channels: usize,
+    dtype: Dtype,
+    /// Whether to note which pixels have colour.
+    is_grey_model: bool,
+    /// The type of any images of integers.
+    integers: Option<Dtype>,
+}
 
-    let (dtype, unit) = if types.iter().any(|&it| is_deep(it)) { (Dtype::U16, 1.0) } else { (Dtype::U8, 257.0) };
-    let mut values = Values::empty(dtype);
-    for batch in files.chunks(64) {
-        let decode = |file: &PathBuf| Ok(samples(frame.apply(open(file)?), channels));
-        for image in batch.par_iter().map(decode).collect::<Vec<Result<_>>>() {
-            values.extend(image?.into_iter().map(|sample| f64::from(sample) / unit));
+impl Target {
+    /// The values of a file's pages, and what [`Images::coloured`] has for them.
+    fn read(&self, source: &Source) -> Result<(Values, Vec<bool>)> {
+        let (mut values, mut coloured, mut pixel) = (Values::empty(self.dtype), Vec::new(), Vec::new());
+        for page in source.pages()? {
+            let raster = self.frame.apply(page?.raster);
+            let (own, mut outside) = (raster.layout.dtype, 0);
+            let gain = white(self.dtype) / white(own);
+            for index in 0..raster.count() {
+                raster.read_plain(index, &mut pixel);
+                coloured.extend(self.is_grey_model.then(|| is_coloured(&pixel, own)));
+                outside += usize::from(pixel.iter().any(|value| *value < -0.25 || *value > 2.0));
+                set_channels(&mut pixel, self.channels, white(own));
+                values.extend(pixel.iter().map(|value| gain * value));
+            }
+            // Beside integers, floats must run from 0 to 1.
+            if let Some(other) = self.integers.filter(|_| own.is_float() && 100 * outside > raster.count()) {
+                return Err(mixed_types(&source.path, own, other));
+            }
+        }
+        Ok((values, coloured))
+    }
+}
+
+pub fn load(files: Vec<PathBuf>, skipped: &[PathBuf], reading: &Reading, model: Option<&Pixels>) -> Result<Images> {
+    let source = |path: PathBuf| formats::layouts(&path).map(|layouts| Source { path, layouts });
+    let sources: Vec<Source> = files.into_iter().map(source).collect::<Result<_>>()?;
+    let pages = Vec::from_iter(sources.iter().flat_map(|it| it.layouts.iter().map(|&layout| (&*it.path, layout))));
+    let sizes = Vec::from_iter(pages.iter().map(|(_, layout)| layout.size));
+    let (channels, dtype) = (common_channels(&pages, model)?, common_dtype(&pages)?);
+    let size = model.map_or_else(|| default_size(&sizes), |model| [model.axes[0], model.axes[1]]);
+    let frame = Frame::asked(reading, model).map_err(Error::Setting)?.unwrap_or(Frame { size, crop: reading.crop });
+    let shape = Vec::from_iter([pages.len()].into_iter().chain(frame.size).chain((channels > 1).then_some(channels)));
+    let too_many = |_| Error::Data("the images hold over 2^32 values. Lower ⟨size⟩".into());
+    let len = Array::checked_len(&shape).map_err(too_many)?;
+
+    let has_colour = pages.iter().any(|(_, layout)| layout.channels > 2);
+    let is_grey_model = has_colour && model.is_some_and(Pixels::is_grey);
+    let integers = pages.iter().map(|(_, layout)| layout.dtype).find(|dtype| !dtype.is_float());
+    let target = Target { frame, channels, dtype, is_grey_model, integers };
+    let (mut values, mut coloured) = (Values::empty(dtype), Vec::new());
+    for batch in sources.chunks(64) {
+        for file in batch.par_iter().map(|source| target.read(source)).collect::<Vec<_>>() {
+            let (own, own_coloured) = file?;
+            values.append(own, len);
+            coloured.extend(own_coloured);
         }
     }
 
@@ -136,10 +185,11 @@ pub fn load(files: Vec<PathBuf>, skipped: &[PathBuf], reading: &Reading, model: 
         let names = skipped.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
         notes.push(format!("skipped what is not a PNG, JPEG, TIFF, PGM or WebP image: {}", list_first_few(names)));
     }
-    if channels < 3 && types.iter().any(|it| it.has_color()) {
-        notes.push("the model knows only grey, so it sees no colour and fills holes with grey".into());
+    if channels < 3 && coloured.contains(&true) {
+        notes.push("the model knows only grey, so it sees no colour".into());
     }
     let resized = sizes.iter().filter(|&&size| size != frame.size).count();
     notes.extend((resized > 0).then(|| frame.describe(resized)));
-    Ok(Images { array: Array { shape, values }, frame: Some(frame), sizes, files, notes })
+    let (array, files) = (Array { shape, values }, pages.iter().map(|(path, _)| path.to_path_buf()).collect());
+    Ok(Images { array, frame: Some(frame), sizes, files, notes, sources, coloured, is_single: false })
 }

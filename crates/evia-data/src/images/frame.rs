@@ -1,17 +1,15 @@
 //! Resizing and cropping images to one size.
 
-use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageBuffer, Luma};
+use image::{ImageBuffer, Luma};
 use serde::{Deserialize, Serialize};
 
 use super::pixels::{MAX_PIXELS, Pixels, full_scale};
+use super::raster::{Layout, Raster};
+use super::resample::{Filter, Resampler};
 use crate::{Array, Problem, Reading, Values};
 
 /// One channel, from 0 to 1.
 pub(super) type Plane = ImageBuffer<Luma<f32>, Vec<f32>>;
-
-/// No weight of this filter is negative, so a resized mask shows every pixel that a hole touches.
-const FILTER: FilterType = FilterType::Triangle;
 
 /// The image size that a model takes, and how other sizes are resized to it.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -48,36 +46,41 @@ impl Frame {
         [(width - kept_width) / 2, (height - kept_height) / 2, kept_width, kept_height]
     }
 
-    pub(super) fn apply(&self, image: DynamicImage) -> DynamicImage {
-        let [left, top, width, height] = self.window(image.width(), image.height());
-        image.crop_imm(left, top, width, height).resize_exact(self.size[1] as u32, self.size[0] as u32, FILTER)
+    /// Crops and resizes an image of this height and width, whose values `source` gives by their index.
+    fn resample(&self, [height, width]: [usize; 2], channels: usize, source: impl Fn(usize) -> f32) -> Vec<f32> {
+        let [left, top, across, down] = self.window(width as u32, height as u32).map(|it| it as usize);
+        let resampler = Resampler::new([down, across], self.size, channels, Filter::Triangle);
+        let kept = |y: usize, place: usize| source(((top + y) * width + left) * channels + place);
+        (0..self.size[0]).flat_map(|y| resampler.row(y, kept)).collect()
     }
 
-    pub(super) fn apply_to_plane(&self, plane: &Plane) -> Plane {
-        let [left, top, width, height] = self.window(plane.width(), plane.height());
-        let kept = imageops::crop_imm(plane, left, top, width, height).to_image();
-        imageops::resize(&kept, self.size[1] as u32, self.size[0] as u32, FILTER)
+    pub(super) fn apply(&self, raster: Raster) -> Raster {
+        let Layout { size, channels, dtype, .. } = raster.layout;
+        if size == self.size {
+            return raster;
+        }
+        let mut values = Values::empty(dtype);
+        values.extend(self.resample(size, channels, |at| raster.values.get(at) as f32).into_iter().map(f64::from));
+        Raster { layout: Layout { size: self.size, ..raster.layout }, values }
+    }
+
+    pub(super) fn apply_to_plane(&self, plane: &Plane) -> Vec<f32> {
+        self.resample([plane.height(), plane.width()].map(|side| side as usize), 1, |at| plane.as_raw()[at])
     }
 
     pub(super) fn apply_to_array(&self, array: &Array) -> Problem<Array> {
-        let [black, white] = full_scale(array);
-        let ([low, high], channels) = (array.extent(0..array.rows()), array.shape.get(3).copied().unwrap_or(1));
-        if low < black || high > white || array.shape.len() > 4 {
-            return Err("only images [N, H, W, C] with values from 0 to 1 can be resized. Rescale them first".into());
+        if array.shape.len() > 4 {
+            return Err("only images [N, H, W] or [N, H, W, C] can be resized. Reshape them first".into());
         }
         let shape = [&[array.rows()], &self.size[..], &array.shape[3..]].concat();
         Array::checked_len(&shape)?;
-        let (height, width, mut values) = (array.shape[1], array.shape[2], Values::empty(array.values.dtype()));
+        let ([black, white], channels) = (full_scale(array), array.shape.get(3).copied().unwrap_or(1));
+        let (mut values, mut image) = (Values::empty(array.values.dtype()), Vec::new());
         for row in 0..array.rows() {
-            let plane = |channel: usize| {
-                self.apply_to_plane(&Plane::from_fn(width as u32, height as u32, |x, y| {
-                    let index = ((row * height + y as usize) * width + x as usize) * channels + channel;
-                    Luma([((array.values.get(index) - black) / (white - black)) as f32])
-                }))
-            };
-            let planes: Vec<Vec<f32>> = (0..channels).map(|channel| plane(channel).into_raw()).collect();
-            let cells = (0..planes[0].len()).flat_map(|pixel| planes.iter().map(move |plane| plane[pixel]));
-            values.extend(cells.map(|value| black + f64::from(value) * (white - black)));
+            image.clear();
+            array.each_in_row(row, |value| image.push(((value - black) / (white - black)) as f32));
+            let resized = self.resample([array.shape[1], array.shape[2]], channels, |at| image[at]);
+            values.extend(resized.into_iter().map(|value| black + f64::from(value) * (white - black)));
         }
         Ok(Array { shape, values })
     }

@@ -7,10 +7,10 @@ use image::Luma;
 use image::imageops::{self, FilterType};
 use rand::RngExt;
 
-use super::files::{Found, locate, open};
+use super::files::{Found, locate};
 use super::frame::Plane;
-use super::{Frame, Images};
-use crate::{Array, Error, Result, extension, read_array};
+use super::{Frame, Images, formats, holes};
+use crate::{Array, Error, Result, read_array};
 
 /// An inpainting mask: which pixels of some images are holes.
 #[derive(Debug)]
@@ -44,7 +44,8 @@ impl Mask {
             }
             _ => match locate(text)? {
                 Some(Found::Files { files, .. }) => {
-                    files.iter().map(|file| read_bitmap(file)).collect::<Result<_>>().map(Holes::Bitmaps)
+                    let each = files.iter().map(|file| read_bitmaps(file)).collect::<Result<Vec<_>>>()?;
+                    Ok(Holes::Bitmaps(each.into_iter().flatten().collect()))
                 }
                 _ => return Self::from_array(&read_array(text)?),
             },
@@ -63,13 +64,16 @@ impl Mask {
                 return Err(Error::Data(format!("the mask has the shape {shape:?}. Give [H, W] or [N, H, W]")));
             }
         };
+        if array.shape.contains(&0) {
+            return Err(Error::Data(format!("the mask has the shape {:?}. Give it some values", array.shape)));
+        }
         let bitmap = |image: usize| {
-            Plane::from_fn(width as u32, height as u32, |x, y| {
-                let first = ((image * height + y as usize) * width + x as usize) * channels;
-                Luma([f32::from((first..first + channels).any(|cell| array.values.get(cell) != 0.0))])
-            })
+            let level = |pixel: usize| holes::level((0..channels).map(|it| array.values.get(pixel * channels + it)));
+            let levels =
+                Vec::from_iter((image * height * width..(image + 1) * height * width).map(|it| level(it) as f32));
+            holes::from_levels(&levels, width).map(|holes| plane_of(&holes, width)).map_err(Error::Data)
         };
-        Ok(Self(Holes::Bitmaps((0..count).map(bitmap).collect())))
+        (0..count).map(bitmap).collect::<Result<_>>().map(|all| Self(Holes::Bitmaps(all)))
     }
 
     /// One image's bitmap, of its stored size or of the model's.
@@ -130,15 +134,26 @@ impl Mask {
     /// Whether each pixel of each image is a hole, at the model's size.
     ///
     /// A pixel is a hole if any masked pixel went into it. With `as_stored`, a mask of the model's size counts as
-    /// covering the stored pixels beneath it.
+    /// covering the stored pixels beneath it. It fails if a model of grey would leave a grey patch among colours.
     pub fn holes(&self, images: &Images, as_stored: bool) -> Result<Vec<bool>> {
         let mut holes = Vec::new();
         for index in 0..images.sizes.len() {
-            let mut bitmap = self.bitmap(images, index)?;
-            if let Some(frame) = images.frame.filter(|frame| as_stored || frame.size != size_of(&bitmap)) {
-                bitmap = frame.apply_to_plane(&if as_stored { self.stored(images, index, frame)? } else { bitmap });
+            let bitmap = self.bitmap(images, index)?;
+            let covers = match images.frame.filter(|frame| as_stored || frame.size != size_of(&bitmap)) {
+                Some(frame) if as_stored => frame.apply_to_plane(&self.stored(images, index, frame)?),
+                Some(frame) => frame.apply_to_plane(&bitmap),
+                None => bitmap.into_raw(),
+            };
+            // Colour under the mask, such as a pen's, is no part of the picture.
+            let coloured = images.coloured.iter().skip(holes.len()).zip(&covers);
+            if 1000 * coloured.filter(|&(&coloured, &cover)| coloured && cover == 0.0).count() > covers.len() {
+                let problem = "in colour, and the model knows only grey. Train on colour images, or make it grey";
+                return Err(match images.files.get(index) {
+                    Some(file) => Error::file(file, format!("it is {problem}")),
+                    None => Error::Data(format!("image {} is {problem}", index + 1)),
+                });
             }
-            holes.extend(bitmap.iter().map(|&cover| cover > 0.0));
+            holes.extend(covers.iter().map(|&cover| cover > 0.0));
         }
         Ok(holes)
     }
@@ -148,13 +163,16 @@ fn size_of(plane: &Plane) -> [usize; 2] {
     [plane.height() as usize, plane.width() as usize]
 }
 
-fn read_bitmap(file: &Path) -> Result<Plane> {
-    let image = open(file)?.into_rgba16();
-    // JPEG leaves faint ripples around every edge.
-    let faint = if extension(file).starts_with('j') { u16::MAX / 2 } else { 0 };
-    let is_lit = |pixel: &image::Rgba<u16>| pixel.0[..3].iter().any(|&sample| sample > faint);
-    // Black strokes on a clear layer are holes too.
-    let by_alpha = !image.pixels().any(|pixel| is_lit(pixel) && pixel[3] > 0) && image.pixels().any(|it| it[3] == 0);
-    let is_hole = |pixel: &image::Rgba<u16>| pixel[3] > 0 && (by_alpha || is_lit(pixel));
-    Ok(Plane::from_fn(image.width(), image.height(), |x, y| Luma([f32::from(is_hole(image.get_pixel(x, y)))])))
+fn plane_of(holes: &[bool], width: usize) -> Plane {
+    let is_hole = |x: u32, y: u32| holes[y as usize * width + x as usize];
+    Plane::from_fn(width as u32, (holes.len() / width) as u32, |x, y| Luma([f32::from(is_hole(x, y))]))
+}
+
+/// A bitmap for each of a file's pages.
+fn read_bitmaps(file: &Path) -> Result<Vec<Plane>> {
+    let bitmap = |page: formats::Page| {
+        let holes = holes::from_page(&page).map_err(|problem| Error::file(file, problem))?;
+        Ok(plane_of(&holes, page.raster.layout.size[1]))
+    };
+    formats::pages(file)?.map(|page| bitmap(page?)).collect()
 }

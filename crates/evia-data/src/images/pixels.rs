@@ -7,7 +7,7 @@ use super::{Frame, Images};
 use crate::{Array, Dtype, Error, Result, Values};
 
 pub const MAX_PIXELS: usize = 512 * 512;
-const MAX_CHANNELS: usize = 16;
+pub const MAX_CHANNELS: usize = 16;
 /// A value this many times the typical range beyond that range is an outlier, and does not widen the span.
 const OUTLIER_RANGES: f64 = 100.0;
 /// The model's inputs are clipped this many spans beyond 0 and 1.
@@ -28,6 +28,9 @@ pub struct Pixels {
     pub span: [f64; 2],
     /// How images of other sizes are brought to this one, if the training images were.
     pub frame: Option<Frame>,
+    /// Whether the training images had red, green and blue, which were equal in every pixel.
+    #[serde(default)]
+    pub has_equal_channels: bool,
 }
 
 /// The stored numbers for black and white.
@@ -60,6 +63,13 @@ impl Pixels {
     /// The schema of an array of images, fitted to the `training` rows.
     pub fn fit(Images { array, frame, .. }: &Images, training: &[usize]) -> Result<Self> {
         let mut pixels = Self { frame: *frame, ..Self::of(array)? };
+        let channels = pixels.shape()[2];
+        let is_grey = |row: usize| {
+            let mut image = Vec::new();
+            array.each_in_row(row, |value| image.push(value));
+            image.chunks(channels).all(|pixel| pixel[..3].iter().all(|&it| it == pixel[0] || (it + pixel[0]).is_nan()))
+        };
+        pixels.has_equal_channels = matches!(channels, 3 | 4) && training.iter().all(|&row| is_grey(row));
         let [black, white] = pixels.full_scale;
         let [low, high] = robust_extent(array, training).map(|value| (value - black) / (white - black));
         // Data outside 0 to 1, or crowded into a corner of it like 12-bit scans, is stretched to fill it.
@@ -85,7 +95,8 @@ impl Pixels {
     }
 
     fn plain(array: &Array, full_scale: [f64; 2]) -> Self {
-        Self { axes: array.shape[1..].to_vec(), dtype: array.values.dtype(), full_scale, span: [0.0, 1.0], frame: None }
+        let (axes, dtype) = (array.shape[1..].to_vec(), array.values.dtype());
+        Self { axes, dtype, full_scale, span: [0.0, 1.0], frame: None, has_equal_channels: false }
     }
 
     /// A schema under which 0 is black and the array's greatest value is white, for showing it.
@@ -113,6 +124,25 @@ impl Pixels {
     /// Height, width and channels.
     pub fn shape(&self) -> [usize; 3] {
         [self.axes[0], self.axes[1], self.axes.get(2).copied().unwrap_or(1)]
+    }
+
+    /// Whether the model has never seen colour.
+    pub(super) fn is_grey(&self) -> bool {
+        self.shape()[2] < 3 || self.has_equal_channels
+    }
+
+    /// Whether an array of this shape is one image without the axis that counts images.
+    pub(crate) fn is_one_image(&self, shape: &[usize]) -> bool {
+        let [own_height, own_width, own_channels] = self.shape();
+        match *shape {
+            [height, width] => [height, width] == [own_height, own_width],
+            [_, height, width] if [height, width, 1] == self.shape() => false,
+            // Grey images a few pixels wide are less likely than one image in channels.
+            [height, width, channels] => {
+                channels == own_channels || matches!(channels, 1 | 3 | 4) && height.min(width) > 4 && own_width > 4
+            }
+            _ => false,
+        }
     }
 
     /// This schema for other images, which may be stored in another type than the training images.

@@ -1,34 +1,33 @@
-//! Pastes inpainted pixels back into the original image, at that file's own size and bit depth.
+//! Pastes inpainted pixels back into the original image, at that file's own size and in its own type.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use image::imageops::FilterType;
-use image::{DynamicImage, ImageBuffer, ImageFormat};
-
-use super::files::{channels_for, is_deep, open, samples};
+use super::files::Source;
+use super::formats::{Page, encode_png, encode_tiff};
+use super::holes::neighbours;
+use super::raster::{Layout, Raster, set_channels, white};
+use super::resample::{Filter, Resampler};
 use super::{Images, Mask};
 use crate::output::is_same;
-use crate::{Array, Dtype, Error, Result, replace};
+use crate::{Array, Dtype, Error, Result, extension, write_file};
 
-fn from_samples(samples: Vec<u16>, [height, width]: [usize; 2], channels: usize) -> DynamicImage {
-    let (width, height) = (width as u32, height as u32);
-    let image = match channels {
-        1 => ImageBuffer::from_raw(width, height, samples).map(DynamicImage::ImageLuma16),
-        2 => ImageBuffer::from_raw(width, height, samples).map(DynamicImage::ImageLumaA16),
-        3 => ImageBuffer::from_raw(width, height, samples).map(DynamicImage::ImageRgb16),
-        _ => ImageBuffer::from_raw(width, height, samples).map(DynamicImage::ImageRgba16),
-    };
-    image.expect("as many samples as the shape has")
+fn is_tiff(path: &Path) -> bool {
+    extension(path).starts_with("tif")
 }
 
-/// A PNG's path in `folder` for each of the files, laid out as they are under the first of the `inputs`.
+/// A path in `folder` for each of the files, laid out as they are under the first of the `inputs`.
 ///
+/// It is a PNG's, unless only a TIFF can hold the file's pixels.
 /// Unless `force`, the folder may not be one of the inputs, and no path one of the files.
 pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: bool) -> Result<Vec<PathBuf>> {
     let root = if inputs[0].is_dir() { inputs[0] } else { inputs[0].parent().unwrap_or(inputs[0]) };
-    let output = |file: &PathBuf| folder.join(file.strip_prefix(root).unwrap_or(file)).with_extension("png");
-    let paths: Vec<PathBuf> = images.files.iter().map(output).collect();
+    let output = |source: &Source| match folder.join(source.path.strip_prefix(root).unwrap_or(&source.path)) {
+        path if source.fits_png() => path.with_extension("png"),
+        path if is_tiff(&path) => path,
+        path => path.with_extension("tif"),
+    };
+    let paths: Vec<PathBuf> = images.sources.iter().map(output).collect();
     let mut seen = HashSet::new();
     if let Some(twice) = paths.iter().find(|path| !seen.insert(*path)) {
         return Err(Error::file(twice, "two images would be written there. Rename one of them"));
@@ -42,47 +41,128 @@ pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: b
     Ok(paths)
 }
 
-/// Image number `index`, upright, with its holes taken from `filled` and all else as it was.
-fn restored(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<DynamicImage> {
-    let (Some(file), Some(frame)) = (images.files.get(index), images.frame) else {
-        return Err(Error::Data("only images that came from files have a size of their own. Ask for an array".into()));
-    };
-    let (original, bitmap) = (open(file)?, mask.stored(images, index, frame)?);
-    let (colour, [left, top, across, down]) = (original.color(), frame.window(original.width(), original.height()));
-    let channels = channels_for(&[colour]);
-
-    let (mut small, unit) = (Vec::new(), if filled.values.dtype() == Dtype::U8 { 257.0 } else { 1.0 });
-    filled.each_in_row(index, |value| small.push((value * unit) as u16));
-    let small = from_samples(small, frame.size, filled.shape.get(3).copied().unwrap_or(1));
-    let inpainted = samples(small.resize_exact(across, down, FilterType::CatmullRom), channels);
-
-    let mut whole = samples(original, channels);
-    for (x, y, _) in bitmap.enumerate_pixels().filter(|(.., cover)| cover[0] > 0.0) {
-        let [from, to] = [(y - top) * across + x - left, y * bitmap.width() + x].map(|it| it as usize * channels);
-        whole[to..to + channels].copy_from_slice(&inpainted[from..from + channels]);
+/// Refuses `paths`, one for each file, if the format of any cannot hold that file's pixels.
+pub fn require_restorable(images: &Images, paths: &[PathBuf]) -> Result<()> {
+    match images.sources.iter().zip(paths).find(|(source, path)| !source.fits_png() && !is_tiff(path)) {
+        Some((_, path)) => Err(Error::file(path, "a PNG cannot hold this image's values. End the name in .tif")),
+        None => Ok(()),
     }
-    let whole = from_samples(whole, images.sizes[index], channels);
-    Ok(match channels {
-        _ if is_deep(colour) => whole,
-        1 => whole.into_luma8().into(),
-        2 => whole.into_luma_alpha8().into(),
-        3 => whole.into_rgb8().into(),
-        _ => whole.into_rgba8().into(),
+}
+
+/// Gives each hole the last channel of the nearest known pixel, or makes it opaque if there is none.
+fn spread_alpha(raster: &mut Raster, holes: &[f32]) {
+    let Layout { size: [_, width], channels, dtype, .. } = raster.layout;
+    let (alpha, around) = (|pixel: usize| (pixel + 1) * channels - 1, |pixel| neighbours(pixel, holes.len(), width));
+    let (mut is_left, mut pending) = (Vec::from_iter(holes.iter().map(|&cover| cover > 0.0)), VecDeque::new());
+    for pixel in (0..holes.len()).filter(|&pixel| is_left[pixel]) {
+        raster.values.set(alpha(pixel), white(dtype));
+        pending.extend(around(pixel).find(|&next| !is_left[next]));
+    }
+    while let Some(pixel) = pending.pop_front() {
+        for next in around(pixel).filter(|&next| std::mem::take(&mut is_left[next])) {
+            raster.values.set(alpha(next), raster.values.get(alpha(pixel)));
+            pending.push_back(next);
+        }
+    }
+}
+
+/// Takes the holes and the NaNs of image number `index` from `filled`, and leaves all else as it is.
+fn paste(raster: &mut Raster, images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<()> {
+    let frame = images.frame.expect("images from files have a frame");
+    let (layout @ Layout { size: [height, width], channels, .. }, holes) =
+        (raster.layout, mask.stored(images, index, frame)?);
+    let [left, top, across, down] = frame.window(width as u32, height as u32).map(|it| it as usize);
+    let (own_channels, own_dtype) = (filled.shape.get(3).copied().unwrap_or(1), filled.values.dtype());
+    let lacks_alpha = layout.plain_channels().is_multiple_of(2) && !own_channels.is_multiple_of(2);
+    if lacks_alpha {
+        spread_alpha(raster, &holes);
+    }
+
+    // The filter overshoots at edges, and only some types have a black and a white to stop at.
+    let [low, high] =
+        if matches!(own_dtype, Dtype::U8 | Dtype::U16) { own_dtype.limits() } else { filled.extent([index]) };
+    let small = |y: usize, place: usize| {
+        (filled.values.get(index * filled.width() + y * frame.size[1] * own_channels + place) - low) as f32
+    };
+    let resampler = Resampler::new(frame.size, [down, across], own_channels, Filter::CatmullRom);
+    let (gain, mut pixel) = (white(layout.dtype) / white(own_dtype), Vec::new());
+    for y in 0..height {
+        let mut line = None;
+        for (x, &cover) in holes.as_raw()[y * width..][..width].iter().enumerate() {
+            let cells = (y * width + x) * channels..(y * width + x + 1) * channels;
+            if cover == 0.0 && !(layout.dtype.is_float() && cells.clone().any(|it| raster.values.get(it).is_nan())) {
+                continue;
+            }
+            if !(top..top + down).contains(&y) || !(left..left + across).contains(&x) {
+                let problem = "it has a NaN outside the centre that the model sees. Crop it, or train without ⟨crop⟩";
+                return Err(Error::file(&images.files[index], problem));
+            }
+            let found = &line.get_or_insert_with(|| resampler.row(y - top, small))[(x - left) * own_channels..];
+            pixel.clear();
+            pixel.extend(found[..own_channels].iter().map(|&value| gain * (low + f64::from(value)).max(low).min(high)));
+            let alpha = Some(raster.values.get(cells.end - 1)).filter(|alpha| !alpha.is_nan());
+            set_channels(&mut pixel, layout.plain_channels(), alpha.unwrap_or(white(layout.dtype)));
+            layout.to_stored(&mut pixel);
+            for (cell, &value) in cells.zip(&pixel) {
+                if cover > 0.0 || raster.values.get(cell).is_nan() {
+                    raster.values.set(cell, value);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Hands `consume` each file, with its pages inpainted from `filled`.
+fn each_restored(
+    images: &Images,
+    mask: &Mask,
+    filled: &Array,
+    mut consume: impl FnMut(usize, &mut dyn Iterator<Item = Result<Page>>) -> Result<()>,
+) -> Result<()> {
+    if images.sources.is_empty() {
+        return Err(Error::Data("only images that came from files have a size of their own. Ask for an array".into()));
+    }
+    let mut first = 0;
+    for (number, source) in images.sources.iter().enumerate() {
+        let mut pages = source.pages()?.zip(first..).map(|(page, index)| {
+            let mut page = page?;
+            paste(&mut page.raster, images, mask, filled, index).map(|()| page)
+        });
+        consume(number, &mut pages)?;
+        first += source.layouts.len();
+    }
+    Ok(())
+}
+
+/// Each image upright and at its original size, with its holes taken from `filled`, as `[H, W]` or `[H, W, C]`.
+pub fn restored_arrays(images: &Images, mask: &Mask, filled: &Array) -> Result<Vec<Array>> {
+    let mut arrays = Vec::new();
+    each_restored(images, mask, filled, |_, pages| {
+        for page in pages {
+            let raster = page?.raster;
+            let channels = Some(raster.layout.plain_channels()).filter(|&channels| channels > 1);
+            let shape = raster.layout.size.into_iter().chain(channels).collect();
+            arrays.push(Array { shape, values: raster.into_plain() });
+        }
+        Ok(())
+    })?;
+    Ok(arrays)
+}
+
+/// Writes each file to its place among `paths`, as a PNG or a TIFF, with its holes taken from `filled`.
+pub fn restore(images: &Images, mask: &Mask, filled: &Array, paths: &[PathBuf]) -> Result<()> {
+    require_restorable(images, paths)?;
+    each_restored(images, mask, filled, |number, pages| {
+        let (path, layouts) = (&paths[number], &images.sources[number].layouts);
+        let bytes = match is_tiff(path) {
+            true => encode_tiff(path, layouts, pages)?,
+            false => encode_png(pages.next().expect("a file has a page")?).map_err(|error| {
+                Error::file(path, format!("it cannot be written as a PNG ({error}). Ask for a TIFF"))
+            })?,
+        };
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder).map_err(Error::io("create the folder", folder))?;
+        write_file(path, bytes)
     })
-}
-
-/// Image number `index` at its original size, with its holes taken from `filled`, as `[H, W]` or `[H, W, C]`.
-pub fn restored_array(images: &Images, mask: &Mask, filled: &Array, index: usize) -> Result<Array> {
-    let image = restored(images, mask, filled, index)?;
-    let channels = channels_for(&[image.color()]);
-    let shape = images.sizes[index].into_iter().chain((channels > 1).then_some(channels)).collect();
-    let values = if is_deep(image.color()) { samples(image, channels).into() } else { image.into_bytes().into() };
-    Ok(Array { shape, values })
-}
-
-/// Writes image number `index` as a PNG at its original size, with its holes taken from `filled`.
-pub fn restore(images: &Images, mask: &Mask, filled: &Array, index: usize, path: &Path) -> Result<()> {
-    let (whole, folder) = (restored(images, mask, filled, index)?, path.parent().unwrap_or(path));
-    std::fs::create_dir_all(folder).map_err(Error::io("create the folder", folder))?;
-    replace(path, |file| whole.write_to(file, ImageFormat::Png).map_err(std::io::Error::other))
 }
