@@ -215,5 +215,43 @@ fn a_file_that_is_cut_anywhere_is_refused_by_name() {
     read("a.jpg", &[&jpeg[..jpeg.len() * 3 / 4], b"\xff\xd9"].concat()).unwrap_err();
     read("a.jpg", &[&jpeg[..], &jpeg[..100]].concat()).unwrap();
     read("a.jpg", &[&jpeg[..20], b"stray bytes", &jpeg[20..]].concat()).unwrap();
+    // A progressive file whose only scan has the first coefficient.
+    let place = |marker: u8| jpeg.windows(2).position(|pair| pair == [0xff, marker]).unwrap();
+    let mut coarse = jpeg.clone();
+    (coarse[place(0xc0) + 1], coarse[place(0xda) + 12]) = (0xc2, 0);
+    assert!(read("a.jpg", &coarse).unwrap_err().contains("it is truncated."));
     assert!(read("a.ppm", &files[4].1.repeat(2)).unwrap_err().contains("several frames"));
+}
+
+#[test]
+fn a_tiff_of_tiled_planes_is_read_and_stays_planar() {
+    let scratch = Scratch::new();
+    // Each plane is one tile of 16 by 16, which reaches past the image.
+    let mut encoder = TiffEncoder::new(File::create(scratch.path("planes.tif")).unwrap()).unwrap();
+    let mut page = encoder.image_directory().unwrap();
+    let level = |channel: usize, y: usize, x: usize| (70 * channel + 8 * y + x) as u8;
+    let tile = |channel| Vec::from_iter((0..256).map(|at| level(channel, at / 16, at % 16)));
+    let offsets = [0, 1, 2].map(|channel| page.write_data(&tile(channel)[..]).unwrap() as u16);
+    let tags: Tags = &[
+        (Tag::ImageWidth, &[8]),
+        (Tag::ImageLength, &[8]),
+        (Tag::TileWidth, &[16]),
+        (Tag::TileLength, &[16]),
+        (Tag::TileOffsets, &offsets),
+        (Tag::TileByteCounts, &[256; 3]),
+        (Tag::BitsPerSample, &[8; 3]),
+        (Tag::SamplesPerPixel, &[3]),
+        (Tag::PlanarConfiguration, &[2]),
+        RGB[0],
+    ];
+    tags.iter().for_each(|&(tag, value)| page.write_tag(tag, value).unwrap());
+    page.finish().unwrap();
+    let found = pixels(&scratch, "planes.tif", &Reading::default());
+    assert_eq!(found.values, each(192, |at| level(at % 3, at / 24, at / 3 % 8)));
+
+    scratch.run("train planes.tif --out run --steps 2");
+    scratch.run("inpaint planes.tif --model run --mask block:2 --out mended.tif");
+    let mut planes = [0; 192];
+    Decoder::new(File::open(scratch.path("mended.tif")).unwrap()).unwrap().read_image_bytes(&mut planes).unwrap();
+    assert!((0..192).all(|at| is_hole(at) || planes[at] == level(at / 64, at / 8 % 8, at % 8)));
 }

@@ -11,6 +11,8 @@ pub struct Metadata {
     pub(super) chunks: Vec<([u8; 4], Vec<u8>)>,
     /// Tags that pass unchanged from a TIFF to a TIFF.
     pub(super) tags: Vec<(Tag, ValueBuffer)>,
+    /// Whether a TIFF stores its channels one after another, which gives its array another shape.
+    pub(super) is_planar: bool,
     /// Whether JPEG has left ripples around every edge.
     pub is_jpeg: bool,
 }

@@ -45,6 +45,7 @@ struct Header {
     orientation: u8,
     photometric: Photometric,
     bits: u16,
+    is_planar: bool,
 }
 
 /// An open TIFF file.
@@ -156,7 +157,8 @@ impl Stack {
         };
         self.check_chunks(compression)?;
         let orientation = self.number(Tag::Orientation, 1).ok().filter(|it| (1..=8).contains(it)).unwrap_or(1) as u8;
-        Ok(Header { index, layout, orientation, photometric, bits })
+        let is_planar = samples > 1 && self.number(Tag::PlanarConfiguration, 1)? == 2;
+        Ok(Header { index, layout, orientation, photometric, bits, is_planar })
     }
 
     /// Refuses strips or tiles that are not all there. Some codecs would make up the rest.
@@ -206,7 +208,8 @@ impl Stack {
             tags.extend(self.raw_tag(tag)?.map(|value| (tag, value)));
         }
         let profile = self.raw_tag(Tag::IccProfile)?.map(|it| it.as_bytes().to_vec());
-        Ok(Metadata { profile, resolution: Resolution::from_tags(across, down, unit), tags, ..Metadata::default() })
+        let resolution = Resolution::from_tags(across, down, unit);
+        Ok(Metadata { profile, resolution, tags, is_planar: header.is_planar, ..Metadata::default() })
     }
 
     /// The current page's samples as they are stored, interleaved.
@@ -215,12 +218,10 @@ impl Stack {
         // The decoder refuses palettes and drops extra samples, but hands over whatever is called grey.
         let mut changes = vec![(Tag::PhotometricInterpretation, Photometric::BlackIsZero.to_u16().into())];
         let mut plane_height = height;
-        if self.decoder.get_chunk_type() == ChunkType::Tile && self.number(Tag::PlanarConfiguration, 1)? == 2 {
+        if header.is_planar && self.decoder.get_chunk_type() == ChunkType::Tile {
             // It trims the last tiles only of the first plane, so it is told that they need no trimming.
-            if self.number(Tag::SamplesPerPixel, 1)? > 1 {
-                plane_height = height.next_multiple_of(self.decoder.chunk_dimensions().1 as usize);
-                changes.push((Tag::ImageLength, plane_height as u32));
-            }
+            plane_height = height.next_multiple_of(self.decoder.chunk_dimensions().1 as usize);
+            changes.push((Tag::ImageLength, plane_height as u32));
         }
         self.decoder.inner().set(directory.ok_or(TRUNCATED)?, &changes).map_err(damaged)?;
         self.decoder.seek_to_image(header.index).map_err(problem)?;
@@ -228,7 +229,7 @@ impl Stack {
             return Err(problem(TiffError::LimitsExceeded));
         }
         let mut decoded = DecodingResult::U8(Vec::new());
-        let planes = self.decoder.read_image_to_buffer(&mut decoded).map_err(problem)?.planes;
+        self.decoder.read_image_to_buffer(&mut decoded).map_err(problem)?;
         macro_rules! values {
             ($($variant:ident)*) => {
                 match decoded {
@@ -239,7 +240,7 @@ impl Stack {
         }
         let values = values!(U8 U16 U32 U64 I8 I16 I32 I64 F32 F64);
         let interleaved = (0..height * width * channels).map(|at| at % channels * plane_height * width + at / channels);
-        Ok(if planes > 1 { values.pick(interleaved) } else { values })
+        Ok(if header.is_planar { values.pick(interleaved) } else { values })
     }
 
     /// The current page's values in its header's layout.

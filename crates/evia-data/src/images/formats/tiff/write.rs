@@ -48,7 +48,11 @@ fn append<K: TiffKind>(encoder: &mut TiffEncoder<Cursor<&mut Vec<u8>>, K>, page:
     let (layout, metadata, mut directory) = (page.raster.layout, page.metadata, encoder.image_directory()?);
     let rows = STRIP_BYTES.div_ceil(row_bytes(&layout)).min(layout.size[0]);
     let (mut offsets, mut lens) = (Vec::new(), Vec::new());
-    for strip in page.raster.values.bytes().chunks(rows * row_bytes(&layout)) {
+    let (pixels, planes) = (page.raster.count(), if metadata.is_planar { layout.channels } else { 1 });
+    let by_plane = (0..pixels * planes).map(|at| at % pixels * planes + at / pixels);
+    let values = if metadata.is_planar { page.raster.values.pick(by_plane) } else { page.raster.values };
+    let (bytes, row_bytes) = (values.bytes(), row_bytes(&layout) / planes);
+    for strip in bytes.chunks(layout.size[0] * row_bytes).flat_map(|plane| plane.chunks(rows * row_bytes)) {
         let mut zlib = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
         zlib.write_all(strip)?;
         let compressed = zlib.finish()?;
@@ -58,6 +62,7 @@ fn append<K: TiffKind>(encoder: &mut TiffEncoder<Cursor<&mut Vec<u8>>, K>, page:
     directory.write_tag(Tag::StripOffsets, K::convert_slice(&offsets))?;
     directory.write_tag(Tag::StripByteCounts, K::convert_slice(&lens))?;
     directory.write_tag(Tag::RowsPerStrip, rows as u32)?;
+    directory.write_tag(Tag::PlanarConfiguration, 1 + u16::from(metadata.is_planar))?;
     directory.write_tag(Tag::Compression, CompressionMethod::Deflate)?;
     directory.write_tag(Tag::ImageLength, layout.size[0] as u32)?;
     directory.write_tag(Tag::ImageWidth, layout.size[1] as u32)?;
