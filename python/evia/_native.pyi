@@ -40,6 +40,7 @@ def solve(
     operator: Function | str | _Array,
     noise: list[float],
     prior: str | _Array | list[str],
+    names: dict[str, list[str]],
     draws: int,
     request: Request,
 ) -> tuple[_Floats, str]: ...

@@ -13,7 +13,6 @@ from ._arrays import as_numbers, path_or_numbers
 from ._errors import DataError, SettingError
 from ._operator import Function
 from ._request import RandomState, count, job_of, seed_of, to_json, training
-from ._tables import in_order, library_of
 
 MAX_LATENTS = 1024
 
@@ -31,7 +30,7 @@ class Solution:
     doubtful: list[int]
     """The indices of the observations on which two runs of the sampler disagreed."""
     prior: dict[str, float] | None
-    """For a prior given by examples: its Gaussian `components`, and the critic's `steps` and `gain`."""
+    """For a prior given by examples: its Gaussian `components`, the critic's `steps` and `gain`, and `edges`."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.draws, dtype) if copy else np.asarray(self.draws, dtype)
@@ -53,6 +52,9 @@ def solve(
     verbose: bool = True,
 ) -> Solution:
     """Samples from the posterior of z, where each observation is operator(z) + noise.
+
+    If the matrix is a frame or a table, its rows are matched by name to a frame of observations and to a series of
+    noise, and its columns to a frame of examples.
 
     Parameters
     ----------
@@ -77,7 +79,9 @@ def solve(
         As for the estimators.
     """
     seed, seen = seed_of(random_state), as_numbers(observations, "the observations")
-    prior, own = _prior(prior, operator)
+    names = {"observations": _names(observations), "noise": _names(noise), "examples": _names(prior)}
+    names |= {"latents": _names(operator), "sensors": _index(operator)}
+    prior, own = _prior(prior)
     if callable(operator):
         if (latents := latents or own) is None:
             raise SettingError("neither the function nor the prior says how many latents there are. Give `latents`")
@@ -87,19 +91,27 @@ def solve(
         operator = path_or_numbers(operator, "the operator")
     sds, request = as_numbers(noise, "the noise").ravel().tolist(), training(settings, minutes, steps=steps, seed=seed)
     with job_of(seed, threads, verbose) as job:
-        drawn, found = _native.solve(job, seen, operator, sds, prior, count("draws", draws), request)
+        drawn, found = _native.solve(job, seen, operator, sds, prior, names, count("draws", draws), request)
     facts = json.loads(found)
     unexplained, doubtful = ([number - 1 for number in facts[key]] for key in ("unexplained", "doubtful"))
     return Solution(drawn, facts["exact"], unexplained, doubtful, facts["prior"])
 
 
-def _prior(prior: Any, operator: Any) -> tuple[str | NDArray[np.float64] | list[str], int | None]:
+def _index(given: Any) -> list[str]:
+    """The labels of the rows of a pandas frame or series."""
+    return list(map(str, given.index)) if hasattr(given, "iloc") else []
+
+
+def _names(given: Any) -> list[str]:
+    """The names of the values in one row: a frame's columns, or the index of a series."""
+    return list(map(str, given.columns)) if hasattr(given, "columns") else _index(given)
+
+
+def _prior(prior: Any) -> tuple[str | NDArray[np.float64] | list[str], int | None]:
     """The prior for the native module, and the number of latents if the prior implies it."""
     parts = [prior] if isinstance(prior, Mapping) else prior
     if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Mapping):
         return [to_json(parts)], np.size(parts[0].get("mean", 0))
-    if library_of(operator):
-        prior = in_order(prior, list(map(str, operator.columns)))
     examples = path_or_numbers(prior, "the prior")
     return examples, None if isinstance(examples, str) else int(np.prod(examples.shape[1:]))
 

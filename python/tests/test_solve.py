@@ -1,7 +1,9 @@
 import threading
 import warnings
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -88,3 +90,17 @@ def test_arviz_reads_the_draws():
     summary = arviz.summary(evia.to_arviz(solution), kind="stats", round_to="none")
     assert_allclose(summary.loc[["z[0, 1]", "z[1, 0]"], "mean"], solution.draws.mean(1)[[0, 1], [1, 0]])
     assert arviz.from_dict(evia.to_arviz(solution, "x")).posterior.x.shape == (1, 500, 2, 2)
+
+
+def test_frames_are_matched_to_a_named_matrix_by_name():
+    matrix = pd.DataFrame(MATRIX, ["north", "east", "south"], ["gain", "tilt"])
+    seen, noise = pd.DataFrame(SEEN, columns=matrix.index), pd.Series([0.1, 0.5, 1.0], matrix.index)
+    examples = pd.DataFrame(np.random.default_rng(0).normal([0, 3], 1, (50, 2)), columns=matrix.columns)
+    solve = partial(evia.solve, draws=5, steps=5)
+    expected, moved = solve(SEEN, MATRIX, noise.to_numpy(), examples.to_numpy()).draws, ["south", "north", "east"]
+    assert_allclose(solve(seen[moved], matrix, noise[::-1], examples[["tilt", "gain"]]).draws, expected)
+    assert_allclose(solve(seen[moved].iloc[0], matrix, noise, examples).draws, expected[:1])
+    with pytest.raises(evia.DataError, match="could follow either"):
+        solve(seen[moved], matrix, noise.to_list())
+    with pytest.raises(evia.DataError, match="`east`"):
+        solve(seen[moved].rename(columns={"east": "west"}), matrix, 0.5)

@@ -1,5 +1,6 @@
 //! Inverse problems, whose operator may be a Python function.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -55,22 +56,26 @@ impl Operator for Callback {
     }
 }
 
-fn given<'a>(name: &'a str, source: &'a Source) -> Given<'a> {
+fn given<'a>(name: &'a str, source: &'a Source, names: [Vec<String>; 2]) -> Given<'a> {
     match source {
         Source::Path(path) => Given::Path(path),
-        Source::Array(array) => Given::Array(name, array.clone()),
+        Source::Array(array) => Given::Named(name, array.clone(), names),
         Source::Frame(_) => unreachable!("the package hands over a frame's numbers"),
     }
 }
 
 /// Returns the posterior samples, and diagnostics as JSON. A mixture prior is passed as a list that holds its JSON.
+///
+/// `names` has the labels of the frames among the inputs.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "one for each input")]
 pub fn solve(
     job: &Bound<PyAny>,
     observations: &Bound<PyAny>,
     operator: &Bound<PyAny>,
     noise: Vec<f64>,
     prior: &Bound<PyAny>,
+    names: HashMap<String, Vec<String>>,
     draws: usize,
     request: Request,
 ) -> PyResult<(Numpy, String)> {
@@ -93,17 +98,22 @@ pub fn solve(
     let observations = from_numpy(observations)?;
     job::run(job, move |link| {
         let (request, mut reader) = (request.resolve()?, ProblemReader::default());
+        let names = |key: &str| names.get(key).cloned().unwrap_or_default();
         let deadline = request.deadline(Instant::now());
         let operator = &*match operator {
             Map::Function(function, shape) => {
                 Box::new(Callback { function: function.into(), shape, link: link.clone() })
             }
-            Map::Given(source) => reader.operator(given("the operator", &source))?,
+            Map::Given(source) => reader.operator(given("the operator", &source, ["latents", "sensors"].map(names)))?,
         };
-        let observations = reader.observations(Given::Array("the observations", observations), operator)?;
+        let observations = Given::Named("the observations", observations, [names("observations"), Vec::new()]);
+        let observations = reader.observations(observations, operator)?;
+        let noise = reader.noise(&noise, &names("noise"))?;
         let prior = &match prior {
             Prior::Mixture(json) => ProblemReader::mixture(&json),
-            Prior::Given(source) => reader.prior(given("the prior", &source), operator),
+            Prior::Given(source) => {
+                reader.prior(given("the prior", &source, [names("examples"), Vec::new()]), operator)
+            }
         }?;
         reader.notes.iter().for_each(|note| link.warn(note));
         let problem = Problem { operator, noise: &noise, prior };

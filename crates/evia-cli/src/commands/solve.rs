@@ -49,6 +49,7 @@ impl Solve {
         let operator = &*reader.operator(&self.operator)?;
         let observations = reader.observations(&self.observations, operator)?;
         let prior = &reader.prior(&self.prior, operator)?;
+        let noise = &reader.noise(&self.noise, &[])?;
         reader.notes.iter().for_each(|note| console.caution(note));
         let [cells, latents] = operator.shape();
         let rows = observations.len() / cells;
@@ -56,7 +57,7 @@ impl Solve {
         let name = self.prior.display();
         console.note(&format!("observations: {rows}; values in each: {cells}; latents: {latents}; prior: {name}"));
 
-        let problem = Problem { operator, noise: &self.noise, prior };
+        let problem = Problem { operator, noise, prior };
         let solution = problem.solve(&observations, count, &overrides, deadline, console)?;
         let Solution { draws, learned, is_exact, unexplained, doubtful } = &solution;
         if output.format().starts_with("np") {
@@ -70,10 +71,13 @@ impl Solve {
             output.write_results(&names.collect::<Vec<_>>(), (0..rows * count).map(line))?;
         }
 
-        if let Some(Learned { components, steps, gain }) = learned {
+        if let Some(Learned { components, steps, gain, edges }) = learned {
             let critic = format!("a critic that gained {gain:.3} nats on held-out examples in {steps} steps");
             let rest = if *gain < 0.01 { "which needed no refining".into() } else { format!("refined by {critic}") };
             console.note(&format!("the prior is a mixture of {components} Gaussians, {rest}"));
+            if *edges > 0 {
+                console.note(&format!("it is cut off where the examples stop sharply (edges: {edges})"));
+            }
         }
         console.note(&format!("wrote {count} draws for each observation to {}", self.to.out.display()));
         solution.warnings().for_each(|warning| console.warn(&warning));

@@ -90,6 +90,36 @@ fn examples_are_matched_to_a_matrix_by_name() {
 }
 
 #[test]
+fn observations_are_matched_to_a_matrix_by_its_sensors_names() {
+    let scratch = Scratch::new();
+    let line = "solve seen.csv --operator matrix.csv --draws 1 --out z.npy --noise";
+    let write = |[a, b, c]: [&str; 3], header: &str| {
+        scratch.write("matrix.csv", format!("site,sensor,u,v,w\nroof,{a},1,0,0\nroof,{b},0,2,0\nyard,{c},0,0,4\n"));
+        scratch.write("seen.csv", format!("{header}\n0.5,1.5,2.5\n"));
+    };
+    let (moved, in_order) = ([1.5, 1.25, 0.125], [0.5, 0.75, 0.625]);
+    let cases = [
+        (["left", "mid", "right"], "Right,LEFT,mid", moved),
+        (["x+", "x-", "y"], "Y,x+,x-", moved),
+        (["left", "mid", "right"], "left,centre,right", in_order),
+        (["left", "left", "right"], "left,left,right", in_order),
+        (["left", "mid", "right"], "a,b,c", in_order),
+    ];
+    for (sensors, header, expected) in cases {
+        write(sensors, header);
+        let (_, said) = scratch.run(&format!("{line} 1e-4"));
+        assert!(scratch.load("z.npy").1.iter().zip(expected).all(|(z, it)| (z - it).abs() < 1e-3), "{header}");
+        assert_eq!(said.contains("by position"), header == "a,b,c");
+    }
+    write(["left", "mid", "right"], "right,left,mid");
+    scratch.refuse(&format!("{line} 1,2,3"), 1, "could follow either");
+    write(["left", "mid", "right"], "right,left,centre");
+    scratch.refuse(&format!("{line} 1"), 1, "`mid`");
+    write(["left", "left", "right"], "right,left,left");
+    scratch.refuse(&format!("{line} 1"), 1, "`left`");
+}
+
+#[test]
 fn a_network_is_inverted_under_a_written_mixture() {
     let scratch = Scratch::new();
     let network = Path::new(env!("CARGO_MANIFEST_DIR")).join("../evia/tests/fixtures/onnx/dense.onnx");

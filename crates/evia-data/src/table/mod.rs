@@ -32,7 +32,7 @@ pub use field::{Domain, Field};
 pub use fields::Fields;
 pub use frame::{DataFrame, Series};
 pub(super) use grid::commonest;
-pub use plain::Plain;
+pub use plain::{Plain, find_names};
 pub use reader::find_column;
 pub use spill::Store;
 pub use value::Value;

@@ -1,5 +1,7 @@
 //! A table as a plain matrix of numbers.
 
+use std::collections::HashMap;
+
 use super::header::numbered;
 use super::number::is_number;
 use super::words::{list_first_few, may_name_identifier, name_key, names_identifier};
@@ -10,15 +12,17 @@ use crate::{Array, Problem, Reading};
 pub struct Plain {
     /// The values.
     pub array: Array,
-    /// The columns' names in a standard spelling, if they have any.
+    /// The columns' names, if they have any.
     pub names: Vec<String>,
+    /// The cells of each column that only labels the rows.
+    pub labels: Vec<Vec<String>>,
     /// Notes for the user on how it was read, and what was left out.
     pub notes: Vec<String>,
 }
 
 impl From<Array> for Plain {
     fn from(array: Array) -> Self {
-        Self { array, names: Vec::new(), notes: Vec::new() }
+        Self { array, names: Vec::new(), labels: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -54,15 +58,38 @@ impl Plain {
             }
             values.push(value);
         }
-        let labels = Vec::from_iter(labels.into_iter().map(|at| &first.columns[at].name));
-        let left_out = (!labels.is_empty()).then(|| format!("these columns are left out: {}", list_first_few(labels)));
+        let left_out = list_first_few(labels.iter().map(|&at| &first.columns[at].name));
+        let left_out = (!labels.is_empty()).then(|| format!("these columns are left out: {left_out}"));
+        let cells = |&at: &usize| {
+            first.sheet().map(|sheet| sheet.rows.iter().map(|&row| sheet.grid.cell(row, at).into_owned()).collect())
+        };
         let form = table.named.then(|| format!("it is read as {}", table.form()));
         Ok(Self {
             array: Array { shape: vec![table.rows(), columns.len()], values: values.into() },
-            names: columns.iter().filter(|_| table.named).map(|it| name_key(&it.name)).collect(),
+            names: columns.iter().filter(|_| table.named).map(|it| it.name.clone()).collect(),
+            labels: labels.iter().filter_map(cells).collect(),
             notes: form.into_iter().chain(table.notes.iter().cloned()).chain(left_out).collect(),
         })
     }
+}
+
+/// For each of the `wanted` names, its place among `names`, if it is just once in both.
+///
+/// Case, spaces and punctuation count only where they tell two names apart, as in `x+` and `x-`.
+pub fn find_names(wanted: &[String], names: &[String]) -> Vec<Option<usize>> {
+    let by = |key: fn(&str) -> String| {
+        let [own, others] = [wanted, names].map(|all| {
+            let mut places = HashMap::new();
+            for (at, name) in all.iter().enumerate() {
+                places.entry(key(name)).and_modify(|place| *place = None).or_insert(Some(at));
+            }
+            places
+        });
+        Vec::from_iter(wanted.iter().map(|name| key(name)).map(|key| own[&key].and(*others.get(&key)?)))
+    };
+    // In a number, the sign and the point are no mere punctuation.
+    let loosely = by(|name| if is_number(name) { name.to_owned() } else { name_key(name) });
+    by(str::to_owned).into_iter().zip(loosely).map(|(exact, loose)| exact.or(loose)).collect()
 }
 
 /// Whether numbers that were taken for names are a row of data, as a decay curve or the first row of a blur is.

@@ -1,7 +1,7 @@
 //! A prior from examples: a Gaussian mixture as the reference, and a critic that learns what the mixture misses.
 
 use evia_stats::mean_and_error;
-use evia_stats::mixture::FittedMixture;
+use evia_stats::mixture::{FittedMixture, Support};
 use nalgebra::DMatrix;
 use rand::seq::SliceRandom;
 use serde::Serialize;
@@ -13,6 +13,8 @@ use crate::bound::log_mean_exp;
 use crate::{Critic, Key, Noise, Result, doubles, from_points, matrix, pick, values};
 
 const MAX_EXAMPLES: usize = 25_000;
+/// With more latents, hardly a draw is inside every edge, and tempering would take minutes for each observation.
+const MAX_BOUNDED_LATENTS: usize = 64;
 /// The steps between two validations on the held-out examples.
 const VALIDATE_EVERY: usize = 100;
 /// The draws from the reference that estimate the critic's normaliser.
@@ -27,6 +29,24 @@ pub struct Learned {
     pub steps: usize,
     /// What the critic adds to a held-out example's log density. A critic with no clear gain is left flat, with 0.
     pub gain: f64,
+    /// The sharp edges of the examples at which the prior is cut off.
+    pub edges: usize,
+}
+
+/// The edges of standardised `examples` that their `mixture` overruns.
+pub(super) fn support(examples: &DMatrix<f64>, mixture: &Mixture, config: &InverseSettings) -> Option<Support> {
+    let key = Key::new(config.seed).with("edges");
+    (examples.ncols() <= MAX_BOUNDED_LATENTS).then(|| {
+        Support::find(&examples.select_rows(&chosen(examples.nrows(), key)), mixture, key.with("directions"))
+    })?
+}
+
+/// The examples that are used, of this many, in a random order.
+fn chosen(count: usize, key: Key) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..count);
+    order.shuffle(&mut key.generator());
+    order.truncate(MAX_EXAMPLES);
+    order
 }
 
 /// Learns from standardised `examples`, through an `operator` with unit noise, asking `carry_on` at each validation.
@@ -37,14 +57,12 @@ pub(super) fn learn(
     carry_on: &mut dyn FnMut(usize) -> bool,
 ) -> Result<(Mixture, Option<Critic>, Learned)> {
     let key = Key::new(config.seed).with("examples");
-    let mut order = Vec::from_iter(0..examples.nrows());
-    order.shuffle(&mut key.generator());
-    order.truncate(MAX_EXAMPLES);
+    let order = chosen(examples.nrows(), key);
     let (held_out, training) = order.split_at(order.len() / 5);
     let [held_out, training] = [held_out, training].map(|rows| examples.select_rows(rows));
     let clusters = FittedMixture::fit(&training, &held_out, config.prior_components);
     let reference = &clusters.mixture;
-    let mut learned = Learned { components: reference.components.len(), steps: 0, gain: 0.0 };
+    let mut learned = Learned { components: reference.components.len(), steps: 0, gain: 0.0, edges: 0 };
     // Without a critic, the held-out examples can join the fit.
     let refitted = || clusters.refitted(&examples.select_rows(&order));
     if config.critic.critic_steps == 0 {

@@ -1,5 +1,6 @@
 //! The forward map of an inverse problem, and the cost of Eq. 15 under it.
 
+use evia_stats::mixture::Support;
 use nalgebra::{DMatrix, DVector};
 
 use crate::{LogDensity, Matrix, Observed, State, doubles, matrix, singles};
@@ -117,6 +118,38 @@ impl Operator for Rescaled<'_> {
     fn pull_back(&self, z: Matrix, seed: &mut dyn FnMut(Matrix) -> Matrix) -> Matrix {
         let seed = &mut |output: Matrix| seed(output / self.noise.clone()) / self.noise.clone();
         self.operator.pull_back(z * self.scale.clone() + self.centre.clone(), seed) * self.scale.clone()
+    }
+}
+
+/// An operator whose latents are first reflected into a region. A prior that spills over the region's edges is
+/// thereby folded back at them, and chains never meet a wall.
+pub(super) struct Folded<'a> {
+    pub operator: &'a dyn Operator,
+    pub support: &'a Support,
+}
+
+impl Folded<'_> {
+    fn fold(&self, z: Matrix) -> (Matrix, Vec<Vec<usize>>) {
+        let mut points = doubles(z);
+        let paths = self.support.fold(&mut points);
+        (singles(points, self.shape()[1]), paths)
+    }
+}
+
+impl Operator for Folded<'_> {
+    fn shape(&self) -> [usize; 2] {
+        self.operator.shape()
+    }
+
+    fn apply(&self, z: Matrix) -> Matrix {
+        self.operator.apply(self.fold(z).0)
+    }
+
+    fn pull_back(&self, z: Matrix, seed: &mut dyn FnMut(Matrix) -> Matrix) -> Matrix {
+        let (folded, paths) = self.fold(z);
+        let mut gradients = doubles(self.operator.pull_back(folded, seed));
+        self.support.unfold(&mut gradients, &paths);
+        singles(gradients, self.shape()[1])
     }
 }
 

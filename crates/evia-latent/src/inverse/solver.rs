@@ -3,11 +3,11 @@
 //! Inside, the latents are standardised by their prior and the values are in units of their noise, so that no
 //! default depends on the user's units.
 
-use evia_stats::mixture::Conjugate;
+use evia_stats::mixture::{Conjugate, Support};
 use nalgebra::{DMatrix, DVector};
 
 use super::examples::{self, Learned};
-use super::operator::{Misfit, Rescaled};
+use super::operator::{Folded, Misfit, Rescaled};
 use super::smc::{Origin, Path, not_finite};
 use super::{Affine, InverseSettings, Mixture, Operator};
 use crate::sampler::SamplerKind;
@@ -18,6 +18,15 @@ const MIN_EXAMPLES: usize = 10;
 const MAX_PARTICLES: usize = 8192;
 /// The most standard deviations of noise between an observation and the prior's centre. More would overflow.
 const MAX_DISTANCE: f64 = 1e15;
+
+/// The fewest draws in a round of rejection sampling.
+const MIN_ROUND: usize = 1024;
+/// The smallest fraction of draws inside the prior's edges for which rejection is quicker than tempering from the
+/// prior: where the draws have a closed form, and where each round must be tempered by a critic.
+const MIN_ACCEPTANCE: [f64; 2] = [0.01, 0.25];
+
+/// Draws one after another, with the discrepancy of the populations if they were tempered.
+type Draws = (Vec<f64>, Option<f64>);
 
 /// What is known of the latents before the observation.
 #[derive(Clone, Debug)]
@@ -59,6 +68,7 @@ pub struct Solver<'a> {
     operator: Box<dyn Operator + 'a>,
     base: Base,
     critic: Option<Critic>,
+    support: Option<Support>,
     centre: DVector<f64>,
     scale: DVector<f64>,
     /// What is taken from an observation before it is divided by its noise.
@@ -113,6 +123,7 @@ impl<'a> Solver<'a> {
             let conjugate = operator.affine().map(|it| Conjugate::new(&mixture, it.matrix.clone()));
             Base::Mixture(mixture, conjugate)
         };
+        let mut support = None;
         let (base, critic, learned) = match prior {
             LatentPrior::Binary(probability) => (Base::Bits(*probability as f32), None, None),
             LatentPrior::Normal => (base(Mixture::round(latents, 1.0)), None, None),
@@ -120,10 +131,12 @@ impl<'a> Solver<'a> {
             LatentPrior::Examples(_) => {
                 let standardised = examples.map_with_location(|_, at, it| (it - centre[at]) / scale[at]);
                 let (mixture, critic, learned) = examples::learn(&standardised, &*operator, config, carry_on)?;
-                (base(mixture), critic, Some(learned))
+                support = examples::support(&standardised, &mixture, config);
+                let edges = support.as_ref().map_or(0, Support::edges);
+                (base(mixture), critic, Some(Learned { edges, ..learned }))
             }
         };
-        Ok(Self { learned, config, operator, base, critic, centre, scale, offset, noise })
+        Ok(Self { learned, config, operator, base, critic, support, centre, scale, offset, noise })
     }
 
     /// `count` draws from the posterior of one observation, in which NaN marks an unknown value.
@@ -138,32 +151,17 @@ impl<'a> Solver<'a> {
         }
         let observed = Observed::with_gaps(values.iter().map(|&it| it as f32).collect(), cells);
         let misfit = &Misfit { operator: &*self.operator, observed };
-        let witness = self.critic.as_ref().map(|critic| |z| critic.evaluate(z));
-        let tempered = |origin: Origin, potential: &dyn LogDensity| {
-            let (path, mut draws, mut discrepancy) = (Path { origin: &origin, potential, beta: 0.0 }, Vec::new(), 0f64);
-            let runs = count.div_ceil(MAX_PARTICLES);
-            for run in 0..runs {
-                let (own, own_discrepancy) = path.draw(self.config, (count + run) / runs, key.at(run))?;
-                draws.extend(doubles(own));
-                discrepancy = discrepancy.max(own_discrepancy);
+        let (mut draws, discrepancy) = match &self.base {
+            Base::Bits(probability) => self.temper(Origin::Bits(latents, *probability), misfit, count, key)?,
+            Base::Mixture(prior, None) => self.temper_prior(prior, misfit, count, key)?,
+            Base::Mixture(prior, Some(complete)) => {
+                let inside = self.reject(prior, &self.closed_form(prior, complete, &values), count, key)?;
+                inside.map_or_else(|| self.temper_prior(prior, misfit, count, key), Ok)?
             }
-            Ok((draws, Some(discrepancy)))
         };
-        let (mut draws, discrepancy) = match (&self.base, &witness) {
-            (Base::Bits(probability), _) => tempered(Origin::Bits(latents, *probability), misfit),
-            (Base::Mixture(prior, None), None) => tempered(Origin::Mixture(prior), misfit),
-            (Base::Mixture(prior, None), Some(witness)) => tempered(Origin::Mixture(prior), &|z: Matrix| {
-                let state = misfit.at(z.clone()).times(witness.at(z), 1.0);
-                (state.log_density, state.gradient)
-            }),
-            (Base::Mixture(prior, Some(complete)), _) => {
-                let posterior = self.closed_form(prior, complete, &values);
-                match &witness {
-                    Some(witness) => tempered(Origin::Mixture(&posterior), witness),
-                    None => Ok((posterior.draws(Noise::new([key], count).generators()), None)),
-                }
-            }
-        }?;
+        if let Some(support) = &self.support {
+            support.fold(&mut draws);
+        }
 
         // Under the model, a draw's squared residuals sum to a chi-squared variable. Rounding adds a little.
         let known = values.iter().filter(|it| !it.is_nan());
@@ -178,6 +176,58 @@ impl<'a> Solver<'a> {
             discrepancy: discrepancy.unwrap_or(0.0),
             is_unexplained,
         })
+    }
+
+    /// Draws by sequential Monte Carlo from the `origin` times exp(`potential`).
+    fn temper(&self, origin: Origin, potential: &dyn LogDensity, count: usize, key: Key) -> Result<Draws> {
+        let (path, mut draws, mut discrepancy) = (Path { origin: &origin, potential, beta: 0.0 }, Vec::new(), 0f64);
+        let runs = count.div_ceil(MAX_PARTICLES);
+        for run in 0..runs {
+            let (own, own_discrepancy) = path.draw(self.config, (count + run) / runs, key.at(run))?;
+            draws.extend(doubles(own));
+            discrepancy = discrepancy.max(own_discrepancy);
+        }
+        Ok((draws, Some(discrepancy)))
+    }
+
+    /// Tempers in the misfit and any critic. The draws have yet to be folded at the prior's edges.
+    fn temper_prior(&self, prior: &Mixture, misfit: &Misfit, count: usize, key: Key) -> Result<Draws> {
+        let folded = self.support.as_ref().map(|support| Folded { operator: misfit.operator, support });
+        let operator = folded.as_ref().map_or(misfit.operator, |it| it as &dyn Operator);
+        let misfit = Misfit { operator, observed: misfit.observed.clone() };
+        let potential = |z: Matrix| {
+            let mut state = misfit.at(z.clone());
+            if let Some(critic) = &self.critic {
+                state = state.times((|z| critic.evaluate(z)).at(z), 1.0);
+            }
+            (state.log_density, state.gradient)
+        };
+        self.temper(Origin::Mixture(prior), &potential, count, key)
+    }
+
+    /// Draws from a closed-form `posterior` and any critic, inside the prior's edges. `None` if too few fall there.
+    fn reject(&self, prior: &Mixture, posterior: &Mixture, count: usize, key: Key) -> Result<Option<Draws>> {
+        let propose = |count: usize, key: Key| match &self.critic {
+            Some(critic) => self.temper(Origin::Mixture(posterior), &|z| critic.evaluate(z), count, key),
+            None => Ok((posterior.draws(Noise::new([key], count).generators()), None)),
+        };
+        let Some(support) = &self.support else { return propose(count, key).map(Some) };
+        let (latents, size) = (posterior.dimensions(), count.clamp(MIN_ROUND, MAX_PARTICLES));
+        let least = MIN_ACCEPTANCE[usize::from(self.critic.is_some())] * (size * latents) as f64;
+        // A critic has already made up for the mixture's sag at an edge.
+        let (sagging, generator) = (self.critic.is_none().then_some(prior), &mut key.with("thinning").generator());
+        let (mut draws, mut worst, mut rounds) = (Vec::new(), None, 0);
+        while draws.len() < count * latents {
+            let (own, discrepancy) = propose(size, key.with("rejection").at(rounds))?;
+            draws.extend(support.thin(&own, sagging, generator));
+            worst = discrepancy.map(|it| it.max(worst.unwrap_or(0.0)));
+            rounds += 1;
+            if (draws.len() as f64) < least * rounds as f64 {
+                return Ok(None);
+            }
+        }
+        draws.truncate(count * latents);
+        Ok(Some((draws, worst)))
     }
 
     fn closed_form(&self, prior: &Mixture, complete: &Conjugate, values: &DVector<f64>) -> Mixture {

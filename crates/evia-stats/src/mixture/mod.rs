@@ -4,12 +4,14 @@ mod conjugate;
 mod fit;
 mod regularise;
 mod split;
+mod support;
 
 pub use conjugate::Conjugate;
 use evia_core::{Error, Result};
 pub use fit::FittedMixture;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
+pub use support::Support;
 
 use crate::random::{Generator, choose};
 use crate::{Covariance, Gaussian, weighted};

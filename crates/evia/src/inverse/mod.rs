@@ -1,6 +1,7 @@
 //! Inverse problems: the posterior of z, given x = A(z) + noise for a known A. [`crate::task::Problem`] solves one.
 
 mod mixture;
+mod names;
 mod reader;
 pub(crate) mod solve;
 

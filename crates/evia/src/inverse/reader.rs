@@ -1,13 +1,13 @@
 //! The files of an inverse problem: its observations, its operator and its prior.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use evia_data::table::Plain;
+use evia_data::table::{Plain, find_names};
 use evia_data::{Array, Reading, extension, read_numbers};
 use evia_latent::inverse::onnx::{self, MAX_ENTRIES, MAX_LATENTS};
 
 use super::mixture;
+use super::names::{Pairing, pair};
 use crate::inverse::{Affine, LatentPrior, Operator};
 use crate::{Error, Result};
 
@@ -18,6 +18,8 @@ pub enum Given<'a> {
     Path(&'a Path),
     /// Numbers in memory, with the name by which messages call them.
     Array(&'a str, Array),
+    /// The same with names for its columns and its rows, as a data frame has. Either list may be empty.
+    Named(&'a str, Array, [Vec<String>; 2]),
 }
 
 impl<'a> From<&'a Path> for Given<'a> {
@@ -36,7 +38,7 @@ impl<'a> Given<'a> {
     fn name(&self) -> &'a Path {
         match *self {
             Self::Path(path) => path,
-            Self::Array(name, _) => Path::new(name),
+            Self::Array(name, _) | Self::Named(name, ..) => Path::new(name),
         }
     }
 }
@@ -49,6 +51,10 @@ pub struct ProblemReader {
     reading: Reading,
     /// The latents' names, if the operator is a table that gives them.
     latents: Vec<String>,
+    /// Each of the operator's columns of labels, any of which may name its sensors.
+    sensors: Vec<Vec<String>>,
+    /// Whether the observations' columns had to be put in the operator's order.
+    is_reordered: bool,
 }
 
 impl ProblemReader {
@@ -57,17 +63,27 @@ impl ProblemReader {
         Self { reading, ..Self::default() }
     }
 
-    fn numbers(&mut self, given: Given) -> Result<(Array, Vec<String>)> {
+    fn numbers(&mut self, given: Given) -> Result<Plain> {
         let path = given.name();
-        let Plain { array, names, notes } = match given {
+        let plain = match given {
             Given::Path(_) => read_numbers(path, &self.reading)?,
-            Given::Array(_, array) if array.shape.contains(&0) => {
+            Given::Array(_, array) | Given::Named(_, array, _) if array.shape.contains(&0) => {
                 return Err(Error::file(path, "it is empty. Give it values"));
             }
             Given::Array(_, array) => array.into(),
+            Given::Named(_, array, [names, rows]) => Plain { names, labels: vec![rows], ..array.into() },
         };
-        self.notes.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
-        Ok((array, names))
+        self.notes.extend(plain.notes.iter().map(|note| format!("{}: {note}", path.display())));
+        Ok(plain)
+    }
+
+    /// For each of the operator's names, its place among `names`, unless they are taken in their own order.
+    fn order(&mut self, path: &Path, names: &[String], labellings: &[Vec<String>]) -> Result<Option<Vec<usize>>> {
+        let pairing = pair(names, labellings).map_err(|problem| Error::file(path, problem))?;
+        if matches!(pairing, Pairing::Unrelated) {
+            self.notes.push(format!("{}: it has none of the operator's names, so it goes by position", path.display()));
+        }
+        Ok(if let Pairing::Moved(order) = pairing { Some(order) } else { None })
     }
 
     /// Reads the operator: an ONNX network, or a `[D, d]` matrix.
@@ -78,7 +94,7 @@ impl ProblemReader {
             return onnx::read(path);
         }
         let array;
-        (array, self.latents) = self.numbers(given)?;
+        Plain { array, names: self.latents, labels: self.sensors, .. } = self.numbers(given)?;
         let problem = match array.shape[..] {
             [cells, latents] if latents > MAX_LATENTS || cells * latents > MAX_ENTRIES => {
                 format!("it is past the limits of {MAX_LATENTS} columns and 2^24 entries. Use fewer")
@@ -94,9 +110,15 @@ impl ProblemReader {
 
     /// Rows of `width` values, one after another. A row may have any shape, and a single row need not be in a list.
     ///
-    /// Columns that have the names in `order` are put in that order.
-    fn rows(&mut self, given: Given, width: usize, order: &[String], wanted: &str) -> Result<Vec<f64>> {
-        let (path, (array, names)) = (given.name(), self.numbers(given)?);
+    /// The columns are put in the order of one of the operator's `labellings`. Also returns whether that moved any.
+    fn rows(
+        &mut self,
+        given: Given,
+        width: usize,
+        labellings: &[Vec<String>],
+        wanted: &str,
+    ) -> Result<(Vec<f64>, bool)> {
+        let (path, Plain { array, names, .. }) = (given.name(), self.numbers(given)?);
         let is_single = array.shape.len() < 2 && array.rows() == width;
         if array.width() != width && !is_single {
             let own = if array.shape.len() < 2 { array.rows() } else { array.width() };
@@ -105,10 +127,10 @@ impl ProblemReader {
         if let Some((row, _)) = array.find(f64::is_infinite) {
             return Err(Error::file(path, format!("row {} is not finite. Drop it", row + 1)));
         }
-        let positions = Vec::from_iter(order.iter().filter_map(|name| names.iter().position(|own| own == name)));
-        Ok(match BTreeSet::from_iter(&positions).len() == width {
-            true => doubles(&array).chunks(width).flat_map(|row| positions.iter().map(|&at| row[at])).collect(),
-            false => doubles(&array),
+        let values = doubles(&array);
+        Ok(match self.order(path, &names, labellings)? {
+            Some(order) => (values.chunks(width).flat_map(|row| order.iter().map(|&at| row[at])).collect(), true),
+            None => (values, false),
         })
     }
 
@@ -118,7 +140,29 @@ impl ProblemReader {
         let wanted = format!(
             "gives {cells} from {latents} latents. Give [N, D] observations, and transpose a matrix that is not [D, d]"
         );
-        self.rows(given.into(), cells, &[], &wanted)
+        let values;
+        (values, self.is_reordered) = self.rows(given.into(), cells, &self.sensors.clone(), &wanted)?;
+        Ok(values)
+    }
+
+    /// The noise's standard deviations, in the order of the operator's rows. `names` are their sensors, or empty.
+    ///
+    /// Call it after reading the observations.
+    pub fn noise(&mut self, sds: &[f64], names: &[String]) -> Result<Vec<f64>> {
+        let names = if names.len() == sds.len() { names } else { &[] };
+        if let Some(order) = self.order(Path::new("the noise"), names, &self.sensors.clone())? {
+            return Ok(order.into_iter().map(|at| sds[at]).collect());
+        }
+        let is_named =
+            self.sensors.iter().any(|it| find_names(it, names).iter().all(Option::is_some) && !it.is_empty());
+        if self.is_reordered && !is_named && sds.iter().any(|sd| *sd != sds[0]) {
+            return Err(Error::Data(
+                "the observations and the operator have their sensors in different orders, and ⟨noise⟩ could follow \
+                 either. Put all three in one order"
+                    .into(),
+            ));
+        }
+        Ok(sds.to_vec())
     }
 
     /// Reads the prior: `normal`, `binary`, `binary:PROBABILITY`, or the path of a TOML mixture or of examples.
@@ -126,6 +170,7 @@ impl ProblemReader {
         let given = given.into();
         let (name, is_word) = (given.name(), matches!(given, Given::Path(path) if !path.exists()));
         let (word, [_, latents]) = (name.to_string_lossy().to_lowercase(), operator.shape());
+        let labellings = [self.latents.clone()];
         match word.split_once(':').unwrap_or((&word, "0.5")) {
             _ if word == "normal" => Ok(LatentPrior::Normal),
             ("binary", probability) => Ok(LatentPrior::Binary(probability.parse().unwrap_or(f64::NAN))),
@@ -134,8 +179,8 @@ impl ProblemReader {
             ))),
             _ if extension(name) == "toml" => mixture::read(name).map(LatentPrior::Mixture),
             _ => self
-                .rows(given, latents, &self.latents.clone(), &format!("takes {latents}. Give one example to a row"))
-                .map(LatentPrior::Examples),
+                .rows(given, latents, &labellings, &format!("takes {latents}. Give one example to a row"))
+                .map(|(examples, _)| LatentPrior::Examples(examples)),
         }
     }
 

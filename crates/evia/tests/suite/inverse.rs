@@ -151,6 +151,66 @@ fn two_unequal_modes_are_learned_from_examples_by_the_mixture_or_by_the_critic_a
     }
 }
 
+fn uniform(rows: usize, width: usize) -> Vec<f64> {
+    doubles(Noise::new([Key::new(7)], rows).uniform(width))
+}
+
+#[test]
+fn draws_stay_inside_the_shape_that_the_examples_fill() {
+    type Shape = (fn(&[f64]) -> bool, [f64; 2]);
+    let shapes: [Shape; 4] = [
+        (|z| z.iter().all(|it| it.abs() <= 1.0), [-1.2, 1.1]),
+        (|z| z[0].abs() + z[1].abs() <= 1.0, [0.6, 0.6]),
+        (|z| z[0].min(z[1]) >= -1.0 && z[0] + z[1] <= 0.0, [0.1, 0.1]),
+        (|z| z[0].hypot(z[1]) <= 1.0, [0.6, -0.8]),
+    ];
+    let (operator, square) = (Affine::matrix(&[1.0, 0.0, 0.0, 1.0], 2), uniform(200_000, 2));
+    let square = Vec::from_iter(square.iter().map(|it| 2.0 * it - 1.0));
+    for (holds, seen) in shapes {
+        let inside = Vec::from_iter(square.chunks(2).filter(|z| holds(z)));
+        let weight = |z: &[f64]| (-((z[0] - seen[0]).powi(2) + (z[1] - seen[1]).powi(2)) / 0.08).exp();
+        let total: f64 = inside.iter().map(|z| weight(z)).sum();
+        let exact = [0, 1].map(|at| (inside.iter().map(|z| weight(z) * z[at]).sum::<f64>() / total) as f32);
+        let prior = LatentPrior::Examples(inside[..3000].concat());
+        for operator in [&operator as &dyn Operator, &opaque(&operator)] {
+            let found = draws(&solve(operator, 0.2, &prior, &seen, 2000, "critic_steps=0"));
+            let outside = doubles(found.clone()).chunks(2).filter(|z| !holds(z)).count();
+            assert!(outside < 60, "{outside} of 2000 for {seen:?}");
+            assert_close(&values(found.mean_dim(0)), &exact, 0.03);
+        }
+    }
+}
+
+#[test]
+fn an_edge_holds_against_a_far_observation_and_a_tail_does_not() {
+    let (operator, seen) = (Affine::matrix(&[1.0, 0.0, 0.0, 1.0], 2), [-0.5, 6.0]);
+    let examples = uniform(2000, 1).into_iter().zip(doubles(normal(0, 2000, 1))).flat_map(<[f64; 2]>::from);
+    let prior = LatentPrior::Examples(examples.collect());
+    let solution = solve(&operator, 0.1, &prior, &seen, 2000, "prior_components=1 critic_steps=0");
+    assert_eq!(solution.learned.unwrap().edges, 2);
+    assert!(values(draws(&solution)).iter().all(|&it| it >= 0.0));
+    // The first is a normal tail beyond 5 deviations, and the second has its closed form.
+    assert_close(&values(draws(&solution).mean_dim(0)), &[0.0187, 6.0 / 1.01], 0.012);
+
+    for (seed, rows, latents) in [(1, 200, 2), (2, 200, 5), (3, 3000, 3), (4, 1000, 40)] {
+        let (operator, examples) = (Affine::matrix(&vec![1.0; latents], latents), doubles(normal(seed, rows, latents)));
+        let solution = solve(&operator, 1.0, &LatentPrior::Examples(examples), &[0.0], 1, "critic_steps=0");
+        assert_eq!(solution.learned.unwrap().edges, 0);
+    }
+}
+
+#[test]
+fn an_edge_keeps_the_weight_on_it_and_the_operator_is_not_tried_beyond_it() {
+    let half_zero = LatentPrior::Examples(doubles(normal(0, 2000, 1).clamp_min(0.0)));
+    let found = values(draws(&solve(&Affine::matrix(&[1.0], 1), 1.0, &half_zero, &[f64::NAN], 4000, "critic_steps=0")));
+    assert_close(&[found.iter().filter(|it| it.abs() < 0.01).count() as f32 / 4000.0], &[0.5], 0.04);
+
+    let root = &Function { shape: [1, 1], function: Matrix::sqrt };
+    let found = draws(&solve(root, 0.05, &LatentPrior::Examples(uniform(2000, 1)), &[0.5], 2000, "steps=100"));
+    // The root has the density 2 r N(r; 0.5, 0.05), so its square has the mean 0.25 + 3 * 0.05^2.
+    assert_close(&[mean(found)], &[0.2575], 0.01);
+}
+
 #[test]
 fn binary_latents_match_enumeration() {
     let operator = Affine::matrix(&doubles(normal(0, 3, 6)), 6);

@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use super::constant::Constant;
-use super::program::{Program, Var};
+use super::program::{MIXES_EXAMPLES, Program, Var};
 use super::proto::Node;
 use super::{Problem, count, ensure};
 use crate::net::{Activation, Layer, Link, Window};
 
+pub const IN_TRAINING: &str = "it is in training mode. Call .eval() before exporting";
+const ONE_IMAGE: &str = "its input's first axis must be the batch";
 const MISMATCH: &str = "its weights do not fit its input";
 
 /// The order in which the kernels hold an image.
@@ -16,15 +18,17 @@ fn channels_last(channels: usize, pixels: usize) -> Rc<[usize]> {
 }
 
 fn biases(bias: Option<&Constant>, outputs: usize) -> Problem<Vec<f64>> {
-    bias.map_or(Ok(vec![0.0; outputs]), |bias| bias.broadcast(&[outputs]))
+    bias.map_or(Ok(vec![0.0; outputs]), |bias| bias.broadcast(&[1, outputs]).map_err(|_| MISMATCH.into()))
 }
 
 /// `Gemm` or `MatMul`, along the last axis.
 pub fn dense(program: &mut Program, node: &Node, var: Var, kernel: &Constant, bias: Option<&Constant>) -> Problem<Var> {
-    let (&[rows, columns], 0) = (&kernel.shape[..], node.integer("transA", 0)) else { return Err(MISMATCH.into()) };
+    ensure(node.integer("transA", 0) == 0, "it may not transpose its data")?;
+    let [rows, columns] = kernel.shape[..] else { return Err("its weights must be one matrix".into()) };
     let is_transposed = node.integer("transB", 0) != 0;
     let [inputs, outputs] = if is_transposed { [columns, rows] } else { [rows, columns] };
     ensure(var.shape.last() == Some(&inputs) && outputs > 0, MISMATCH)?;
+    ensure(var.order.len().is_multiple_of(inputs), MIXES_EXAMPLES)?;
     let pixels = var.order.len() / inputs;
     let width = count(&[pixels, outputs])?;
     // A single pixel's inputs may come in any order. Several pixels make a 1x1 convolution.
@@ -91,9 +95,10 @@ pub fn convolve(
     kernel: &Constant,
     bias: Option<&Constant>,
 ) -> Problem<Var> {
-    let (&[1, inputs, ref grid @ ..], &[all, each, ref taps @ ..]) = (&var.shape[..], &kernel.shape[..]) else {
+    let (&[batch, inputs, ref grid @ ..], &[all, each, ref taps @ ..]) = (&var.shape[..], &kernel.shape[..]) else {
         return Err(MISMATCH.into());
     };
+    ensure(batch == program.batch, ONE_IMAGE)?;
     let (axes, groups) = (grid.len(), node.integer("group", 1).clamp(1, 1 << 24) as usize);
     ensure(axes > 0 && axes == taps.len() && !kernel.values.is_empty() && all.is_multiple_of(groups), MISMATCH)?;
     let (grid, taps, is_transposed) = (pair(grid, 1)?, pair(taps, 1)?, node.operation == "ConvTranspose");
@@ -117,15 +122,16 @@ pub fn convolve(
     }
     weights.extend(biases(bias, outputs)?.into_iter().map(|it| it as f32));
     let var = program.reorder(var, channels_last(inputs, grid[0] * grid[1]));
-    let shape = [&[1, outputs], &[height, width][2 - axes..]].concat();
+    let shape = [&[batch, outputs], &[height, width][2 - axes..]].concat();
     let order = channels_last(outputs, height * width);
     Ok(program.layer(&var, layer, weights, Var { shape, order, ..var.clone() }))
 }
 
 /// `BatchNormalization` with its running statistics: a gain, a bias, a mean and a variance for each channel.
 pub fn normalise(program: &mut Program, node: &Node, var: Var, parts: [&Constant; 4]) -> Problem<Var> {
-    ensure(node.integer("training_mode", 0) == 0, "it is in training mode. Call .eval() before exporting")?;
-    ensure(parts.iter().all(|it| var.shape.get(1) == Some(&it.values.len())) && var.shape[0] == 1, MISMATCH)?;
+    ensure(node.integer("training_mode", 0) == 0 && node.outputs[1..].iter().all(String::is_empty), IN_TRAINING)?;
+    ensure(parts.iter().all(|it| var.shape.get(1) == Some(&it.values.len())), MISMATCH)?;
+    ensure(var.shape[0] == program.batch, ONE_IMAGE)?;
     let ([gain, bias, mean, variance], epsilon) = (parts.map(|it| &it.values), f64::from(node.float("epsilon", 1e-5)));
     let at = |place: usize| {
         let channel = place / (var.order.len() / gain.len());

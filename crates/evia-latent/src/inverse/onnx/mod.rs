@@ -1,14 +1,19 @@
 //! A network in an ONNX file, as the operator of an inverse problem.
 //!
-//! The graph is traced once, for a single example. What does not depend on the latents is worked out then
-//! (`constant`), and the rest becomes a `program` that takes any number of particles.
+//! The graph is traced once, node by node. What does not depend on the latents is worked out then (`fold`),
+//! and the rest becomes a `program` that takes any number of particles.
 
 mod constant;
+mod element;
 mod elementwise;
+mod fold;
 mod layers;
+mod layout;
 mod program;
 mod proto;
 mod reshape;
+mod steps;
+mod trace;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -17,6 +22,7 @@ use std::rc::Rc;
 use prost::Message;
 
 use self::constant::Constant;
+use self::element::Element;
 use self::program::{Program, Var};
 use self::proto::{Graph, Model, Node};
 use crate::inverse::{Affine, Function, Operator};
@@ -29,8 +35,11 @@ pub const MAX_LATENTS: usize = 1024;
 /// The most entries in an operator's matrix.
 pub const MAX_ENTRIES: usize = 1 << 24;
 
-const LAYERS: &[&str] = &["BatchNormalization", "Conv", "ConvTranspose", "Gemm", "MatMul"];
-const ON_CONSTANTS: &[&str] = &["Concat", "Constant", "Gather", "Mod", "Shape", "Slice", "Transpose"];
+const MAX_RANK: usize = 16;
+/// Earlier opsets broadcast by other rules, and are in training mode by default.
+const MIN_OPSET: i64 = 7;
+/// The operations whose derivative may not be finite where their result goes unused, or is finite again later.
+const SINGULAR: &[&str] = &["Div", "Exp", "Log", "Pow", "Reciprocal", "Sqrt", "Where"];
 
 /// A result whose error says what is wrong with the network, without naming its file.
 type Problem<T> = std::result::Result<T, String>;
@@ -41,29 +50,64 @@ enum Value {
     Var(Var),
 }
 
+impl Value {
+    /// A variable, if its type is one that single precision can stand in for.
+    fn of_var(var: Var) -> Problem<Self> {
+        let is_held = var.element.is_wide_float() || var.element == Element::Boolean;
+        ensure(is_held, "values that depend on the latents must be float32, float64 or boolean. Call .float()")?;
+        Ok(Self::Var(var))
+    }
+
+    fn constant(&self) -> Option<&Constant> {
+        if let Self::Constant(it) = self { Some(it) } else { None }
+    }
+
+    fn var(&self) -> Option<&Var> {
+        if let Self::Var(it) = self { Some(it) } else { None }
+    }
+
+    fn shape(&self) -> &[usize] {
+        let (Self::Constant(Constant { shape, .. }) | Self::Var(Var { shape, .. })) = self;
+        shape
+    }
+
+    fn element(&self) -> Element {
+        let (Self::Constant(Constant { element, .. }) | Self::Var(Var { element, .. })) = self;
+        *element
+    }
+}
+
+fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
 fn ensure(holds: bool, problem: &str) -> Problem<()> {
     if holds { Ok(()) } else { Err(problem.to_owned()) }
 }
 
 /// The number of values in a shape.
 fn count(shape: &[usize]) -> Problem<usize> {
-    let product = Some(len_of(shape)).filter(|&it| it <= MAX_VALUES && shape.len() <= 16);
+    // An empty tensor's other axes are held to the limit too.
+    let extent = shape.iter().map(|&length| length.max(1)).fold(1, usize::saturating_mul);
+    let product = (extent <= MAX_VALUES && shape.len() <= MAX_RANK).then(|| len_of(shape));
     product.ok_or_else(|| format!("it is past the limit of {MAX_VALUES} weights and values. Use a smaller network"))
 }
 
 /// Reads a network as an operator.
 pub fn read(path: &Path) -> Result<Box<dyn Operator>> {
     let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
-    let graph = Model::decode(&bytes[..]).ok().and_then(|model| model.graph);
-    let graph = graph.ok_or_else(|| Error::file(path, "it is truncated, or not an ONNX file. Export it again"))?;
+    let Ok(Model { graph: Some(graph), opsets }) = Model::decode(&bytes[..]) else {
+        return Err(Error::file(path, "it is truncated, or not an ONNX file. Export it again"));
+    };
     drop(bytes);
+    if let Some(old) = opsets.iter().find(|it| is_standard(&it.domain) && it.version < MIN_OPSET) {
+        return Err(Error::file(path, format!("it has opset {}. Export it with {MIN_OPSET} or later", old.version)));
+    }
     compile(graph, path.parent().unwrap_or(path)).map_err(|problem| Error::file(path, problem))
 }
 
 fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
-    let known = [LAYERS, ON_CONSTANTS, reshape::OPERATIONS].concat();
-    let is_supported = |name: &str| known.contains(&name) || elementwise::supports(name);
-    let is_known = |node: &&Node| is_supported(&node.operation) && matches!(&*node.domain, "" | "ai.onnx");
+    let is_known = |node: &&Node| trace::supports(&node.operation) && is_standard(&node.domain);
     let unknown: BTreeSet<String> =
         graph.nodes.iter().filter(|it| !is_known(it)).map(|it| format!("{:?}", it.operation)).collect();
     if !unknown.is_empty() {
@@ -84,17 +128,22 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
     let ([input], [output]) = (&inputs[..], &graph.outputs[..]) else {
         return Err("it must have one input, the latents, and one output. Export a network that does".into());
     };
-    let mut shape = input.shape().unwrap_or_default();
-    let batch = (shape.len() > 1).then(|| std::mem::replace(&mut shape[0], 1));
-    let shape: Vec<usize> = shape.into_iter().map(|axis| axis as usize).collect();
-    let latents = count(&shape)?;
+    let mut shape = Vec::from_iter(input.shape().unwrap_or_default().into_iter().map(|axis| axis as usize));
+    let mut batch = 1;
+    if let [first, _, ..] = &mut shape[..] {
+        batch = (*first).max(1);
+        *first = batch;
+    }
+    let latents = count(&shape)? / batch;
     ensure(latents > 0 && !shape.is_empty(), "its input has no fixed size. Export it with only the batch left free")?;
+    let element = Element::numbered(input.element().unwrap_or(1).into())?;
+    ensure(element.is_wide_float(), "its input is not float32 or float64. Call .float() on the network first")?;
     let problem = format!("it takes {latents} latents, and the limit is {MAX_LATENTS}. Use fewer");
     ensure(latents <= MAX_LATENTS, &problem)?;
 
     let readers = readers(&graph);
-    let mut program = Program::default();
-    let var = Var { slot: 0, shape, order: (0..latents).collect(), is_shared: true };
+    let (mut program, mut is_singular) = (Program::new(batch), false);
+    let var = Var { slot: 0, shape, element, order: (0..latents).collect(), is_shared: true };
     values.insert(&input.name, Value::Var(var));
     for node in &graph.nodes {
         let damaged = || "it is damaged: a node lacks an input or an output. Export it again".to_owned();
@@ -103,7 +152,11 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
         let inputs = node.inputs.iter().map(input).collect::<Problem<Vec<_>>>()?;
         let name = node.outputs.first().ok_or_else(damaged)?;
         let unusable = |problem| format!("its operation {:?} cannot be used: {problem}", node.operation);
-        let mut result = trace(&mut program, node, &inputs, batch, folder).map_err(unusable)?;
+        if node.outputs[1..].iter().any(|it| !it.is_empty() && readers.contains_key(it.as_str())) {
+            return Err(unusable("only its first output is supported. Call .eval() before exporting".into()));
+        }
+        let mut result = trace::apply(&mut program, node, &inputs, folder).map_err(unusable)?;
+        is_singular |= result.var().is_some() && SINGULAR.contains(&&*node.operation);
         match &mut result {
             Value::Var(var) => var.is_shared |= readers.get(name.as_str()) != Some(&1),
             // One that shares its values with another takes no room.
@@ -118,8 +171,13 @@ fn compile(mut graph: Graph, folder: &Path) -> Problem<Box<dyn Operator>> {
     };
     let shape = [output.order.len(), latents];
     let is_matrix = !program.is_nonlinear && shape[0] * latents <= MAX_ENTRIES;
-    let function = Function { shape, function: program.finish(output) };
-    Ok(if is_matrix { Box::new(Affine::of(&function)) } else { Box::new(function) })
+    let steps = program.finish(latents, output);
+    Ok(match (is_matrix, is_singular) {
+        (true, _) => Box::new(Affine::of(&steps)),
+        (false, true) => Box::new(steps),
+        // A single backward pass is quicker.
+        (false, false) => Box::new(Function { shape, function: move |z| steps.apply(z) }),
+    })
 }
 
 /// How many times each value is read, other than for its shape.
@@ -144,53 +202,4 @@ fn fuse_silu(graph: &mut Graph) {
         let outputs = graph.nodes.remove(at).outputs;
         graph.nodes[at - 1] = Node { operation: "Swish".into(), outputs, ..std::mem::take(&mut graph.nodes[at - 1]) };
     }
-}
-
-/// Evaluates a node on constants, or adds its steps to the program.
-fn trace(
-    program: &mut Program,
-    node: &Node,
-    inputs: &[Option<&Value>],
-    batch: Option<i64>,
-    folder: &Path,
-) -> Problem<Value> {
-    let name = node.operation.as_str();
-    let constants = inputs.iter().flatten().filter_map(|it| if let Value::Constant(it) = it { Some(it) } else { None });
-    let vars = inputs.iter().flatten().filter_map(|it| if let Value::Var(it) = it { Some(it) } else { None });
-    let (constants, vars): (Vec<_>, Vec<_>) = (constants.collect(), vars.collect());
-    let first = inputs.first().copied().flatten();
-    let var = match (name, first, &vars[..], &constants[..]) {
-        ("Constant", ..) => return Constant::of(node, folder).map(Value::Constant),
-        ("Shape", Some(Value::Var(Var { shape, .. }) | Value::Constant(Constant { shape, .. })), ..) => {
-            let place = |at: i64| if at < 0 { at + shape.len() as i64 } else { at }.max(0) as usize;
-            let own = shape.iter().take(place(node.integer("end", i64::MAX))).skip(place(node.integer("start", 0)));
-            return Ok(Value::Constant(Constant::list(own.map(|&axis| axis as f64))));
-        }
-        (_, Some(Value::Constant(it)), [], _) if reshape::OPERATIONS.contains(&name) => {
-            let mut reshaped = it.clone();
-            reshaped.shape = reshape::apply(node, &it.shape, constants.get(1).copied(), None)?;
-            return Ok(Value::Constant(reshaped));
-        }
-        (_, _, [], _) => return Constant::fold(node, &constants).map(Value::Constant),
-        ("Cast", ..) if !matches!(node.integer("to", 1), 1 | 11) => return Err("it may only give floats".into()),
-        ("Dropout", _, _, [_, _, ..]) => return Err("it is in training mode. Call .eval() before exporting".into()),
-        (_, Some(Value::Var(var)), [_], _) if reshape::OPERATIONS.contains(&name) => {
-            Var { shape: reshape::apply(node, &var.shape, constants.first().copied(), batch)?, ..var.clone() }
-        }
-        ("Gemm" | "MatMul", Some(Value::Var(var)), [_], [kernel, bias @ ..]) => {
-            layers::dense(program, node, var.clone(), kernel, bias.first().copied())?
-        }
-        ("Conv" | "ConvTranspose", Some(Value::Var(var)), [_], [kernel, bias @ ..]) => {
-            layers::convolve(program, node, var.clone(), kernel, bias.first().copied())?
-        }
-        ("BatchNormalization", Some(Value::Var(var)), [_], &[gain, bias, mean, variance]) => {
-            layers::normalise(program, node, var.clone(), [gain, bias, mean, variance])?
-        }
-        (_, _, [var, ..], _) if elementwise::supports(name) => {
-            elementwise::apply(program, node, Var::clone(var), inputs)?
-        }
-        _ if LAYERS.contains(&name) => return Err("its first input must be the data, and the others constants".into()),
-        _ => return Err("it is supported on constants and shapes, but not on values that depend on the latents".into()),
-    };
-    Ok(Value::Var(var))
 }

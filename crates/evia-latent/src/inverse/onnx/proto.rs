@@ -6,6 +6,16 @@ use prost::Message;
 pub struct Model {
     #[prost(message, tag = "7")]
     pub graph: Option<Graph>,
+    #[prost(message, repeated, tag = "8")]
+    pub opsets: Vec<Opset>,
+}
+
+#[derive(Message)]
+pub struct Opset {
+    #[prost(string, tag = "1")]
+    pub domain: String,
+    #[prost(int64, tag = "2")]
+    pub version: i64,
 }
 
 #[derive(Message)]
@@ -88,6 +98,8 @@ pub struct Tensor {
     pub raw: Vec<u8>,
     #[prost(double, repeated, tag = "10")]
     pub doubles: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub unsigned: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
     pub external: Vec<Entry>,
 }
@@ -109,6 +121,11 @@ pub struct Port {
 }
 
 impl Port {
+    /// The number of its element type.
+    pub fn element(&self) -> Option<i32> {
+        Some(self.kind.as_ref()?.tensor.as_ref()?.element)
+    }
+
     /// The length of each axis, with 0 for one that varies.
     pub fn shape(&self) -> Option<Vec<i64>> {
         Some(self.kind.as_ref()?.tensor.as_ref()?.shape.as_ref()?.axes.iter().map(|axis| axis.length).collect())
@@ -123,6 +140,8 @@ pub struct Kind {
 
 #[derive(Message)]
 struct TensorKind {
+    #[prost(int32, tag = "1")]
+    element: i32,
     #[prost(message, tag = "2")]
     shape: Option<Shape>,
 }
