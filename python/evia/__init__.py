@@ -8,7 +8,7 @@ ones, `solve` samples from the posterior of an inverse problem, and `bounds` has
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._errors import DataError, DataWarning, DivergedError, Error, SettingError
+from ._errors import DataError, DataWarning, DivergedError, Error, FitWarning, SettingError
 from ._native import VERSION
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ __all__ = [
     "DataWarning",
     "DivergedError",
     "Error",
+    "FitWarning",
     "Imputer",
     "Regressor",
     "SettingError",

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 class AnomalyDetector(OutlierMixin, Generative):
     """Detects anomalies: gives each row a p-value, and names its most anomalous cell.
 
-    X is a frame, an array of rows or images, or a path. A model overfits its training rows, so every method
-    recognises those by a hash and scores them out-of-fold, by the ensemble members that never saw them.
+    X is a frame, an array of rows or images, or a path. A model overfits its training rows, so a hash of each
+    row's content chooses the ensemble members that leave it out of training, and only those score it. No record of the
+    training rows is needed for that, and none is kept.
 
     Parameters
     ----------
@@ -63,9 +64,8 @@ class AnomalyDetector(OutlierMixin, Generative):
         request.frame(self.size, self.crop)
         with job:
             model, data, state = self._train(job, given, request, will_score=True)
-            known, scored = model.acquaint(job, data)
+            model, scored = model.score_training_data(job, data)
         self._adopt(model, state)
-        self._known: Acquaintance | None = known
         self.scores_ = given.results(_columns(scored, data))
         return self
 
@@ -122,6 +122,7 @@ class AnomalyDetector(OutlierMixin, Generative):
 
     def _adopt(self, model: Model, state: Mapping[str, Any]) -> dict[str, Any]:
         about = super()._adopt(model, state)
+        # Only a detector that was saved in format 4 has hashes of its rows.
         self._known = Acquaintance(state["acquaintance"]) if state.get("acquaintance") else None
         self._least_p_value: float | None = about["least_p_value"]
         self.offset_: float = state.get("offset") or self._offset()

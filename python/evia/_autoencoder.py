@@ -67,9 +67,9 @@ class Autoencoder(TransformerMixin, Generative):
     def sample_latents(self, X: Any, draws: int, *, random_state: RandomState = None) -> NDArray[np.float32]:
         """Samples from each row's posterior, as [N, K, d]. Each has its own chain. `evia.to_arviz` converts them.
 
-        Without a `random_state`, the training seed is used.
+        Without a `random_state`, each call gives new draws, in a sequence that follows from the training seed.
         """
-        with self._drawing_job(random_state) as job:
+        with self._drawing_job("sample_latents", random_state) as job:
             return self._model.encode(job, self._read(job, self._input(X)), count("draws", draws, 65_535))
 
     def inverse_transform(self, X: Any) -> Any:
@@ -91,9 +91,9 @@ class Autoencoder(TransformerMixin, Generative):
     def sample(self, n_samples: int = 1, *, random_state: RandomState = None) -> Any:
         """Generates new data: rows of the modelled columns with observation noise, or images without it.
 
-        Without a `random_state`, the training seed is used, so each call gives the same result.
+        Without a `random_state`, each call gives new draws, in a sequence that follows from the training seed.
         """
-        with self._drawing_job(random_state) as job:
+        with self._drawing_job("sample", random_state) as job:
             return self._made(self._model.sample(job, count("n_samples", n_samples)))
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
@@ -140,7 +140,7 @@ class Autoencoder(TransformerMixin, Generative):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The latents' names: z1, z2 and so on."""
-        self._fitted()
+        self._check_input_features(input_features)
         return np.array([f"z{number + 1}" for number in range(self.config_["latent"])], dtype=object)
 
     def __sklearn_tags__(self) -> Any:

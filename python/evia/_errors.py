@@ -19,3 +19,7 @@ class DivergedError(Error, RuntimeError):
 
 class DataWarning(UserWarning):
     """Some of the data was set aside, left unfilled or poorly explained."""
+
+
+class FitWarning(DataWarning):
+    """The model or its sampler failed one of the checks that the report shows."""

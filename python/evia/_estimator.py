@@ -16,7 +16,7 @@ from ._native import Data, Model, Regression
 from ._request import RandomState, Request, job_of, seed_of, to_json, training
 from ._sklearn import BaseEstimator, NotFittedError
 from ._tables import FRAMES
-from ._tables.series import Type
+from ._tables.series import Series, Type
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Native = TypeVar("Native", Model, Regression)
@@ -83,6 +83,21 @@ def saved_state(run: StrPath) -> dict[str, Any]:
         raise DataError(f"{file}: it is damaged ({error}). Copy it again, or delete it") from error
 
 
+def _without_rare_categories(own: Type, field: Mapping[str, Any], series: Series) -> Type:
+    """A column's type without the categories that the model leaves out, since each may belong to one person.
+
+    A few unused ones stay, as the unused steps of a scale should. Many are the remains of a larger table.
+    """
+    if "categories" not in own:
+        return own
+    domain = field["domain"] if isinstance(field["domain"], dict) else {}
+    known = {*domain.get("labels", []), *domain.get("steps", [])}
+    seen = set(map(str, series.objects)) if series.objects else set(np.unique(series.values).tolist())
+    unused = {it for it in own["categories"] if it not in seen and str(it) not in seen}
+    kept = known | unused if len(unused) <= len(known) else known
+    return {**own, "categories": [it for it in own["categories"] if it in kept or str(it) in kept]}
+
+
 def _several(value: object) -> list[Any]:
     """A list, for a parameter that may be given as one item."""
     if value is None:
@@ -145,9 +160,24 @@ class Estimator(BaseEstimator, Generic[Native]):
             self._fitted()
         return job_of(self.config_["seed"] if seed is None else seed, self.threads, self.verbose)
 
-    def _drawing_job(self, random_state: RandomState) -> Job:
+    def _drawing_job(self, method: str, random_state: RandomState) -> Job:
+        """A job for new draws. Without a `random_state`, a method's first call has the training seed."""
         self._fitted()
-        return self._job(None if random_state is None else seed_of(random_state))
+        if random_state is not None:
+            return self._job(seed_of(random_state))
+        counts: dict[str, int] = vars(self).setdefault("_calls", {})
+        calls = counts[method] = counts.get(method, -1) + 1
+        later = np.random.SeedSequence([self.config_["seed"], calls]).generate_state(1, np.uint64)[0]
+        return self._job(int(later) >> 1 if calls else None)
+
+    def _check_input_features(self, input_features: Any) -> None:
+        """Refuses names that are not those of training, in the words that scikit-learn's users know."""
+        self._fitted()
+        own = getattr(self, "feature_names_in_", None)
+        if input_features is not None and own is not None and list(input_features) != list(own):
+            raise DataError("input_features is not equal to feature_names_in_. Give those, or leave it out")
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise DataError(f"input_features should have length equal to the {self.n_features_in_} columns of training")
 
     def _begin(self, given: Input, **stronger: object) -> tuple[Job, Request]:
         """A job and a request to train."""
@@ -184,7 +214,8 @@ class Estimator(BaseEstimator, Generic[Native]):
         for place, (name, kind) in enumerate(data.columns()):
             if kind in ("identifier", "date") and given.holds_numbers(place) and not declared & {name, str(place + 1)}:
                 warn(f"`{name}` is taken for the kind {kind}, and is not modelled. Settle that with `kind` or `ignore`")
-        return {"library": given.library.NAME if given.path is None else None, "types": given.types()}
+        library = given.library.NAME if given.path is None else None
+        return {"library": library, "types": given.types(), "series": given.series}
 
     def _state(self) -> dict[str, Any]:
         # JSON would turn a column index among the keys of `kind` into a name.
@@ -202,6 +233,9 @@ class Estimator(BaseEstimator, Generic[Native]):
         self._model: Native = model
         self._library: str | None = state.get("library") if state.get("library") in ("numpy", *FRAMES) else None
         self._types: list[Type] = state.get("types", [])
+        if state.get("series"):
+            self._types = list(map(_without_rare_categories, self._types, table["fields"], state["series"]))
+        vars(self).pop("_calls", None)
         self.config_: dict[str, Any] = about["config"]
         self.kinds_: dict[str, str] = {field["name"]: field["kind"] for field in inputs}
         self.n_iter_: int = about["step"]

@@ -11,7 +11,7 @@ from ._estimator import documented
 from ._generative import Generative
 from ._input import Input
 from ._request import RandomState
-from ._sklearn import TransformerMixin
+from ._sklearn import TransformerMixin, names_its_output
 
 
 @documented
@@ -51,25 +51,29 @@ class Imputer(TransformerMixin, Generative):
         Means understate a column's variance, so use `sample` for statistical inference.
         """
         with self._job() as job:
-            return self._fill(job, self._input(X), None)[0]
+            filled = self._fill(job, self._input(X), None)[0]
+        if filled.shape[1] != self.n_features_in_ and names_its_output(self):
+            raise DataError(
+                f"X has {filled.shape[1]} columns, and `set_output` can name only the {self.n_features_in_} of "
+                "training. Give just those columns, or leave out `set_output`, since a frame comes back as a frame"
+            )
+        return filled
 
     def sample(self, X: Any, draws: int = 24, *, random_state: RandomState = None) -> list[Any]:
         """Multiple imputation: completed copies of X, to analyse one by one and pool by Rubin's rules.
 
         The eight ensemble members take turns, so a multiple of eight `draws` weights them equally. Without a
-        `random_state`, the training seed is used.
+        `random_state`, each call gives new draws, in a sequence that follows from the training seed.
         """
-        with self._drawing_job(random_state) as job:
+        with self._drawing_job("sample", random_state) as job:
             return self._fill(job, self._input(X), draws)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The output columns' names, which are the input's."""
-        self._fitted()
+        self._check_input_features(input_features)
         own = getattr(self, "feature_names_in_", None)
         if input_features is None:
             return np.array([f"x{place}" for place in range(self.n_features_in_)] if own is None else own, object)
-        if len(input_features) != self.n_features_in_:
-            raise DataError(f"input_features should have length equal to the {self.n_features_in_} columns of training")
         return np.array(input_features, dtype=object)
 
     def __sklearn_tags__(self) -> Any:

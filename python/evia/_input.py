@@ -41,7 +41,7 @@ class Input:
         self.names = self.library.names(self.table)
         # A numeric array is passed whole, in its own dtype.
         by_column = self.is_frame or (len(self.shape) == 2 and self.table.dtype == object)
-        self._series = self.library.series(self.table) if by_column else None
+        self.series = self.library.series(self.table) if by_column else None
 
     def require_table(self) -> None:
         """Refuses what could not be handed back as the same kind of table."""
@@ -52,10 +52,10 @@ class Input:
 
     def source(self) -> "_Source":
         """The data in the form that the native module takes."""
-        if self._series is None:
+        if self.series is None:
             array: NDArray[Any] = self.table
             return array if self.path is None else self.path
-        columns = [(it.values, it.objects and list(map(str, it.objects)), it.kind) for it in self._series]
+        columns = [(it.values, it.objects and list(map(str, it.objects)), it.kind) for it in self.series]
         return self.names, columns
 
     def source_with(self, place: int, name: str, values: NDArray[np.float64]) -> "_Source":
@@ -87,8 +87,8 @@ class Input:
         if labels != self._given_labels and not library_of(mask):
             # A mask without labels follows the columns as they were given.
             holes = holes[..., [self._given_labels.index(label) for label in labels]]
-        self._series = self._series or self.library.series(self.table)
-        for series, own in zip(self._series, np.broadcast_to(holes, self.shape).T, strict=True):
+        self.series = self.series or self.library.series(self.table)
+        for series, own in zip(self.series, np.broadcast_to(holes, self.shape).T, strict=True):
             series.values[own] = np.nan
 
     def is_shuffled(self, other: Any) -> bool:
@@ -103,13 +103,13 @@ class Input:
     def types(self) -> list[Type]:
         """The dtypes of a table's columns."""
         types = self.library.types(self.table) if len(self.shape) == 2 else []
-        for own, series in zip(types, self._series or [], strict=False):
+        for own, series in zip(types, self.series or [], strict=False):
             own["is_boolean"] = series.holds_booleans()
         return types
 
     def holds_numbers(self, place: int) -> bool:
         """Whether a column's cells are numbers, and not texts or other objects."""
-        return self.path is None and (self._series is None or self._series[place].objects is None)
+        return self.path is None and (self.series is None or self.series[place].objects is None)
 
     def filled(self, data: Data, fills: "_Columns", order: Sequence[int], trained: Mapping[int, Type]) -> Any:
         """A copy of the table with its imputed values. `trained` has the types that the columns had in training."""
@@ -118,7 +118,7 @@ class Input:
             rows = np.flatnonzero(~np.isnan(values))
             if not len(rows):
                 continue
-            own = self._series[place] if self._series else Series(values)
+            own = self.series[place] if self.series else Series(values)
             cells: NDArray[Any] = values[rows]
             if labels or own.objects is not None:
                 known = [
@@ -127,7 +127,7 @@ class Input:
                     *candidates(trained.get(place)),
                 ]
                 cells = objects_for(data.spell(place, cells.tolist()), known)
-            changes[place] = rows, cells
+            changes[place] = rows, cells, candidates(trained.get(place))
         return self.library.change(self.table, changes, order)
 
     def results(self, columns: Mapping[str, NDArray[Any]]) -> Any:

@@ -7,19 +7,19 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Self
 
-from ._errors import DataWarning
+from ._errors import DataWarning, FitWarning
 
 # The seconds before a call shows progress, between two redraws, and between two lines of a log.
 _SILENCE, _REDRAW, _LOG = 1.0, 0.2, 20.0
 _WIDTH = 20
 
 
-def warn(text: str) -> None:
-    """Raises a `DataWarning` at the user's own line."""
+def warn(text: str, category: type[DataWarning] = DataWarning) -> None:
+    """Raises a warning at the user's own line."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("evia", "sklearn"):
         level, frame = level + 1, frame.f_back
-    warnings.warn(text, DataWarning, stacklevel=level)
+    warnings.warn(text, category, stacklevel=level)
 
 
 @dataclass
@@ -43,6 +43,10 @@ class Job:
     def warn(self, text: str) -> None:
         self._draw("")
         warn(text)
+
+    def warn_of_fit(self, text: str) -> None:
+        self._draw("")
+        warn(text, FitWarning)
 
     def progress(self, share: float, status: str) -> None:
         now = time.monotonic()

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import sys
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +14,15 @@ __all__ = [
     "OutlierMixin",
     "RegressorMixin",
     "TransformerMixin",
+    "names_its_output",
 ]
+
+
+def names_its_output(transformer: object) -> bool:
+    """Whether `set_output`, or scikit-learn's configuration, turns what it returns into a frame."""
+    sklearn = sys.modules.get("sklearn")
+    usual = sklearn.get_config()["transform_output"] if sklearn else "default"
+    return bool(getattr(transformer, "_sklearn_output_config", {}).get("transform", usual) != "default")
 
 
 class BaseEstimator:

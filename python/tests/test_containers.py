@@ -249,3 +249,25 @@ def test_a_regressor_refuses_to_score_a_shuffled_target(plants):
     assert regressor.score(X, y) > 0
     with pytest.raises(evia.DataError, match="another order"):
         regressor.score(X, y[::-1])
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_level_that_a_frame_lacks_takes_its_place_from_training(plants, library):
+    order = ["fern", "moss", "reed"]
+
+    def typed(table, levels):
+        if library == "polars":
+            return pl.from_pandas(table).cast({"species": pl.Enum(levels)})
+        return table.astype({"species": pd.CategoricalDtype(levels, ordered=True)})
+
+    imputer = evia.Imputer(**QUICK).fit(typed(plants, order))
+    new = typed(plants.assign(species=plants.species.mask(plants.species == "moss")), order[::2])
+    assert list(imputer.transform(new)["species"].dtype.categories) == order
+
+
+def test_a_polars_column_of_objects_is_filled(plants):
+    cells = [None, *plants.species[1:]]
+    table = pl.from_pandas(plants).with_columns(pl.Series("species", cells, pl.Object))
+    filled = evia.Imputer(**QUICK).fit_transform(table)
+    assert filled.schema == table.schema
+    assert filled["species"].to_list() == plants.species.tolist()

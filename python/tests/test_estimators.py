@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import evia
-from conftest import QUICK, TINY, make_plants
+from conftest import QUICK, TINY, make_plants, with_gaps
 
 
 def test_a_detector_never_finds_a_row_ordinary_for_having_trained_on_it(plants):
@@ -85,3 +85,17 @@ def test_a_saved_or_pickled_estimator_is_as_it_was_left(tmp_path):
     for other in (evia.load(tmp_path), pickle.loads(pickle.dumps(detector))):
         assert_array_equal(other.predict(rows), flags)
         assert other.report().html == page
+
+
+def test_each_call_gives_new_draws_in_a_sequence_that_follows_from_the_seed(plants):
+    table = with_gaps(plants)
+    imputers = [evia.Imputer(**QUICK).fit(table) for _ in range(2)]
+    one, other = ([imputer.sample(table, draws=1)[0] for _ in range(3)] for imputer in imputers)
+    assert all(first.equals(second) for first, second in zip(one, other, strict=True))
+    assert len({draw.height.sum() for draw in one}) == 3
+    assert imputers[0].sample(table, 1, random_state=0)[0].equals(one[0])
+
+
+def test_a_failed_check_is_a_warning(plants):
+    with pytest.warns(evia.FitWarning, match="chains are stuck.*settings="):
+        evia.Imputer(steps=30, settings={"step_size": 50, "burn_in": 0}).fit(plants)

@@ -9,7 +9,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_transformer_get_feature_names_out,
+    check_transformer_get_feature_names_out_pandas,
+    parametrize_with_checks,
+)
 
 import evia
 from conftest import QUICK, make_plants, with_gaps
@@ -81,3 +85,15 @@ def test_a_random_state_may_be_a_generator(plants):
     seeds = [evia.Autoencoder(**SMALL, random_state=state).fit(rows).config_["seed"] for state in states]
     assert seeds[0] == seeds[1]
     assert len(set(seeds)) == 3
+
+
+@pytest.mark.parametrize("estimator", [evia.Imputer(steps=5), evia.Autoencoder(steps=5)])
+def test_scikit_learn_accepts_the_feature_names(estimator):
+    check_transformer_get_feature_names_out(type(estimator).__name__, estimator)
+    check_transformer_get_feature_names_out_pandas(type(estimator).__name__, estimator)
+
+
+def test_set_output_refuses_a_column_that_it_could_not_name(plants):
+    imputer = evia.Imputer(steps=5).set_output(transform="pandas").fit(plants)
+    with pytest.raises(evia.DataError, match="`set_output` can name only the 6"):
+        imputer.transform(plants.assign(note="none"))

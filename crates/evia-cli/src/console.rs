@@ -1,6 +1,6 @@
 //! Progress and messages on standard error, results on standard output.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -24,11 +24,12 @@ pub struct Console {
     logged: Instant,
     quiet: bool,
     json: bool,
+    printed: io::Result<()>,
 }
 
 impl Console {
     pub fn new(global: &Global) -> Self {
-        Self { bar: None, logged: Instant::now(), quiet: global.quiet, json: global.json }
+        Self { bar: None, logged: Instant::now(), quiet: global.quiet, json: global.json, printed: Ok(()) }
     }
 
     /// While `catching`, the first Ctrl-C asks training to save and stop. Any other ends the program.
@@ -64,8 +65,16 @@ impl Console {
     pub fn result(&mut self, json: Value, text: &str) {
         self.clear();
         if distributed::is_root() {
-            // A reader that has gone away, as `head` does, is no failure.
-            let _ = if self.json { writeln!(stdout(), "{json}") } else { write!(stdout(), "{}", reword(text)) };
+            let text = if self.json { format!("{json}\n") } else { reword(text) };
+            self.printed = stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush());
+        }
+    }
+
+    /// Fails if the result could not be printed. A reader that has gone away, as `head` does, is no failure.
+    pub fn finish(&mut self) -> evia::Result<()> {
+        match std::mem::replace(&mut self.printed, Ok(())) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            printed => printed.map_err(Error::io("write", "standard output".as_ref())),
         }
     }
 

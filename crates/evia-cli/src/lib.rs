@@ -44,7 +44,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let mut console = Console::new(&global);
     let job = || {
         global.choose_device()?;
-        global.thread_pool()?.install(|| command.run(&global, &mut console))
+        global.thread_pool()?.install(|| command.run(&global, &mut console).and_then(|()| console.finish()))
     };
     #[cfg(feature = "mpi")]
     let job = || ranks::with_mpi(&arguments, job);

@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use evia::task::{Outputs, Run};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +49,11 @@ impl Global {
         self.seed.unwrap_or(0) as u64
     }
 
+    /// The outputs of a job, which may replace anything if it has `force`.
+    pub fn outputs(&self, force: bool) -> Outputs {
+        if self.json { Outputs::new(force).without_stdout() } else { Outputs::new(force) }
+    }
+
     pub fn choose_device(&self) -> Result<()> {
         match self.device {
             Device::Cpu => Ok(()),
@@ -73,7 +79,7 @@ pub struct Training {
     preset: Option<String>,
     /// Settings from a TOML file, such as another run's config.toml
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Change one setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -135,30 +141,34 @@ pub struct Inference {
 }
 
 impl Inference {
+    /// The outputs of a job that uses the model on this `data`.
+    pub fn outputs(&self, data: &Path, force: bool, global: &Global) -> Outputs {
+        global.outputs(force).reading([data]).using(Some(&self.model))
+    }
+
     /// Loads the model, and reads the data as that model expects it.
     pub fn load(&self, data: &Path, console: &mut Console) -> Result<(Fitted, Data)> {
-        let fitted = load(&self.model, &self.set)?;
+        let fitted = load(&self.model, &self.set)?.fitted;
         let data = read(data, &self.reading.reading(), Some(&fitted))?;
-        data.notes().iter().for_each(|note| console.caution(note));
+        data.notes().iter().for_each(|note| console.warn(note));
         Ok((fitted, data))
     }
 }
 
 /// Loads a model, with these `key=value` changes to its sampler.
-pub fn load(run: &Path, changes: &[String]) -> Result<Fitted> {
+pub fn load(run: &Path, changes: &[String]) -> Result<Run> {
     let mut overrides = Overrides::default();
     changes.iter().try_for_each(|assignment| overrides.assign(assignment))?;
-    let mut fitted = Fitted::load(run)?;
-    fitted.config = overrides.apply_at_inference(&fitted.config)?;
-    Ok(fitted)
+    let mut run = Run::load(run)?;
+    run.override_sampler(&overrides).map(|()| run)
 }
 
 #[derive(Args)]
 pub struct Destination {
-    /// The file to write. Its extension chooses the format
+    /// The file to write. Its extension chooses the format, and - is standard output
     #[arg(long, short, value_name = "FILE")]
     pub out: PathBuf,
-    /// Allow overwriting an input
+    /// Allow overwriting an input, training data, a run, a read-only file or a picture of your own
     #[arg(long)]
     pub force: bool,
 }
@@ -179,10 +189,8 @@ impl Draws {
     }
 
     /// The number of draws and their output file, if any are wanted.
-    pub fn output(&self, formats: &[&str], inputs: &[&Path], main: &Destination) -> Result<Option<(usize, Output)>> {
-        let Some((count, path)) = self.count().zip(self.draws_out.as_ref()) else { return Ok(None) };
-        let output = Output::new(path, formats, inputs, main.force)?;
-        output.require_distinct(std::iter::once(&*main.out))?;
-        Ok(Some((count, output)))
+    pub fn output(&self, formats: &[&str], outputs: &mut Outputs) -> Result<Option<(usize, Output)>> {
+        let wanted = self.count().zip(self.draws_out.as_ref());
+        wanted.map(|(count, path)| Ok((count, outputs.claim(path, formats)?))).transpose()
     }
 }

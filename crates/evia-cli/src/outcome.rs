@@ -43,6 +43,6 @@ fn self_check_text(checks: &[ColumnCheck]) -> String {
     }
     let omitted = checks.len().saturating_sub(MAX_LISTED);
     lines.extend((omitted > 0).then(|| format!("  and {} more, which --json lists", omitted)));
-    lines.extend(ColumnCheck::interpolation_advice(checks).map(|advice| format!("note: {}", advice.join(" "))));
+
     lines.join("\n")
 }

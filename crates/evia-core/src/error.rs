@@ -37,7 +37,7 @@ pub enum Error {
     Setting(String),
     /// Training diverged.
     #[error(
-        "training diverged at step {step}: {cause}. Nothing saved earlier was overwritten. Start again with a lower \
+        "training diverged at step {step}: {cause}. No good model was overwritten. Start again with a lower \
          `learning_rate`, or a lower `step_size` if the sampler is `langevin`"
     )]
     Diverged {

@@ -1,11 +1,13 @@
 //! Atomic writing of files, and the checks on an output's path.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
+use std::iter;
 use std::path::{Path, PathBuf};
 
-use super::read::split_name;
-use crate::{Array, Dtype, Error, Result, distributed, extension, images, npy};
+use tempfile::NamedTempFile;
+
+use crate::{Array, Dtype, Error, Result, STANDARD_STREAM, distributed, extension, npy};
 
 /// The start of the name of a file that is still being written.
 pub const PARTIAL_PREFIX: &str = ".evia-partial-";
@@ -21,42 +23,79 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Whether two paths lead to one place, which need not exist yet.
-pub(super) fn is_same(one: &Path, other: &Path) -> bool {
-    let resolve = |path: &Path| {
-        fs::canonicalize(path).ok().or_else(|| Some(fs::canonicalize(folder_of(path)).ok()?.join(path.file_name()?)))
-    };
-    resolve(one).is_some_and(|one| resolve(other) == Some(one))
+/// `path`, and then each place to which a symbolic link leads from there. The last need not exist.
+fn hops(path: &Path) -> impl Iterator<Item = PathBuf> {
+    // As many as Linux follows.
+    iter::successors(Some(path.to_owned()), |link| Some(folder_of(link).join(fs::read_link(link).ok()?))).take(41)
 }
 
-/// Replaces the file at `path` with what `write` writes. A failure or a kill leaves the old file as it was.
+/// The one name of the place that a path leads to, which need not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    let last = hops(path).last().unwrap_or_default();
+    let in_folder = || Some(fs::canonicalize(folder_of(&last)).ok()?.join(last.file_name()?));
+    fs::canonicalize(&last).ok().or_else(in_folder).unwrap_or(last)
+}
+
+/// Whether a path is standard output, another open descriptor, a pipe or a device. These are written, not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    let is_descriptor = |hop: PathBuf| hop.starts_with("/dev/fd") || hop.starts_with("/proc/self/fd");
+    path == Path::new(STANDARD_STREAM)
+        || hops(path).any(is_descriptor)
+        || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// A hidden file in `folder`, created as any other file would be, and not private as temporary files are.
+fn partial_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(PARTIAL_PREFIX).make_in(folder, |path| File::create_new(path))
+}
+
+/// Replaces the file that `path` leads to with what `write` writes. A failure or a kill leaves the old file as it was.
 ///
-/// In a [`distributed`] job, only the root writes.
+/// A [stream](is_stream) gets the bytes once they are complete. In a [`distributed`] job, only the root writes.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
-    if !distributed::is_root() {
-        return Ok(());
-    }
+    let fill = |file: &File| {
+        let mut writer = BufWriter::with_capacity(1 << 16, file);
+        write(&mut writer).and_then(|()| writer.flush())
+    };
     let attempt = || {
-        // Created as any other file would be, and not private as temporary files are.
-        let create = |path: &Path| File::create_new(path);
-        let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).make_in(folder_of(path), create)?;
-        if let Ok(old) = fs::metadata(path) {
+        if is_stream(path) {
+            let mut whole = tempfile::tempfile()?;
+            fill(&whole)?;
+            whole.rewind()?;
+            return send(whole, path);
+        }
+        let target = resolve(path);
+        let partial = partial_in(folder_of(&target))?;
+        if let Ok(old) = fs::metadata(&target) {
             partial.as_file().set_permissions(old.permissions())?;
         }
-        let mut writer = BufWriter::new(partial.as_file());
-        write(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
+        fill(partial.as_file())?;
         partial.as_file().sync_all()?;
-        partial.persist(path)?;
-        Ok(())
+        Ok(partial.persist(target).map(drop)?)
     };
-    attempt().map_err(Error::io("write", path))
+    if distributed::is_root() { attempt().map_err(Error::io("write", path)) } else { Ok(()) }
+}
+
+fn send(mut whole: File, stream: &Path) -> io::Result<()> {
+    let mut out: Box<dyn Write> = match stream == Path::new(STANDARD_STREAM) {
+        true => Box::new(io::stdout().lock()),
+        false => Box::new(File::options().append(true).open(stream)?),
+    };
+    match io::copy(&mut whole, &mut out).and_then(|_| out.flush()) {
+        // A reader that has gone away, as `head` does, is no failure.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Atomically replaces the file at `path` with these bytes, as [`replace`] does.
 pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |file| file.write_all(bytes.as_ref()))
+}
+
+/// Refuses a folder in which no file can be made. Only trying tells, since more than its mode may forbid it.
+pub fn require_writable(folder: &Path) -> Result<()> {
+    distributed::is_root().then(|| partial_in(folder)).transpose().map(drop).map_err(Error::io("write in", folder))
 }
 
 /// An output's path, checked before the work begins.
@@ -67,33 +106,29 @@ pub struct Output {
 }
 
 impl Output {
-    /// Refuses an extension not among `formats`, a missing folder and, unless `force`, an input or an image in one.
-    pub fn new(path: &Path, formats: &[&str], inputs: &[&Path], force: bool) -> Result<Self> {
-        let extension = extension(path);
+    /// Refuses an extension not among `formats`, and a place where no file can be written.
+    ///
+    /// A [stream](is_stream) without an extension gets the first format that is text, or else the first.
+    pub fn new(path: &Path, formats: &[&str]) -> Result<Self> {
+        let mut extension = extension(path);
+        if is_stream(path) && extension.is_empty() {
+            extension = formats.iter().find(|format| !format.starts_with("np")).unwrap_or(&formats[0]).to_string();
+        }
         if !formats.contains(&extension.as_str()) {
-            let problem = format!("this result cannot be written in that format. End it in .{}", formats.join(", ."));
-            return Err(Error::file(path, problem));
+            let listed = Vec::from_iter(formats.iter().copied().filter(|format| !format.is_empty())).join(", .");
+            return Err(Error::file(
+                path,
+                format!("this result cannot be written in that format. End it in .{listed}"),
+            ));
         }
-        if path.is_dir() || !folder_of(path).is_dir() {
-            return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
-        }
-        let is_among =
-            |input: &&Path| match input.is_dir() && !is_run_folder(input) && extension == "png" && path.exists() {
-                true => images::files_in(input).is_ok_and(|(files, _)| files.iter().any(|file| is_same(file, path))),
-                false => is_same(split_name(input).0, path),
-            };
-        if !force && inputs.iter().any(is_among) {
-            return Err(Error::file(path, "it is also an input. Choose another name, or add ⟨force⟩ to replace it"));
+        if !is_stream(path) {
+            let target = resolve(path);
+            if target.is_dir() || target.is_symlink() || !folder_of(&target).is_dir() {
+                return Err(Error::file(path, "no file can be written there. Name a file in a folder that exists"));
+            }
+            require_writable(folder_of(&target))?;
         }
         Ok(Self { path: path.to_owned(), extension })
-    }
-
-    /// Refuses a path that is also among the command's other outputs.
-    pub fn require_distinct<'a>(&self, mut others: impl Iterator<Item = &'a Path>) -> Result<()> {
-        match others.any(|other| is_same(other, &self.path)) {
-            true => Err(Error::file(&self.path, "two results would be written there. Give each its own name")),
-            false => Ok(()),
-        }
     }
 
     /// The extension, in lower case.

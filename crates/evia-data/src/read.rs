@@ -1,21 +1,21 @@
 //! Finds out what kind of data a path holds, from its first bytes.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::table::{self, DataFrame, Plain, Table};
+use super::table::{self, DataFrame, Plain, Table, Typed, TypedFormat};
 use crate::images::{self, Images};
-use crate::{Array, Error, Reading, Result, Schema, idx, mapped, npy};
+use crate::{Array, Error, Reading, Result, Schema, idx, input, mapped, npy};
 
 /// What a file or a folder holds.
 #[derive(Debug)]
 pub enum Data {
     /// An array of three or four axes, image files, or CIFAR's records.
     Images(Images),
-    /// An array of two axes, text or a workbook.
+    /// An array of two axes, text, a workbook, or a file of Parquet, Arrow, Stata or SPSS.
     Table(Table),
 }
 
@@ -50,7 +50,7 @@ impl Data {
     pub fn fingerprint(&self) -> u64 {
         match self {
             Self::Images(images) => images.array.values.hash(self.count() as u64),
-            Self::Table(table) => table.fingerprint((0..table.columns.len()).map(Some)),
+            Self::Table(table) => table.fingerprint(),
         }
     }
 
@@ -79,6 +79,7 @@ impl Data {
             },
             Content::Text(bytes, extension) => table::from_text(bytes, &extension, reading, fields).map(Self::Table),
             Content::Workbook(bytes) => table::from_workbook(bytes, reading, fields).map(Self::Table),
+            Content::Typed(typed) => table::from_typed(typed, reading, fields).map(Self::Table),
         }
     }
 }
@@ -95,6 +96,7 @@ enum Content {
     /// The undecoded bytes, and the file's extension.
     Text(Vec<u8>, String),
     Workbook(Vec<u8>),
+    Typed(Typed),
 }
 
 const MAX_TEXT_BYTES: u64 = 1 << 31;
@@ -127,6 +129,7 @@ pub fn read_numbers(path: &Path, reading: &Reading) -> Result<Plain> {
         Content::Array(array) => Plain::of(|it| table::from_array(array.clone(), it, None), reading),
         Content::Text(bytes, name) => Plain::of(|it| table::from_text(bytes.clone(), &name, it, None), reading),
         Content::Workbook(bytes) => Plain::of(|it| table::from_workbook(bytes.clone(), it, None), reading),
+        Content::Typed(typed) => Plain::of(|it| table::from_typed(typed.clone(), it, None), reading),
     };
     found.map_err(|problem| Error::file(path, problem))
 }
@@ -146,28 +149,40 @@ fn map(path: &Path) -> Result<Option<Array>> {
 }
 
 fn content(path: &Path) -> Result<Content> {
-    let (file, name) = split_name(path);
-    let mut reader = BufReader::new(File::open(file).map_err(Error::io("read", file))?);
-    let size = reader.get_ref().metadata().map_or(0, |it| it.len());
-    let content = match reader.fill_buf().map_err(Error::io("read", file))? {
-        [b'P', b'K', 3, 4, ..] if is_workbook(file) => {
-            Ok(Content::Workbook(std::fs::read(file).map_err(Error::io("read", file))?))
-        }
-        [b'P', b'K', 3, 4, ..] => npy::read_archive(reader, name).map(Content::Array),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("it is an old or encrypted workbook. Save it as xlsx or CSV".into()),
-        [0x1f, 0x8b, ..] => stream(BufReader::new(MultiGzDecoder::new(reader)), size, &file.with_extension("")),
-        _ => stream(reader, size, file),
-    };
-    content.map_err(|problem| Error::file(file, problem))
+    let (path, name) = split_name(path);
+    identify(&input::open(path)?, path, name).map_err(|problem| Error::file(path, problem))
 }
 
-fn is_workbook(path: &Path) -> bool {
-    let archive = File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
-    archive.is_some_and(|archive| archive.index_for_name("[Content_Types].xml").is_some())
+/// Reads a `file` according to its first bytes. `name` picks an array of an archive.
+fn identify(file: &File, path: &Path, name: Option<&str>) -> Problem<Content> {
+    let from_start = || {
+        let mut reader = BufReader::new(file);
+        reader.rewind().map(|()| reader).map_err(damaged)
+    };
+    let is_workbook = || zip::ZipArchive::new(file).is_ok_and(|it| it.index_for_name("[Content_Types].xml").is_some());
+    let start = from_start()?.fill_buf().map_err(damaged)?.to_vec();
+    if let Some(format) = TypedFormat::of(&start) {
+        return format.read(from_start()?).map(Content::Typed);
+    }
+    match start[..] {
+        [b'P', b'K', 3, 4, ..] if is_workbook() => {
+            let mut bytes = Vec::new();
+            from_start()?.read_to_end(&mut bytes).map(|_| Content::Workbook(bytes)).map_err(damaged)
+        }
+        [b'P', b'K', 3, 4, ..] => npy::read_archive(from_start()?, name).map(Content::Array),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("it is an old or encrypted workbook. Save it as xlsx or CSV".into()),
+        [0x1f, 0x8b, ..] => {
+            let unpacked = || Ok(BufReader::new(MultiGzDecoder::new(from_start()?)));
+            // Counting first takes no memory, however much the file unpacks to.
+            let size = || io::copy(&mut unpacked()?.take(MAX_TEXT_BYTES), &mut io::sink()).map_err(damaged);
+            stream(unpacked, size, &path.with_extension(""))
+        }
+        _ => stream(from_start, || file.metadata().map(|it| it.len()).map_err(damaged), path),
+    }
 }
 
 /// The file that a path refers to, and the array that it names within it.
-pub(super) fn split_name(path: &Path) -> (&Path, Option<&str>) {
+pub fn split_name(path: &Path) -> (&Path, Option<&str>) {
     match path.to_str().and_then(|text| text.rsplit_once(':')) {
         Some((file, name)) if !path.exists() && Path::new(file).is_file() => (Path::new(file), Some(name)),
         _ => (path, None),
@@ -179,24 +194,25 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Reads npy, IDX or text from a stream. `size` is a lower bound on its length.
-fn stream(mut reader: impl BufRead, size: u64, path: &Path) -> Problem<Content> {
+/// Reads npy, IDX or text from a stream, which `open` starts afresh. `size` gives its length, up to the limit on text.
+fn stream<R: BufRead>(open: impl Fn() -> Problem<R>, size: impl Fn() -> Problem<u64>, path: &Path) -> Problem<Content> {
     let mut start = Vec::new();
-    reader.by_ref().take(4).read_to_end(&mut start).map_err(damaged)?;
-    let reader = Cursor::new(&start).chain(reader);
-    let too_long = || "it is past the limit of 2 GB of text. Split it, or save it as npy".to_owned();
+    open()?.take(16).read_to_end(&mut start).map_err(damaged)?;
     match &start[..] {
         [] => Err("it is empty. Copy or save it again".into()),
-        [0x93, b'N', ..] => npy::read(reader).map(Content::Array),
-        start if idx::is_idx(start) => idx::read(reader).map(Content::Array),
+        [0x93, b'N', ..] => npy::read(open()?).map(Content::Array),
+        start if idx::is_idx(start) => idx::read(open()?).map(Content::Array),
+        start if TypedFormat::of(start).is_some() => Err("its format cannot be read while gzipped. Unpack it".into()),
         _ if extension(path).starts_with("np") => Err("it is not a NumPy file. Save it with numpy.save".into()),
         _ if extension(path) == "safetensors" => Err("it holds a model's weights. Give data in its place".into()),
-        _ if size >= MAX_TEXT_BYTES => Err(too_long()),
-        _ => {
-            let mut bytes = Vec::with_capacity(size as usize);
-            let len = reader.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).map_err(damaged)? as u64;
-            if len == MAX_TEXT_BYTES { Err(too_long()) } else { Ok(Content::Text(bytes, extension(path))) }
-        }
+        _ => match size()? {
+            MAX_TEXT_BYTES.. => Err("it is past the limit of 2 GB of text. Split it, or save it as Parquet".into()),
+            size => {
+                let mut bytes = Vec::with_capacity(size as usize);
+                open()?.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).map_err(damaged)?;
+                Ok(Content::Text(bytes, extension(path)))
+            }
+        },
     }
 }
 

@@ -1,11 +1,15 @@
 //! A table of results, with a line for each row of some data.
 
+use super::table::{TYPED_FORMATS, write_entries};
 use std::fmt;
 
 use rust_xlsxwriter::{Worksheet, XlsxError};
 
 use super::table::{MAX_SHEET_ROWS, as_plain_text, save_workbook};
 use crate::{Array, Error, Output, Result, replace};
+
+/// The extensions under which any table of results can be written.
+pub const RESULT_FORMATS: &[&str] = &["csv", "tsv", "xlsx", "parquet", "arrow", "feather"];
 
 /// One cell of the results.
 #[derive(Clone, Debug, serde::Deserialize, PartialEq, serde::Serialize)]
@@ -43,13 +47,16 @@ impl Output {
         }
     }
 
-    /// Writes results as xlsx, tsv or csv, or their numbers as an array.
+    /// Writes results in one of the [`RESULT_FORMATS`], or their numbers as an array.
     pub fn write_results(&self, names: &[String], lines: impl Iterator<Item = Vec<Entry>>) -> Result<()> {
         if self.format().starts_with("np") {
             let number = |entry| if let Entry::Number(value) = entry { value } else { f64::NAN };
             let values: Vec<f64> = lines.flatten().map(number).collect();
             let shape = vec![values.len() / names.len(), names.len()];
             return self.write_array(&Array { shape, values: values.into() });
+        }
+        if TYPED_FORMATS.contains(&self.format()) {
+            return replace(self.path(), |out| write_entries(names, &Vec::from_iter(lines), self.format(), out));
         }
         let mut lines = std::iter::once(names.iter().cloned().map(Entry::Text).collect()).chain(lines);
         replace(self.path(), |out| match self.format() {

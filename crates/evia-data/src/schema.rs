@@ -44,6 +44,6 @@ impl Schema {
     /// The [`Data::fingerprint`] that `data` would have with its columns in the order of training.
     pub fn fingerprint(&self, data: &Data) -> u64 {
         let (Self::Table(fields), Data::Table(table)) = (self, data) else { return data.fingerprint() };
-        fields.places(table).map_or_else(|_| data.fingerprint(), |places| table.fingerprint(places.into_iter()))
+        fields.places(table).map_or_else(|_| data.fingerprint(), |places| table.fingerprint_of(places.into_iter()))
     }
 }

@@ -116,7 +116,7 @@ impl<'a> Context<'a> {
     pub fn table(&mut self, name: &str, caption: &str, columns: &str, lines: Vec<Vec<String>>) -> Result<()> {
         let columns: Vec<String> = columns.split(", ").map(str::to_owned).collect();
         let entries = lines.iter().map(|line| line.iter().cloned().map(Entry::Text).collect());
-        Output::new(&self.path(&format!("{name}.csv")), &["csv"], &[], false)?.write_results(&columns, entries)?;
+        Output::new(&self.path(&format!("{name}.csv")), &["csv"])?.write_results(&columns, entries)?;
         self.page += &format!("\n{caption}\n\n| {} |\n{}|\n", columns.join(" | "), "|---".repeat(columns.len()));
         lines.iter().for_each(|line| self.page += &format!("| {} |\n", line.join(" | ")));
         let value = |cell: &String| cell.parse::<f64>().map_or(json!(cell), Value::from);

@@ -37,7 +37,7 @@ impl Dataset {
         let [training, test] = ["parts/training.npy", "parts/test.npy"].map(|name| ctx.path(name));
         if !test.exists() {
             for (path, array) in [&training, &test].into_iter().zip(prepare()?) {
-                Output::new(path, &["npy"], &[], false)?.write_array(&array)?;
+                Output::new(path, &["npy"])?.write_array(&array)?;
             }
         }
         Ok(Self { training, test: data::read(&test, &Reading::default(), None)? })

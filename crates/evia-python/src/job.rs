@@ -53,9 +53,14 @@ impl Link {
 }
 
 impl Watcher for Link {
-    fn caution(&mut self, text: &str) {
+    fn warn(&mut self, text: &str) {
         let text = reword(text);
         self.send(move |job| job.call_method1("warn", (text,)).map(drop));
+    }
+
+    fn warn_of_fit(&mut self, text: &str) {
+        let text = reword(text);
+        self.send(move |job| job.call_method1("warn_of_fit", (text,)).map(drop));
     }
 
     fn reword(&self, message: &str) -> String {

@@ -105,7 +105,7 @@ impl Model {
 
     #[staticmethod]
     fn load(job: &Bound<PyAny>, path: PathBuf) -> PyResult<Self> {
-        job::run(job, move |_| Ok(Self(Arc::new(Run::load(&path)?))))
+        job::run(job, move |link| Ok(Self(Arc::new(Run::load(&path).inspect(|run| run.warn_of_faults(link))?))))
     }
 
     fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
@@ -122,7 +122,7 @@ impl Model {
         json!({
             "config": fitted.config, "schema": fitted.schema(), "step": fitted.step, "history": history.records,
             "health": health, "self_check": self_check,
-            "least_p_value": fitted.calibration.as_ref().map(|it| it.min_p_value(false)),
+            "least_p_value": fitted.min_p_value(),
         })
         .to_string()
     }
@@ -130,10 +130,7 @@ impl Model {
     /// A copy of the model, with other settings for its sampler.
     fn resampled(&self, request: Request) -> PyResult<Self> {
         let mut run = Run::clone(&self.0);
-        let config = request.resolve().and_then(|it| it.overrides.apply_at_inference(&run.fitted.config));
-        run.fitted.config = config.map_err(exception)?;
-        // The sampler's diagnostics were measured under the old settings.
-        run.summary.iter_mut().for_each(|summary| summary.health = None);
+        request.resolve().and_then(|it| run.override_sampler(&it.overrides)).map_err(exception)?;
         Ok(Self(Arc::new(run)))
     }
 
@@ -170,9 +167,12 @@ impl Model {
 
     fn sample(&self, job: &Bound<PyAny>, count: usize) -> PyResult<Decoded> {
         let run = self.0.clone();
-        job::run(job, move |link| match run.fitted.pixels().ok() {
-            Some(_) => Ok(Decoded::Images(Numpy(task::sample_images(&run.fitted, count, link.seed)?))),
-            None => task::sample_table(&run.fitted, count, link.seed).map(Decoded::from),
+        job::run(job, move |link| {
+            run.warn_of_samples(link);
+            match run.fitted.pixels().ok() {
+                Some(_) => Ok(Decoded::Images(Numpy(task::sample_images(&run.fitted, count, link.seed)?))),
+                None => task::sample_table(&run.fitted, count, link.seed).map(Decoded::from),
+            }
         })
     }
 
@@ -238,11 +238,12 @@ impl Model {
         })
     }
 
-    /// Scores the training data, and returns with the scores what recognises its rows among new ones.
-    fn acquaint(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<(TrainingRows, Scored)> {
-        self.run_on(job, data, |fitted, data, link| {
-            let (known, scores) = task::TrainingRows::make(fitted, data, link.seed, link)?;
-            Ok((TrainingRows(Arc::new(known)), scored(scores)))
+    /// Scores the training data, and returns with the scores the model that they calibrate.
+    fn score_training_data(&self, job: &Bound<PyAny>, data: &Data) -> PyResult<(Self, Scored)> {
+        let (mut run, data) = (Run::clone(&self.0), data.0.clone());
+        job::run(job, move |link| {
+            let scores = task::score_training_data(&mut run.fitted, &data, link.seed, link)?;
+            Ok((Self(Arc::new(run)), scored(scores)))
         })
     }
 
@@ -255,7 +256,7 @@ impl Model {
     }
 }
 
-// Pickles of a detector name this class, so its Python name is part of the saved format.
+// Pickles of format 4 name this class, so its Python name is part of the saved format.
 #[pyclass(frozen, module = "evia._native", name = "Acquaintance")]
 pub struct TrainingRows(Arc<task::TrainingRows>);
 

@@ -18,7 +18,7 @@ fn keyword(name: &str, value: &str) -> String {
         ("batch_size" | "ignore" | "mask" | "method" | "minutes" | "na" | "noise" | "preset" | "size", "") => {
             format!("`{name}`")
         }
-        ("na", _) => format!("`na=[{}]`", literal(value)),
+        ("na", _) => format!("`na=[{}]`", Vec::from_iter(value.split(',').map(literal)).join(", ")),
         ("size", _) => format!("`size=({})`", value.replace('x', ", ")),
         ("method" | "steps", _) => format!("`{name}={}`", literal(value)),
         _ => format!("{} on the command line", evia_cli::flag(name, value)),

@@ -1,5 +1,6 @@
 //! Conformal calibration: the anomaly scores of held-out rows turn a new row's score into a p-value.
 
+use crate::roundest;
 use std::f32::consts::PI;
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ pub struct AnomalyScore {
 pub struct Calibration {
     /// Each view's location and scale among the held-out rows, which the model fits less well than its own.
     scales: [[f32; 2]; 2],
-    /// The held-out rows' statistics, in ascending order.
+    /// For each held-out row, a number between its statistic and the next greater one, in ascending order.
     statistics: Vec<f32>,
 }
 
@@ -40,6 +41,16 @@ impl Calibration {
         let mut calibration = Self { scales: [0, 1].map(scale), statistics: Vec::new() };
         calibration.statistics = finite().map(|&score| calibration.statistic(score)).collect();
         calibration.statistics.sort_by(f32::total_cmp);
+        // A row's exact statistic would show that it was in the data. Any cut below the next one ranks it the same.
+        let (mut next, mut cut) = (f32::INFINITY, 0.0);
+        for statistic in calibration.statistics.iter_mut().rev() {
+            if *statistic < next {
+                let (own, gap) = (f64::from(*statistic), f64::from(next - *statistic).min(1.0));
+                let rounded = roundest(own + 0.25 * gap, own + 0.75 * gap) as f32;
+                (cut, next) = (if rounded < next { rounded } else { *statistic }, *statistic);
+            }
+            *statistic = cut;
+        }
         calibration
     }
 

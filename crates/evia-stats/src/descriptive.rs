@@ -48,3 +48,17 @@ pub fn value_counts(values: impl IntoIterator<Item = f64>) -> Vec<(f64, usize)> 
     known.sort_unstable_by(f64::total_cmp);
     known.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect()
 }
+
+/// The number with the fewest significant digits between two ends, and of several the nearest to `from`.
+///
+/// It stands in for a statistic that would otherwise be some person's exact value.
+pub fn roundest(from: f64, to: f64) -> f64 {
+    let top = from.abs().max(to.abs()).log10().ceil().clamp(-280.0, 308.0) as i32;
+    let multiple = |power: i32| {
+        let steps = from / 10f64.powi(power);
+        // Parsing gives the nearest float, which a product need not be.
+        format!("{}e{power}", if to < from { steps.floor() } else { steps.ceil() }).parse::<f64>().ok()
+    };
+    (top - 15..=top).rev().filter_map(multiple).find(|it| (from.min(to)..=from.max(to)).contains(it)).unwrap_or(from)
+        + 0.0
+}

@@ -1,5 +1,6 @@
 //! The map from a column's numbers to values that are roughly standard normal.
 
+use crate::roundest;
 use serde::{Deserialize, Serialize};
 
 use crate::value_counts;
@@ -29,11 +30,21 @@ pub fn trim_outliers(mut counts: Vec<(f64, usize)>) -> (Vec<(f64, usize)>, f64) 
     (counts, spread)
 }
 
+/// A round number within some `distance` of a value.
+fn near(value: f64, distance: f64) -> f64 {
+    roundest((value - distance).max(f64::MIN), (value + distance).min(f64::MAX))
+}
+
 impl Scaler {
     /// The scaler under which some known `values` look most nearly normal.
     pub fn fit(values: impl IntoIterator<Item = f64>) -> Self {
         let (counts, spread) = trim_outliers(value_counts(values));
         let [low, middle, high] = [0, counts.len() / 2, counts.len() - 1].map(|place| counts[place].0);
+        // These would be single rows' values, which a saved model must not hold.
+        let low = roundest(low, low - 0.02 * spread).max(if low >= 0.0 { 0.0 } else { f64::MIN });
+        let (middle, high) =
+            (near(middle, 0.1 * spread), roundest(high, (high + 0.05 * (high - middle).max(spread)).min(f64::MAX)));
+        let spread = near(spread, 0.1 * spread);
         // Each value counts once, or a spike at one end would reward an ever sharper transform.
         let count = counts.len().min(256);
         let points: Vec<_> = (0..count).map(|it| (counts[it * (counts.len() - 1) / (count - 1).max(1)].0, 1)).collect();
@@ -50,13 +61,19 @@ impl Scaler {
         let scored = candidates.map(|scaler| (log_likelihood(scaler), scaler));
         let threshold = log_likelihood(linear) + 0.05 + 4.0 / count as f64;
         let best = scored.into_iter().filter(|(score, _)| *score > threshold).max_by(|a, b| a.0.total_cmp(&b.0));
-        best.map_or(linear, |(_, scaler)| scaler).standardised(&counts)
+        best.map_or(linear, |(_, scaler)| scaler).standardised(&counts).blurred()
     }
 
     /// The linear scaler, which only standardises.
     pub fn linear(values: impl IntoIterator<Item = f64>) -> Self {
-        let (counts, unit) = trim_outliers(value_counts(values));
-        Self { origin: counts[counts.len() / 2].0, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&counts)
+        let (counts, spread) = trim_outliers(value_counts(values));
+        let [origin, unit] = [counts[counts.len() / 2].0, spread].map(|value| near(value, 0.1 * spread));
+        Self { origin, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&counts).blurred()
+    }
+
+    /// Rounds the moments, which for a few rows could be solved for their values.
+    fn blurred(self) -> Self {
+        Self { mean: near(self.mean, 0.01 * self.sd), sd: near(self.sd, 0.01 * self.sd), ..self }
     }
 
     fn standardised(self, counts: &[(f64, usize)]) -> Self {

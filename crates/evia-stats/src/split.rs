@@ -2,6 +2,7 @@
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
 use crate::random::{Generator, Key};
 
@@ -19,6 +20,9 @@ pub struct Split {
     pub weights: Vec<u8>,
     /// The random streams that shuffle all rows, and then each member's repeated rows.
     shuffles: [Generator; 2],
+    /// Whether the weights follow from the rows' content, so that a model need not keep them.
+    #[serde(default)]
+    pub is_by_content: bool,
 }
 
 /// One member's rows, each list in random order.
@@ -36,6 +40,12 @@ fn shuffled(rows: usize, generator: &mut Generator) -> Vec<usize> {
     order
 }
 
+fn weights_of(hash: u64, copy: usize, members: usize, seed: u64) -> Vec<u8> {
+    let mut weights = Vec::from_iter(WEIGHTS.into_iter().cycle().take(members));
+    weights.shuffle(&mut Key::new(seed).with(hash.to_le_bytes()).at(copy).generator());
+    weights
+}
+
 impl Split {
     /// Weights drawn independently for each row. A lone member holds out the fraction `validation` of the rows.
     pub fn random(rows: usize, members: usize, validation: f64, seed: u64) -> Self {
@@ -50,14 +60,44 @@ impl Split {
                 own.shuffle(&mut generator);
                 own.iter().enumerate().for_each(|(member, &weight)| weights[member * rows + row] = weight);
             }
-            weights.chunks_mut(rows).filter(|own| own.iter().all(|&it| it == 0)).for_each(|own| own.fill(1));
         }
-        Self { rows, weights, shuffles: [first, generator] }
+        Self { rows, weights, shuffles: [first, generator], is_by_content: false }.with_rows_for_all()
+    }
+
+    /// Weights drawn from a hash of each row. The members that hold a row out can then be found for any row at all,
+    /// with no record of which rows there were.
+    ///
+    /// Only a row's first copy follows its hash alone, so that those members still learn how common it is.
+    pub fn by_content(hashes: impl ExactSizeIterator<Item = u64>, members: usize, seed: u64) -> Self {
+        let (rows, mut copies) = (hashes.len(), HashMap::new());
+        let mut weights = vec![0; members * rows];
+        for (row, hash) in hashes.enumerate() {
+            let copy = *copies.entry(hash).and_modify(|copy| *copy += 1).or_insert(0);
+            (0..).zip(weights_of(hash, copy, members, seed)).for_each(|(member, it)| weights[member * rows + row] = it);
+        }
+        let shuffles = [0, 1].map(|stream| Key::new(seed).with("split").at(stream).generator());
+        Self { rows, weights, shuffles, is_by_content: true }.with_rows_for_all()
+    }
+
+    /// Under [`Self::by_content`], a bit for each member that holds out the row with this `hash`.
+    pub fn held_out_by_content(hash: u64, members: usize, seed: u64) -> u64 {
+        (0..).zip(weights_of(hash, 0, members, seed)).map(|(member, weight)| u64::from(weight == 0) << member).sum()
+    }
+
+    /// Among a few rows a member may have drawn none, and then takes them all.
+    fn with_rows_for_all(mut self) -> Self {
+        self.weights.chunks_mut(self.rows).filter(|own| own.iter().all(|&it| it == 0)).for_each(|own| own.fill(1));
+        self
     }
 
     /// The split of rows that no member was trained on.
     pub fn unseen(rows: usize, members: usize, key: Key) -> Self {
-        Self { rows, weights: vec![0; members * rows], shuffles: [key.generator(), key.generator()] }
+        Self {
+            rows,
+            weights: vec![0; members * rows],
+            shuffles: [key.generator(), key.generator()],
+            is_by_content: false,
+        }
     }
 
     /// Whether each of this many `members` has a row to train on, which a damaged file may not ensure.

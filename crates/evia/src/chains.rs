@@ -122,12 +122,6 @@ pub fn latent_chunks(latents: &Array, width: usize, cells: usize) -> Result<impl
 /// Reports the sampler diagnostics to the `watcher`, and returns them.
 pub fn report_health(health: HealthSummary, config: &Config, watcher: &mut dyn Watcher) -> HealthSummary {
     watcher.note(&format!("sampler: {health}"));
-    // Short chains have had no time to agree.
-    if health.is_unmixed() && config.posterior.kept_steps >= HealthSummary::MIN_STEPS_FOR_R_HAT {
-        let percent = 100.0 * health.unmixed_share.unwrap_or(1.0);
-        watcher.note(&format!(
-            "the chains of {percent:.0}% of the rows disagree. Raise `burn_in` and `kept_steps` with ⟨set⟩"
-        ));
-    }
+    crate::report::warn_of_chains(config, health, watcher);
     health
 }

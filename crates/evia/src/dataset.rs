@@ -19,6 +19,9 @@ pub trait Dataset: Rows {
     /// A row's values, which identify it whatever the order of its file's columns.
     fn values(&self, row: usize) -> Vec<f64>;
 
+    /// A [`hash`] of what the model sees of a row.
+    fn hash(&self, row: usize) -> u64;
+
     /// The number of a row's cells that have a value.
     fn known_cells(&self, row: usize) -> usize;
 
@@ -36,6 +39,12 @@ pub trait Dataset: Rows {
 
     /// The sample sizes for scoring, in proportion to a training that saw this many rows.
     fn effort(&self, rows_seen: usize) -> Effort;
+}
+
+/// A hash of some values in single precision, so that a copy of the data in that precision has the same.
+pub fn hash(values: impl Iterator<Item = f64>) -> u64 {
+    let bits = values.map(|value| if value.is_nan() { u32::MAX } else { (value as f32 + 0.0).to_bits() });
+    xxhash_rust::xxh3::xxh3_64(&Vec::from_iter(bits.flat_map(u32::to_le_bytes)))
 }
 
 /// The sample sizes used in scoring. A table's row is far cheaper than an image.

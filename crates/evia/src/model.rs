@@ -1,5 +1,6 @@
 //! A trained model, of one of three kinds.
 
+use crate::Dataset;
 use std::borrow::Cow;
 use std::slice;
 
@@ -57,6 +58,9 @@ pub struct Fitted {
     pub training_data: Option<u64>,
     /// Which rows each member trained on. Files before format 5 derive it from the seed.
     pub(crate) split: Option<Split>,
+    /// Whether a hash of each row's content chose its members, as in a model that is trained for scoring. The split is
+    /// then not kept, since it would tell which rows there were.
+    pub(crate) is_split_by_content: bool,
 }
 
 /// The autoencoders of a [`Fitted`] model, with their settings.
@@ -72,8 +76,9 @@ impl Fitted {
     /// A trainer's model as it stands, with these as its `members` unless it is an inpainter.
     pub(crate) fn of(trainer: &Trainer, schema: &Schema, members: Vec<Autoencoder>) -> Self {
         let (model, config) = (Model::new(schema.clone(), members, trainer.inpainter()), trainer.config.clone());
-        let (step, split) = (trainer.progress.step, Some(trainer.split.clone()));
-        Self { model, config, step, calibration: None, training_data: None, split }
+        let (step, is_split_by_content) = (trainer.progress.step, trainer.split.is_by_content);
+        let split = (!is_split_by_content).then(|| trainer.split.clone());
+        Self { model, config, step, calibration: None, training_data: None, split, is_split_by_content }
     }
 
     /// The schema of the training data, by which new data is read for the model.
@@ -110,10 +115,24 @@ impl Fitted {
         self.training_data.is_some_and(|hash| hash == self.schema().fingerprint(data))
     }
 
-    /// How the training data, which has this many `rows`, was split among the members.
-    pub fn split(&self, rows: usize) -> Cow<'_, Split> {
+    /// How the training `data` was split among the members.
+    pub(crate) fn split(&self, data: &dyn Dataset) -> Cow<'_, Split> {
+        let hashes = (0..data.count()).map(|row| data.hash(row));
+        match self.is_split_by_content {
+            true => Cow::Owned(Split::by_content(hashes, self.config.split.refits, self.config.seed)),
+            false => self.split_by_position(data.count()),
+        }
+    }
+
+    /// The split of this many `rows` of training data, unless it was by their content.
+    pub fn split_by_position(&self, rows: usize) -> Cow<'_, Split> {
         let stored = self.split.as_ref().filter(|split| split.rows == rows);
         stored.map_or_else(|| Cow::Owned(self.config.split.random(rows, self.config.seed)), Cow::Borrowed)
+    }
+
+    /// The smallest p-value that a new row can get, if the model has a calibration.
+    pub fn min_p_value(&self) -> Option<f64> {
+        self.calibration.as_ref().map(|calibration| calibration.min_p_value(self.is_split_by_content))
     }
 
     /// The number of learned parameters.

@@ -7,14 +7,14 @@ pub trait Watcher {
     /// Reports what is being done.
     fn note(&mut self, _text: &str) {}
 
-    /// Reports something about the data that may change how far a result is trusted.
-    fn caution(&mut self, text: &str) {
-        self.note(&format!("note: {text}"));
+    /// Reports something about the data that bears on the result. The user must see it, even when notes are hidden.
+    fn warn(&mut self, text: &str) {
+        self.note(&format!("warning: {text}"));
     }
 
-    /// Reports something that the user must see, even when notes are hidden.
-    fn warn(&mut self, text: &str) {
-        self.caution(text);
+    /// Reports a check that the model or its sampler failed. The user must see that too.
+    fn warn_of_fit(&mut self, text: &str) {
+        self.warn(text);
     }
 
     /// A message in this front end's terms, for text that is written to a file.

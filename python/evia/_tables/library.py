@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from .series import Series, Type
 
-# By column index: the rows to change, and their new cells.
-Changes: TypeAlias = Mapping[int, tuple[NDArray[np.intp], NDArray[Any]]]
+# By column index: the rows to change, their new cells, and the categories that the column had in training.
+Changes: TypeAlias = Mapping[int, tuple[NDArray[np.intp], NDArray[Any], Sequence[Any]]]
 
 
 class Library(Protocol):

@@ -63,6 +63,17 @@ def objects_for(labels: Sequence[str], candidates: Iterable[Any]) -> NDArray[np.
     return np.fromiter(found, object, len(labels))
 
 
+def merged_levels(own: Sequence[Any], trained: Sequence[Any], cells: Iterable[Any]) -> list[Any]:
+    """A column's categories with any that new `cells` need, each in the place that it had among the `trained` ones."""
+    levels = list(own)
+    new = [cell for cell in dict.fromkeys(cells) if cell not in levels]
+    for place, level in enumerate(trained if new else []):
+        if level not in levels:
+            later = (levels.index(other) for other in trained[place + 1 :] if other in levels)
+            levels.insert(next(later, len(levels)), level)
+    return levels + [cell for cell in new if cell not in levels]
+
+
 def plain(categories: Iterable[Any]) -> list[Any]:
     """Categories as JSON can hold them."""
     return [cell if isinstance(cell, str | int | float) else str(cell) for cell in categories]

@@ -31,9 +31,9 @@ def categories(table: NDArray[Any], place: int) -> list[Any]:
 
 
 def change(table: NDArray[Any], changes: Changes, order: Sequence[int]) -> NDArray[Any]:
-    has_labels = any(cells.dtype == object for _, cells in changes.values())
+    has_labels = any(cells.dtype == object for _, cells, _ in changes.values())
     result = table.astype(object if has_labels else np.float64 if table.dtype.kind in "iu" else table.dtype)
-    for place, (rows, cells) in changes.items():
+    for place, (rows, cells, _) in changes.items():
         result[rows, place] = cells
     return result if list(order) == sorted(order) else result[:, order]
 

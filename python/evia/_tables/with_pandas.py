@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .library import Changes
-from .series import Series, Type, plain
+from .series import Series, Type, merged_levels, plain
 
 NAME = "pandas"
 
@@ -46,11 +46,11 @@ def categories(table: pd.DataFrame, place: int) -> list[Any]:
     return dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else []
 
 
-def _cast(cells: NDArray[Any], dtype: Any) -> Any:
+def _cast(cells: NDArray[Any], dtype: Any, trained: Sequence[Any] = ()) -> Any:
     """The cells in that type, with more categories if need be, or None if it cannot hold them."""
     if isinstance(dtype, pd.CategoricalDtype):
-        new = [cell for cell in pd.unique(cells) if cell not in dtype.categories]
-        return pd.Categorical(cells, [*dtype.categories, *new] if new else dtype.categories, dtype.ordered)
+        levels = merged_levels(dtype.categories, trained, pd.unique(cells))
+        return pd.Categorical(cells, levels if len(levels) > len(dtype.categories) else dtype.categories, dtype.ordered)
     try:
         cast = pd.array(cells, dtype)
     except (NotImplementedError, OverflowError, TypeError, ValueError):
@@ -61,10 +61,10 @@ def _cast(cells: NDArray[Any], dtype: Any) -> Any:
 
 def change(table: pd.DataFrame, changes: Changes, order: Sequence[int]) -> pd.DataFrame:
     result = table.copy()
-    for place, (rows, cells) in changes.items():
+    for place, (rows, cells, trained) in changes.items():
         column = table.iloc[:, place]
         column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-        cast = _cast(cells, column.dtype)
+        cast = _cast(cells, column.dtype, trained)
         if cast is None:
             column = column.astype(float if column.dtype.kind in "iu" and cells.dtype != object else object)
             cast = cells

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .library import Changes
-from .series import Series, Type
+from .series import Series, Type, merged_levels
 
 NAME = "polars"
 
@@ -43,12 +43,12 @@ def categories(table: pl.DataFrame, place: int) -> list[Any]:
     return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
 
 
-def _cast(cells: NDArray[Any], dtype: Any) -> pl.Series:
+def _cast(cells: NDArray[Any], dtype: Any, trained: Sequence[Any] = ()) -> pl.Series:
     """The cells in that type, with more categories if need be, or in their own if it cannot hold them."""
     own = pl.Series(cells.tolist(), strict=False) if cells.dtype == object else pl.Series(cells)
     if isinstance(dtype, pl.Enum):
         own = own.cast(pl.String)
-        return own.cast(pl.Enum(pl.concat([dtype.categories, own]).unique(maintain_order=True)))
+        return own.cast(pl.Enum(merged_levels(dtype.categories.to_list(), list(map(str, trained)), own.to_list())))
     if dtype is None or dtype == pl.Null or dtype.is_numeric() != own.dtype.is_numeric():
         return own
     cast = own.cast(dtype, strict=False)
@@ -57,9 +57,14 @@ def _cast(cells: NDArray[Any], dtype: Any) -> pl.Series:
 
 def change(table: pl.DataFrame, changes: Changes, order: Sequence[int]) -> pl.DataFrame:
     columns = table.get_columns()
-    for place, (rows, cells) in changes.items():
+    for place, (rows, cells, trained) in changes.items():
         column, picks = columns[place], np.arange(table.height)
-        cast = _cast(cells, column.dtype)
+        if column.dtype == pl.Object:
+            objects = np.fromiter(column.to_list(), object, table.height)
+            objects[rows] = cells
+            columns[place] = pl.Series(column.name, objects.tolist(), pl.Object)
+            continue
+        cast = _cast(cells, column.dtype, trained)
         picks[rows] = table.height + np.arange(len(rows))
         if len(rows) == table.height:
             columns[place] = cast.alias(column.name)
@@ -71,7 +76,7 @@ def change(table: pl.DataFrame, changes: Changes, order: Sequence[int]) -> pl.Da
 
 def build(columns: Mapping[Any, NDArray[Any]], types: Mapping[Any, Type], like: Any) -> pl.DataFrame:
     def dtype(own: Type | None) -> Any:
-        if own is None or own["dtype"] == "Decimal":
+        if own is None or own["dtype"] in ("Decimal", "Object"):
             return None
         return pl.Enum(own["categories"]) if "categories" in own else getattr(pl, own["dtype"], None)
 

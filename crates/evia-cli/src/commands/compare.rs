@@ -27,12 +27,12 @@ pub struct Compare {
 impl Compare {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let candidate = |run: &PathBuf| {
-            let fitted = load(run, &self.set)?;
+            let fitted = load(run, &self.set)?.fitted;
             let data = data::read(&self.data, &self.reading.reading(), Some(&fitted.schema()))?;
             Ok(Candidate { name: run.display().to_string(), fitted, data })
         };
         let candidates = self.runs.iter().map(candidate).collect::<Result<Vec<_>>>()?;
-        candidates[0].data.notes().iter().for_each(|note| console.caution(note));
+        candidates[0].data.notes().iter().for_each(|note| console.warn(note));
         let comparison = task::compare(&candidates, global.seed(), console)?;
         console.result(json!(comparison), &comparison.to_string());
         Ok(())

@@ -2,7 +2,6 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::Output;
 use evia::{Result, task};
 use serde_json::json;
 
@@ -26,7 +25,7 @@ impl Encode {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let (fitted, data) = self.inference.load(&self.data, console)?;
         let formats = if self.draws.is_some() { &["npy", "npz"][..] } else { &["npy", "npz", "csv"] };
-        let output = Output::new(&self.to.out, formats, &[&self.data, &self.inference.model], self.to.force)?;
+        let output = self.inference.outputs(&self.data, self.to.force, global).claim(&self.to.out, formats)?;
         let draws = self.draws.map(|draws| draws.get().into());
         let (latents, health) = task::encode(&fitted, &data, draws, global.seed(), console)?;
         output.write_array(&latents)?;

@@ -2,11 +2,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
+use evia::Result;
+use evia::data::Data;
 use evia::data::images::Mask;
 use evia::data::table::{Fills, Table};
-use evia::data::{Data, Output};
 use evia::task::{self, Purpose, Watcher, read};
-use evia::{Result, report};
 use serde_json::{Value, json};
 
 use super::inpaint::Inpainting;
@@ -17,7 +17,7 @@ use crate::wording;
 
 #[derive(Args)]
 pub struct Impute {
-    /// A table: CSV, TSV, whitespace-separated text, xlsx, or an array in which NaN marks a missing value
+    /// A table: CSV or other text, xlsx, Parquet, Arrow, Stata, SPSS or an array, or - for standard input
     data: PathBuf,
     #[command(flatten)]
     to: Destination,
@@ -30,23 +30,23 @@ pub struct Impute {
 impl Impute {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let began = Instant::now();
-        let (saved, request) = (self.fitting.saved()?, self.fitting.request(&self.data, global)?);
+        let (saved, request) = (self.fitting.saved(console)?, self.fitting.request(&self.data, global)?);
         let (purpose, seed) = (Purpose::Fill(self.draws.count().unwrap_or(0)), request.overrides.seed());
-        let data = read(&self.data, &request.reading, saved.as_ref())?;
-        console.note(&report::describe(&data));
+        let (mut outputs, report) = self.fitting.outputs(&[&self.data], self.to.force, global)?;
+        let data = read(&self.data, &request.reading, saved.as_ref().map(|run| &run.fitted))?;
+        task::introduce(&data, console);
         let mut facts = json!({"rows": data.count(), "notes": wording::notes(&data)});
         let model = |console: &mut Console, facts: &mut Value| match saved {
-            Some(fitted) => Ok(Some(fitted)),
+            Some(run) => Ok(Some(run)),
             None => self.fitting.train((&request, purpose), (&data, began), self.to.force, console, facts),
         };
 
-        let inputs = self.fitting.inputs(&self.data);
-        let is_wanted = self.fitting.save.is_some() || self.fitting.model.is_some();
+        let is_wanted = self.fitting.save.is_some() || self.fitting.model.is_some() || report.is_some();
         let needs_model = task::needs_model(&data, self.draws.count().is_some(), is_wanted, console)?;
         match &data {
             Data::Table(table) => {
-                let output = Output::new(&self.to.out, &table.formats(), &inputs, self.to.force)?;
-                let stack = self.draws.output(&table.formats(), &inputs, &self.to)?;
+                let output = outputs.claim(&self.to.out, &table.formats())?;
+                let stack = self.draws.output(&table.formats(), &mut outputs)?;
                 table.check_output(&output, None)?;
                 stack.iter().try_for_each(|(count, stack)| table.check_output(stack, Some(*count)))?;
                 let gaps = table.gap_count();
@@ -56,25 +56,28 @@ impl Impute {
                         table.write_stacked(&stack, std::iter::repeat_n(Fills::default(), count))?;
                     }
                 } else {
-                    let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                    let (fills, health) = task::impute(&fitted, table, seed, console)?;
+                    let Some(run) = model(console, &mut facts)? else { return Ok(()) };
+                    let (fills, health) = task::impute(&run.fitted, table, seed, console)?;
                     table.write(&output, &fills)?;
                     drop(fills);
                     if let Some((count, stack)) = stack {
-                        let mut tables = task::imputations(&fitted, table, count, seed, console)?;
+                        let mut tables = task::imputations(&run.fitted, table, count, seed, console)?;
                         table.write_stacked(&stack, &mut tables)?;
                         // The ranks that write nothing still have their rows to draw.
                         tables.for_each(drop);
                     }
                     facts["sampler"] = json!(health);
+                    self.fitting.write_report(report, run, (&self.data, &data), console)?;
                 }
                 console.note(&format!("filled {gaps} cells into {}", self.to.out.display()));
                 (facts["filled"], facts["unfilled"]) = (gaps.into(), report_unfilled(table, console));
             }
             Data::Images(images) => {
-                let inpainting = Inpainting::new(images, Mask::none(), &inputs, &self.to, &self.draws, None)?;
-                let Some(fitted) = model(console, &mut facts)? else { return Ok(()) };
-                facts["sampler"] = json!(inpainting.run(&fitted, seed, console)?);
+                let inpainting =
+                    Inpainting::new(images, Mask::none(), &self.data, outputs, &self.to.out, &self.draws, None)?;
+                let Some(run) = model(console, &mut facts)? else { return Ok(()) };
+                facts["sampler"] = json!(inpainting.run(&run.fitted, seed, console)?);
+                self.fitting.write_report(report, run, (&self.data, &data), console)?;
             }
         }
         console.result(facts, "");

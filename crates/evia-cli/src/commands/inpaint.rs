@@ -1,3 +1,5 @@
+use evia::data::is_stream;
+use evia::task::Outputs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -40,8 +42,9 @@ impl Inpaint {
             return Err(Error::Data("this takes images and a model of them. For a table, use `evia impute`".into()));
         };
         self.sd_out.iter().try_for_each(|_| task::require_uncertainty(&fitted))?;
-        let inputs = [self.data.as_path(), &self.mask, &self.inference.model];
-        let inpainting = Inpainting::new(images, mask, &inputs, &self.to, &self.draws, self.sd_out.as_deref())?;
+        let outputs = self.inference.outputs(&self.data, self.to.force, global).reading([&self.mask]);
+        let inpainting =
+            Inpainting::new(images, mask, &self.data, outputs, &self.to.out, &self.draws, self.sd_out.as_deref())?;
         let health = inpainting.run(&fitted, global.seed(), console)?;
         console.result(json!({"shape": images.array.shape, "sampler": health}), "");
         Ok(())
@@ -69,29 +72,31 @@ impl<'a> Inpainting<'a> {
     pub fn new(
         images: &'a Images,
         mask: Mask,
-        inputs: &[&Path],
-        to: &Destination,
+        input: &Path,
+        outputs: Outputs,
+        out: &Path,
         draws: &Draws,
         sd: Option<&Path>,
     ) -> Result<Self> {
-        let target = if !images.files.is_empty() && (to.out.extension().is_none() || to.out.is_dir()) {
-            Target::Files(images::restored_paths(images, inputs, &to.out, to.force)?)
+        let outputs = &mut outputs.reading(&images.files);
+        let is_folder = out.extension().is_none() && !is_stream(out) || out.is_dir();
+        let target = if !images.files.is_empty() && is_folder {
+            let paths = images::restored_paths(images, input, out)?;
+            outputs.claim_in(out, &paths)?;
+            Target::Files(paths)
         } else {
             let tiff: &[&str] = if images.file_count() == 1 { &["tif", "tiff"] } else { &[] };
-            let output = Output::new(&to.out, &[IMAGE_FORMATS, tiff].concat(), inputs, to.force)?;
+            let output = outputs.claim(out, &[IMAGE_FORMATS, tiff].concat())?;
             if tiff.contains(&output.format()) || images.files.len() == 1 && output.format() == "png" {
-                let paths = vec![to.out.clone()];
+                let paths = vec![out.to_owned()];
                 images::require_restorable(images, &paths)?;
                 Target::Files(paths)
             } else {
                 Target::One(output)
             }
         };
-        let sd = sd.map(|path| Output::new(path, IMAGE_FORMATS, inputs, to.force)).transpose()?;
-        let draws = draws.output(IMAGE_FORMATS, inputs, to)?;
-        if let Some(sd) = &sd {
-            sd.require_distinct([&*to.out].into_iter().chain(draws.as_ref().map(|(_, output)| output.path())))?;
-        }
+        let sd = sd.map(|path| outputs.claim(path, IMAGE_FORMATS)).transpose()?;
+        let draws = draws.output(IMAGE_FORMATS, outputs)?;
         Ok(Self { images, mask, target, draws, sd })
     }
 

@@ -100,7 +100,7 @@ impl Command {
             Self::Sample(command) => command.run(global, console),
             Self::Encode(command) => command.run(global, console),
             Self::Reconstruct(command) => command.run(global, console),
-            Self::Report(command) => command.run(console),
+            Self::Report(command) => command.run(global, console),
             Self::Completions(command) => command.run(console),
             Self::Info(command) => command.run(console),
             Self::Bench(command) => command.run(global, console),

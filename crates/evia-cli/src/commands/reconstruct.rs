@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::{Data, Output};
+use evia::data::Data;
 use evia::{Result, task};
 use serde_json::json;
 
@@ -22,7 +22,7 @@ pub struct Reconstruct {
 impl Reconstruct {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let (fitted, data) = self.inference.load(&self.data, console)?;
-        let output = |formats| Output::new(&self.to.out, formats, &[&self.data, &self.inference.model], self.to.force);
+        let output = |formats| self.inference.outputs(&self.data, self.to.force, global).claim(&self.to.out, formats);
         let (shape, health) = match &data {
             Data::Images(images) => {
                 let output = output(IMAGE_FORMATS)?;

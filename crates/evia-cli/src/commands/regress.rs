@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use evia::data::{self, Entry, Output, Reading};
+use evia::data::{self, Entry, RESULT_FORMATS, Reading};
 use evia::run::Regressor;
 use evia::task::{self, NewRows, Prediction, Watcher};
 use evia::{Result, report};
@@ -34,8 +34,10 @@ impl Regress {
         let began = Instant::now();
         let (data, new) = (self.data.as_ref().or(self.predict.as_ref()), self.predict.as_ref().or(self.data.as_ref()));
         let (data, new) = data.zip(new).expect("one of them is required");
-        let (request, inputs) = (self.fitting.request(data, global)?, [self.fitting.inputs(data), vec![new]].concat());
-        let output = Output::new(&self.to.out, &["csv", "tsv", "xlsx", "npy", "npz"], &inputs, self.to.force)?;
+        let (request, is_training_data) =
+            (self.fitting.request(data, global)?, data == new && self.fitting.model.is_none());
+        let (mut outputs, report) = self.fitting.outputs(&[data, new], self.to.force, global)?;
+        let output = outputs.claim(&self.to.out, &[RESULT_FORMATS, &["npy", "npz"]].concat())?;
         let (regressor, new) = match &self.fitting.model {
             Some(run) => {
                 let regressor = Regressor::load(run)?;
@@ -46,7 +48,7 @@ impl Regress {
             }
             None => {
                 let (folder, read) = (self.fitting.folder(self.to.force)?, data::read(data, &request.reading, None)?);
-                console.note(&report::describe(&read));
+                task::introduce(&read, console);
                 let table = read.into_table()?;
                 let target = self.target.as_deref().unwrap_or_default();
                 let plan = task::RegressionPlan::new(&table, &request.reading, target)?;
@@ -58,14 +60,17 @@ impl Regress {
                 (regressor, new)
             }
         };
-        new.table.notes.iter().for_each(|note| console.caution(&format!("among the rows to predict, {note}")));
+        let notes = new.table.notes.iter().filter(|_| !is_training_data);
+        notes.for_each(|note| console.warn(&format!("among the rows to predict, {note}")));
         let predictions = task::predict(&regressor, &new, request.overrides.seed(), console)?;
 
         let names = Vec::from_iter(Prediction::columns(new.has_target).iter().map(|&name| name.to_owned()));
         output.write_results(&names, predictions.iter().map(|it| entries(it)[..names.len()].to_vec()))?;
+        if let Some(output) = report {
+            data::write_file(output.path(), report::regression_page(&regressor, &predictions, is_training_data))?;
+        }
         let accuracy = task::accuracy(&predictions);
         if let Some(accuracy) = &accuracy {
-            let is_training_data = inputs.first() == inputs.last() && self.fitting.model.is_none();
             let rows = if is_training_data { "training rows" } else { "rows" };
             let (error, coverage) = (Entry::estimate(accuracy.rmse), 100.0 * accuracy.coverage);
             console.note(&format!(

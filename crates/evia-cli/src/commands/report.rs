@@ -1,14 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::{self, Output};
 use evia::run::RunFile;
 use evia::task::{self, Run, Watcher};
-use evia::{Error, Result};
+use evia::{Error, Result, data};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::options::Inference;
+use crate::options::{Global, Inference};
 
 #[derive(Args)]
 pub struct Report {
@@ -18,19 +17,21 @@ pub struct Report {
     /// The HTML file to write [default: report.html in the run folder]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Allow overwriting a read-only file
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     inference: Inference,
 }
 
 impl Report {
-    pub fn run(self, console: &mut Console) -> Result<()> {
+    pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let model = &self.inference.model;
         let mut run = Run::load(model)?;
         let Some(out) = self.out.or_else(|| model.is_dir().then(|| RunFile::Report.within(model))) else {
             return Err(Error::Setting("a model file has no folder for its report. Name the page with --out".into()));
         };
-        let inputs: Vec<_> = self.data.iter().chain([model]).map(PathBuf::as_path).collect();
-        let output = Output::new(&out, &["html", "htm"], &inputs, false)?;
+        let output = global.outputs(self.force).reading(&self.data).using(Some(model)).claim(&out, &["html", "htm"])?;
         if let Some(path) = &self.data {
             let data;
             (run.fitted, data) = self.inference.load(path, console)?;

@@ -2,7 +2,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use evia::data::Output;
 use evia::data::table::{self, Fills};
 use evia::{Result, task};
 use serde_json::json;
@@ -28,8 +27,10 @@ pub struct Sample {
 
 impl Sample {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let fitted = load(&self.model, &self.set)?;
-        let output = |formats| Output::new(&self.to.out, formats, &[&self.model], self.to.force);
+        let run = load(&self.model, &self.set)?;
+        run.warn_of_samples(console);
+        let fitted = run.fitted;
+        let output = |formats| global.outputs(self.to.force).using(Some(&self.model)).claim(&self.to.out, formats);
         let shape = if fitted.pixels().is_ok() {
             let output = output(IMAGE_FORMATS)?;
             let images = task::sample_images(&fitted, self.count.get(), global.seed())?;

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
+use evia::Result;
 use evia::data::table::Kind;
-use evia::data::{Data, Entry, Output};
+use evia::data::{Data, Entry, Output, RESULT_FORMATS};
+use evia::run::RunFile;
 use evia::task::{self, Purpose, RowScore, Scores, Watcher, WorstCell, read};
-use evia::{Result, report};
 use serde_json::json;
 
 use crate::console::Console;
@@ -25,23 +26,29 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let (began, saved) = (Instant::now(), self.fitting.saved()?);
+        let (began, saved) = (Instant::now(), self.fitting.saved(console)?);
         let mut request = self.fitting.request(&self.data, global)?;
         request.reading.for_scoring = true;
-        let Destination { out, force } = self.to;
-        let output = Output::new(&out, &["csv", "tsv", "xlsx"], &self.fitting.inputs(&self.data), force)?;
-        let data = read(&self.data, &request.reading, saved.as_ref())?;
+        let (Destination { out, force }, seed) = (self.to, request.overrides.seed());
+        let (mut outputs, report) = self.fitting.outputs(&[&self.data], force, global)?;
+        let output = outputs.claim(&out, RESULT_FORMATS)?;
+        let data = read(&self.data, &request.reading, saved.as_ref().map(|run| &run.fitted))?;
         output.require_capacity(data.count())?;
-        console.note(&report::describe(&data));
+        task::introduce(&data, console);
         let mut facts = json!({"rows": data.count(), "notes": wording::notes(&data)});
-        let is_training_data = saved.is_none();
-        let fitted = match saved {
+        let run = match saved {
             None => self.fitting.train((&request, Purpose::Score), (&data, began), force, console, &mut facts)?,
             saved => saved,
         };
-        let Some(fitted) = fitted else { return Ok(()) };
-        let scores = task::score(&fitted, &data, is_training_data, request.overrides.seed(), console)?;
+        let Some(mut run) = run else { return Ok(()) };
+        let scores = match self.fitting.model {
+            Some(_) => task::score(&run.fitted, &data, false, seed, console)?,
+            None => task::score_training_data(&mut run.fitted, &data, seed, console)?,
+        };
         write(&output, &data, &scores)?;
+        // The model has gained the calibration of all its rows.
+        self.fitting.save.iter().try_for_each(|folder| run.fitted.save(&RunFile::Model.within(folder)))?;
+        self.fitting.write_report(report, run, (&self.data, &data), console)?;
 
         console.note(&top_anomalies(&scores));
         let mean = scores.rows.iter().map(|row| row.evidence.log_evidence).sum::<f64>() / data.count() as f64;

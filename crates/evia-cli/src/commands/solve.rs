@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use clap::Args;
 use evia::Result;
-use evia::data::{Entry, Output};
+use evia::data::{Entry, RESULT_FORMATS};
 use evia::inverse::{Learned, ProblemReader};
 use evia::task::{Problem, Solution, Watcher};
 use serde_json::json;
@@ -44,13 +44,16 @@ impl Solve {
         let deadline = evia::task::deadline(self.training.minutes, Instant::now());
         let (overrides, count) = (self.training.overrides(global)?, self.draws.get() as usize);
         let inputs: [&Path; 3] = [&self.observations, &self.operator, &self.prior];
-        let output = Output::new(&self.to.out, &["npy", "npz", "csv", "tsv", "xlsx"], &inputs, self.to.force)?;
+        let output = global
+            .outputs(self.to.force)
+            .reading(inputs)
+            .claim(&self.to.out, &[&["npy", "npz"], RESULT_FORMATS].concat())?;
         let mut reader = ProblemReader::new(self.reading.reading());
         let operator = &*reader.operator(&self.operator)?;
         let observations = reader.observations(&self.observations, operator)?;
         let prior = &reader.prior(&self.prior, operator)?;
         let noise = &reader.noise(&self.noise, &[])?;
-        reader.notes.iter().for_each(|note| console.caution(note));
+        reader.notes.iter().for_each(|note| console.warn(note));
         let [cells, latents] = operator.shape();
         let rows = observations.len() / cells;
         output.require_capacity(rows * count)?;

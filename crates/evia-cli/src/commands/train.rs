@@ -11,7 +11,7 @@ use crate::reading::ReadingFlags;
 
 #[derive(Args)]
 pub struct Train {
-    /// A table (CSV, TSV, text, xlsx), a folder of images, CIFAR, IDX, npy or npz (FILE.npz:NAME picks an array)
+    /// A table (text, xlsx, Parquet, Arrow, Stata, SPSS), images, IDX, npy or npz (FILE.npz:NAME picks an array)
     #[arg(required_unless_present = "resume")]
     data: Option<PathBuf>,
     /// The run folder to write, which will hold the model and its report

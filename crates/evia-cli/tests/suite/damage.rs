@@ -100,7 +100,32 @@ fn with_header(file: &[u8], change: impl FnOnce(&mut Value)) -> Vec<u8> {
     change(&mut own["content"]);
     header["__metadata__"]["evia"] = own.to_string().into();
     let header = header.to_string();
-    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), arrays].concat()
+    resealed([&(header.len() as u64).to_le_bytes(), header.as_bytes(), arrays].concat())
+}
+
+/// A model with the checksum that the manual describes, so that the checks behind that one are reached.
+fn resealed(mut file: Vec<u8>) -> Vec<u8> {
+    let key = br#"\"checksum\":\""#;
+    let start = file.windows(key.len()).position(|it| it == key).map_or(file.len(), |at| at + key.len());
+    if let Some(place) = file.get_mut(start..start + 16) {
+        place.fill(b'0');
+        let hash = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&file));
+        file[start..start + 16].copy_from_slice(hash.as_bytes());
+    }
+    file
+}
+
+#[test]
+fn any_flipped_bit_of_a_model_is_refused() {
+    let scratch = Scratch::with_toys();
+    scratch.run(&format!("train table.csv --out run --set hidden=4 {BRIEF}"));
+    let model = scratch.bytes("run/model.safetensors");
+    assert!(resealed(model.clone()) == model);
+    for bit in (0..8 * model.len()).step_by(37).chain(0..8 * 120) {
+        let mut flipped = model.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        assert!(Fitted::from_bytes(flipped).is_err(), "{bit}");
+    }
 }
 
 /// `open` may refuse each damaged version of a file, but must take the sound one, and never panic.
@@ -143,6 +168,7 @@ fn damaged_data_never_panics() {
     scratch.save("pixels.npy", &[3, 4, 5, 3], Vec::from_iter(0..180u8));
     scratch.run("impute table.csv --out table.xlsx --steps 2");
     scratch.run("impute table.npy --out table.npz --steps 2");
+    scratch.run("impute table.csv --out table.parquet --draws 1 --draws-out table.arrow --steps 2");
     let picture = image::RgbImage::from_fn(9, 7, |x, y| [20 * x as u8, 30 * y as u8, 90].into());
     for name in ["a.tif", "a.jpg", "a.png", "a.webp", "a.ppm"] {
         picture.save(scratch.path(name)).unwrap();
@@ -157,6 +183,8 @@ fn damaged_data_never_panics() {
         "pixels.npy",
         "table.xlsx",
         "table.npz",
+        "table.parquet",
+        "table.arrow",
     ];
     names.into_iter().for_each(|name| fuzz(&scratch, (name, 400), scramble, read));
 
@@ -210,7 +238,7 @@ fn a_damaged_run_is_refused_or_works() {
         let [model, checkpoint, summary, metrics] =
             ["model.safetensors", "checkpoint.safetensors", "summary.json", "metrics.csv"]
                 .map(|it| format!("{run}/{it}"));
-        fuzz(&scratch, (&model, 100), scramble, work);
+        fuzz(&scratch, (&model, 100), |file, generator| resealed(scramble(file, generator)), work);
         fuzz(&scratch, (&model, 150), twisted, work);
         let report = |path: &Path| Run::load(path.parent().unwrap())?.report(&mut ()).map(drop);
         let edited = |json: &[u8], generator: &mut Generator| {

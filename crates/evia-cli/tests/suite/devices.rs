@@ -90,7 +90,10 @@ fn results(scratch: &Scratch, job: &str, file: &str, column: &str) -> [Vec<f64>;
 #[test]
 fn a_model_from_the_cpu_gives_the_same_answers() {
     let scratch = Scratch::with_toys();
-    scratch.run("train table.csv --out table --set hidden=8 --set latent=2 --set refits=1 --steps 600");
+    // With less noise some rows have several modes, and their evidence differs as much between two seeds.
+    scratch.run(
+        "train table.csv --out table --set hidden=8 --set latent=2 --set refits=1 --set least_noise=0.3 --steps 600",
+    );
     // With one more row it is new data, which a model will score.
     scratch.write("table.csv", [&scratch.bytes("table.csv")[..], b"0.1,high,9,0.2,7\n"].concat());
     scratch.run(&format!("train images.npy --out images {TOY} --steps 1500"));

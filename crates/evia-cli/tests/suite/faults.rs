@@ -82,7 +82,7 @@ fn one_wild_pixel_flattens_no_image() {
     let (_, clean) = scratch.load("images.npy");
     let blank = distance(&clean, &vec![0.5; clean.len()]);
     scratch.run(&format!("train images.npy --out run {TOY} --steps 1"));
-    let split = &Fitted::load(&scratch.path("run")).unwrap().split(60).folds()[0];
+    let split = &Fitted::load(&scratch.path("run")).unwrap().split_by_position(60).folds()[0];
     for image in [split.training[0], split.validation[0]] {
         let mut images = clean.clone();
         images[64 * image + 9] = 1e12;
@@ -122,9 +122,8 @@ fn the_defaults_suit_five_columns_and_five_thousand() {
         let (loadings, rows) = (normals(1, 1, columns).concat(), normals(2, 100, columns + 1));
         let cell = |z: &[f64], at: usize| z[columns] * loadings[at].signum() + 0.3 * z[at];
         let truth = Vec::from_iter(rows.iter().flat_map(|z| (0..columns).map(|at| cell(z, at))));
-        let with_random_masks =
-            truth.iter().enumerate().map(|(at, &value)| if at % 11 == 0 { f64::NAN } else { value });
-        scratch.save("holed.npy", &[100, columns], Vec::from_iter(with_random_masks));
+        let holed = truth.iter().enumerate().map(|(at, &value)| if at % 11 == 0 { f64::NAN } else { value });
+        scratch.save("holed.npy", &[100, columns], Vec::from_iter(holed));
         scratch.run(&format!("impute holed.npy --out out.npy {steps}"));
         // The noise is 0.09, and a collapsed model would be out by 1.09.
         let error = 11.0 * squared_error(&scratch.load("out.npy").1, &truth);

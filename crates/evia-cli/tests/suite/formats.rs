@@ -91,5 +91,5 @@ fn a_saved_model_keeps_its_split_whatever_its_seed_would_give() {
     fitted.config.seed = 1;
     let reopened = Fitted::from_bytes(fitted.to_bytes().unwrap()).unwrap();
     assert_ne!(first.weights, fitted.config.split.random(70, 1).weights);
-    assert_eq!(reopened.split(70).folds()[3].training, first.folds()[3].training);
+    assert_eq!(reopened.split_by_position(70).folds()[3].training, first.folds()[3].training);
 }

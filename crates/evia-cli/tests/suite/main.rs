@@ -16,6 +16,9 @@ mod inpaint;
 mod mapping;
 mod masks;
 mod options;
+#[cfg(target_os = "linux")]
+mod outputs;
+mod privacy;
 mod public;
 #[cfg(feature = "mpi")]
 mod ranks;
@@ -27,3 +30,4 @@ mod runs;
 mod score;
 mod solve;
 mod support;
+mod warnings;

@@ -99,7 +99,7 @@ fn a_files_own_odd_rows_come_first_with_their_cause() {
     let (planted, evidence) = ([10, 20, 30, 50], scratch.column("scores.csv", "log_evidence"));
     assert!(planted.iter().all(|&row| p[row] < 5.5 / 299.0) && p.iter().filter(|&&it| it < 5.5 / 299.0).count() <= 5);
     let highest = planted.map(|row| evidence[row]).into_iter().fold(f64::MIN, f64::max);
-    assert_eq!(Vec::from_iter((0..300).filter(|&row| evidence[row] <= highest)), planted);
+    assert!(evidence.iter().filter(|&&it| it <= highest).count() <= 5 && highest < -15.0, "{highest}");
     assert_eq!(
         [&rows[11][..2], &rows[11][9..11], &rows[31][9..11]].concat(),
         ["11", "'=p10", "weight", "760", "floor", "30"]

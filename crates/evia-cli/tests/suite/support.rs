@@ -45,7 +45,8 @@ impl Scratch {
         scratch
     }
 
-    /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `holed.npy`, and a `table.csv` with gaps.
+    /// A folder with 60 noisy 8x8 gradients as `images.npy`, the same with gaps as `holed.npy`, and a `table.csv` with
+    /// gaps.
     pub fn with_toys() -> Self {
         let scratch = Self::new();
         let pixel = |z: &[f64], at: usize| {
@@ -87,7 +88,7 @@ impl Scratch {
 
     pub fn save(&self, name: &str, shape: &[usize], values: impl Into<Values>) {
         let array = Array { shape: shape.to_vec(), values: values.into() };
-        Output::new(&self.path(name), &["npy"], &[], false).unwrap().write_array(&array).unwrap();
+        Output::new(&self.path(name), &["npy"]).unwrap().write_array(&array).unwrap();
     }
 
     /// An array's shape and numbers.

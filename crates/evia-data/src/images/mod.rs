@@ -13,7 +13,8 @@ mod restore;
 
 use std::path::PathBuf;
 
-pub(super) use files::{Found, files_in, load, locate};
+pub(super) use files::{Found, load, locate};
+pub use formats::{is_foreign, picture_as_png};
 pub use frame::Frame;
 pub use mask::Mask;
 pub use pixels::Pixels;

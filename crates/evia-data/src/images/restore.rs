@@ -9,19 +9,18 @@ use super::holes::neighbours;
 use super::raster::{Layout, Raster, set_channels, white};
 use super::resample::{Filter, Resampler};
 use super::{Images, Mask};
-use crate::output::is_same;
+
 use crate::{Array, Dtype, Error, Result, extension, write_file};
 
 fn is_tiff(path: &Path) -> bool {
     extension(path).starts_with("tif")
 }
 
-/// A path in `folder` for each of the files, laid out as they are under the first of the `inputs`.
+/// A path in `folder` for each of the files, laid out as they are under the `input`.
 ///
 /// It is a PNG's, unless only a TIFF can hold the file's pixels.
-/// Unless `force`, the folder may not be one of the inputs, and no path one of the files.
-pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: bool) -> Result<Vec<PathBuf>> {
-    let root = if inputs[0].is_dir() { inputs[0] } else { inputs[0].parent().unwrap_or(inputs[0]) };
+pub fn restored_paths(images: &Images, input: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let root = if input.is_dir() { input } else { input.parent().unwrap_or(input) };
     let output = |source: &Source| match folder.join(source.path.strip_prefix(root).unwrap_or(&source.path)) {
         path if source.fits_png() => path.with_extension("png"),
         path if is_tiff(&path) => path,
@@ -29,16 +28,10 @@ pub fn restored_paths(images: &Images, inputs: &[&Path], folder: &Path, force: b
     };
     let paths: Vec<PathBuf> = images.sources.iter().map(output).collect();
     let mut seen = HashSet::new();
-    if let Some(twice) = paths.iter().find(|path| !seen.insert(*path)) {
-        return Err(Error::file(twice, "two images would be written there. Rename one of them"));
+    match paths.iter().find(|path| !seen.insert(*path)) {
+        Some(twice) => Err(Error::file(twice, "two images would be written there. Rename one of them")),
+        None => Ok(paths),
     }
-    let read = images.files.iter().map(PathBuf::as_path).chain(inputs.iter().copied());
-    let read: HashSet<PathBuf> = read.filter_map(|path| path.canonicalize().ok()).collect();
-    let replaces = |path: &PathBuf| path.canonicalize().is_ok_and(|path| read.contains(&path));
-    if !force && (inputs.iter().any(|input| is_same(input, folder)) || paths.iter().any(replaces)) {
-        return Err(Error::file(folder, "it holds inputs. Choose another folder, or add ⟨force⟩ to replace them"));
-    }
-    Ok(paths)
 }
 
 /// Refuses `paths`, one for each file, if the format of any cannot hold that file's pixels.

@@ -1,6 +1,9 @@
 //! One column's cells, read as numbers or as categories.
 
+use super::MIN_SHARED;
+use evia_stats::ascending;
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 
@@ -68,6 +71,17 @@ pub(super) struct Texts {
 }
 
 impl Texts {
+    /// Puts the labels that too few rows share after the others, and returns the number of those others.
+    pub fn put_rare_last(&mut self) -> usize {
+        let mut order = Vec::from_iter(0..self.labels.len());
+        // If all are rare, the first is what gaps get.
+        order.sort_by_key(|&label| Reverse(self.counts[label].min(MIN_SHARED)));
+        let places = ascending(&Vec::from_iter(order.iter().map(|&label| label as f64)));
+        self.values.iter_mut().filter(|it| !it.is_nan()).for_each(|value| *value = places[*value as usize] as f64);
+        (self.labels, self.counts) = order.iter().map(|&it| (self.labels[it].clone(), self.counts[it])).unzip();
+        self.counts.partition_point(|&count| count >= MIN_SHARED)
+    }
+
     /// A label that occurs once, and a common one at an edit distance of 1 from it.
     pub fn typo(&self) -> Option<[&str; 2]> {
         let words = |counts: Range<usize>| {
@@ -105,6 +119,16 @@ impl<'a> Cells<'a> {
     /// The cells, if they are held as numbers and need no parsing.
     fn typed(&self) -> Option<&'a [f64]> {
         if let Source::Series(Series { values, texts: None, .. }) = self.source { Some(values) } else { None }
+    }
+
+    /// Whether the cells are written out, so that they could carry a unit.
+    pub fn is_text(&self) -> bool {
+        self.typed().is_none()
+    }
+
+    /// The unit that stands below the column's name, or nothing.
+    pub fn stated_unit(&self) -> String {
+        if let Source::Sheet(sheet) = self.source { sheet.unit(self.column) } else { String::new() }
     }
 
     /// A cell that a worksheet holds as a number.
@@ -179,8 +203,10 @@ impl<'a> Cells<'a> {
         let mut found = Texts { labels: known.to_vec(), counts: vec![0; known.len()], ..Texts::default() };
         let mut by_key: HashMap<String, usize> = known.iter().map(|label| key(label)).zip(0..).collect();
         let mut by_spelling: HashMap<Cow<str>, usize> = known.iter().map(Cow::from).zip(0..).collect();
+        let mut is_spelt = vec![false; known.len()];
         for cell in self.all() {
             let mut place = by_spelling.get(&cell).copied();
+            place.filter(|&it| known.get(it).is_some_and(|label| *label == cell)).inspect(|&it| is_spelt[it] = true);
             let is_usual = match self.is_literal() {
                 true => cell.is_empty(),
                 false => place.is_none() && is_missing(&cell) && !false_gaps.contains(&cell.as_ref()),
@@ -204,6 +230,13 @@ impl<'a> Cells<'a> {
             place.into_iter().for_each(|place| found.counts[place] += 1);
             found.gaps.push(is_gap);
             found.values.push(place.map_or(f64::NAN, |place| place as f64));
+        }
+        // A model's category is written as this table spells it.
+        for variant in &found.variants {
+            let place = by_spelling[variant.as_str()];
+            if place < known.len() && !std::mem::replace(&mut is_spelt[place], true) {
+                found.labels[place].clone_from(variant);
+            }
         }
         found
     }

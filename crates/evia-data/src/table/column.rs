@@ -1,5 +1,6 @@
 //! One column of a table, and the kinds that it may have.
 
+use super::MAX_CATEGORIES;
 use std::fmt;
 use std::str::FromStr;
 
@@ -80,13 +81,25 @@ pub struct Column {
     /// Whether the user gave the kind.
     pub(super) declared: bool,
     pub(super) notation: Notation,
+    /// Whether the column would be modelled, but for the limit on categories.
+    pub(super) has_too_many_categories: bool,
 }
 
 impl Column {
     pub(super) fn new(name: String, kind: Kind, gaps: Vec<bool>, values: Vec<f64>) -> Self {
         let notation = Notation::default();
         let values = values.into();
-        Self { name, kind, gaps, values, labels: Vec::new(), codes: Vec::new(), declared: false, notation }
+        Self {
+            name,
+            kind,
+            gaps,
+            values,
+            labels: Vec::new(),
+            codes: Vec::new(),
+            declared: false,
+            notation,
+            has_too_many_categories: false,
+        }
     }
 
     /// A value of this column as a cell of a table of results.
@@ -102,6 +115,14 @@ impl Column {
     /// Formats a value as this column's other cells are written.
     pub fn spell(&self, value: f64) -> String {
         self.labels.get(value as usize).map_or_else(|| self.notation.format(value), String::clone)
+    }
+
+    /// Why the column is not modelled.
+    pub(super) fn why_carried(&self) -> String {
+        match self.has_too_many_categories {
+            true => format!("past the limit of {MAX_CATEGORIES} categories"),
+            false => self.kind.to_string(),
+        }
     }
 
     /// The number of missing cells.

@@ -1,7 +1,9 @@
 //! A text file's encoding and separator.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -19,11 +21,23 @@ pub(super) struct Dialect {
     pub line_end: &'static str,
     /// The file's extension, in lower case.
     pub extension: String,
+    /// The characters that would not be encoded as the file has them, by their span in the decoded text. A legacy
+    /// encoding may have two codes for one character, or codes that the library reads and does not write.
+    irregular: Vec<(Range<usize>, Box<[u8]>)>,
+    /// The file's bytes for each of those characters.
+    spellings: HashMap<String, Box<[u8]>>,
 }
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { encoding: UTF_8, byte_order_mark: false, line_end: "\n", extension: String::new() }
+        Self {
+            encoding: UTF_8,
+            byte_order_mark: false,
+            line_end: "\n",
+            extension: String::new(),
+            irregular: Vec::new(),
+            spellings: HashMap::new(),
+        }
     }
 }
 
@@ -36,8 +50,14 @@ impl Dialect {
             (detector.guess(None, Utf8Detection::Allow), 0)
         });
         bytes.drain(..mark);
+        let mut irregular = Vec::new();
         let text = match encoding.decode_without_bom_handling_and_without_replacement(&bytes) {
-            Some(Cow::Owned(text)) => Some(text),
+            Some(Cow::Owned(text)) => {
+                if ![UTF_16LE, UTF_16BE].contains(&encoding) && *encoding.encode(&text).0 != *bytes {
+                    irregular = irregular_characters(encoding, &bytes);
+                }
+                Some(text)
+            }
             Some(Cow::Borrowed(_)) => String::from_utf8(bytes).ok(),
             None => None,
         };
@@ -53,14 +73,42 @@ impl Dialect {
             Some(rest) if rest.starts_with('\r') => "\r",
             _ => "\n",
         };
-        Ok((text, Self { encoding, byte_order_mark: mark > 0, line_end, extension }))
+        let spellings = irregular.iter().map(|(span, bytes)| (text[span.clone()].to_owned(), bytes.clone())).collect();
+        Ok((text, Self { encoding, byte_order_mark: mark > 0, line_end, extension, irregular, spellings }))
     }
 
     pub fn write_bom(&self, out: &mut dyn Write) -> io::Result<()> {
         self.write(if self.byte_order_mark { "\u{feff}" } else { "" }, out)
     }
 
-    pub fn write(&self, text: &str, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes a `span` of the file's own `text`, with the bytes that it had.
+    pub fn copy(&self, text: &str, span: Range<usize>, out: &mut dyn Write) -> io::Result<()> {
+        let later = &self.irregular[self.irregular.partition_point(|(own, _)| own.start < span.start)..];
+        let mut copied = span.start;
+        for (own, bytes) in later.iter().take_while(|(own, _)| own.end <= span.end) {
+            self.encode(&text[copied..own.start], out)?;
+            out.write_all(bytes)?;
+            copied = own.end;
+        }
+        self.encode(&text[copied..span.end], out)
+    }
+
+    /// Writes new text, with the file's own codes for its characters.
+    pub fn write(&self, mut text: &str, out: &mut dyn Write) -> io::Result<()> {
+        while !self.spellings.is_empty() && !text.is_empty() {
+            // Four codes of Big5 stand for a letter and its accent together.
+            let [one, two] = [1, 2].map(|count| text.char_indices().nth(count).map_or(text.len(), |(at, _)| at));
+            let own = [two, one].into_iter().find_map(|end| Some((end, self.spellings.get(&text[..end])?)));
+            match own {
+                Some((_, bytes)) => out.write_all(bytes)?,
+                None => self.encode(&text[..one], out)?,
+            }
+            text = &text[own.map_or(one, |(end, _)| end)..];
+        }
+        self.encode(text, out)
+    }
+
+    fn encode(&self, text: &str, out: &mut dyn Write) -> io::Result<()> {
         // The library decodes UTF-16, but does not encode it.
         if [UTF_16LE, UTF_16BE].contains(&self.encoding) {
             let order = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
@@ -72,6 +120,23 @@ impl Dialect {
         let problem = "cannot hold one of the model's categories, so the input must be saved as UTF-8";
         Err(io::Error::other(format!("{} {problem}", self.encoding.name())))
     }
+}
+
+/// The characters of some valid `bytes` that do not encode back to them, by their span in the decoded text.
+fn irregular_characters(encoding: &'static Encoding, bytes: &[u8]) -> Vec<(Range<usize>, Box<[u8]>)> {
+    let (mut decoder, mut character) = (encoding.new_decoder_without_bom_handling(), String::with_capacity(32));
+    let (mut found, mut start, mut offset) = (Vec::new(), 0, 0);
+    for end in 1..=bytes.len() {
+        let _ = decoder.decode_to_string(&bytes[end - 1..end], &mut character, false);
+        if !character.is_empty() {
+            if *encoding.encode(&character).0 != bytes[start..end] {
+                found.push((offset..offset + character.len(), bytes[start..end].into()));
+            }
+            (start, offset) = (end, offset + character.len());
+            character.clear();
+        }
+    }
+    found
 }
 
 pub(super) fn separator_name(separator: u8) -> String {

@@ -1,5 +1,8 @@
 //! What a model remembers of one column, and which values are valid for it.
 
+use super::MIN_SHARED;
+use super::number::Notation;
+use evia_stats::roundest;
 use evia_stats::{MAX_Z_SCORE, Scaler, trim_outliers, value_counts};
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +10,9 @@ use super::{Column, Kind};
 
 /// Numbers with at most this many distinct values are modelled as categorical.
 const MAX_STEPS: usize = 12;
+
+/// The one label of a column in which every category is too rare to keep. No real label is empty.
+pub(super) const ANONYMOUS: &str = "";
 
 /// How a column's values are encoded for the model.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -39,6 +45,15 @@ pub struct Field {
     pub codes: Vec<f64>,
     /// The number of cells that had a value.
     pub known: usize,
+    /// How the column's numbers were written. Files before format 5 do not say.
+    #[serde(default)]
+    pub(super) notation: Option<Notation>,
+}
+
+/// Whether a model may keep a number that this many rows have. A flag or a small count identifies nobody.
+pub(super) fn may_keep((value, count): (f64, usize), kind: Kind) -> bool {
+    let limit = if kind.is_quantity() { 10.0 } else { 1.0 };
+    count >= MIN_SHARED || value.fract() == 0.0 && value.abs() <= limit
 }
 
 impl Field {
@@ -46,14 +61,18 @@ impl Field {
     pub fn of(column: &Column, may_step: bool) -> Self {
         let known = column.values.iter().filter(|value| !value.is_nan()).count();
         let (name, kind, codes) = (column.name.clone(), column.kind, column.codes.clone());
-        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes, known };
+        let notation = kind.is_quantity().then(|| column.notation.without_decimals());
+        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes, known, notation };
         if !kind.is_modelled() {
             return field;
         }
-        if !column.labels.is_empty() {
-            return Self { domain: Domain::Labels(column.labels.clone()), ..field };
-        }
         let mut all = value_counts(column.values.iter().copied());
+        if !column.labels.is_empty() {
+            // The reader put the rare ones last.
+            let common = all.iter().take_while(|&&(_, count)| count >= MIN_SHARED).count();
+            let labels = if common == 0 { vec![ANONYMOUS.into()] } else { column.labels[..common].to_vec() };
+            return Self { domain: Domain::Labels(labels), ..field };
+        }
         let is_stepped =
             all.len() == 1 || may_step && !column.declared && all.len() <= MAX_STEPS && known >= 8 * all.len();
         let (inliers, spread) = trim_outliers(all.clone());
@@ -64,6 +83,11 @@ impl Field {
         }
         if kind.is_quantity() {
             drop_typos(&mut all);
+        }
+        let first = all[0].0;
+        all.retain(|&step| may_keep(step, kind));
+        if all.is_empty() {
+            all.push((round(roundest(0.95 * first, 1.05 * first), decimals), known));
         }
         let bounds = [all[0].0, all[all.len() - 1].0];
         Self { domain: Domain::Steps(all.iter().map(|&(step, _)| step).collect()), bounds, decimals, ..field }
@@ -194,8 +218,8 @@ fn decimals(tally: &[(f64, usize)], spread: f64) -> i32 {
     (resolving(0.1)..resolving(1e-5)).find(fits).unwrap_or(resolving(1e-5))
 }
 
-/// The range seen, widened by half. An end that many cells share is a limit, and so are 0, 1 and 100 for values that
-/// stay within them.
+/// The range seen, widened by up to half. An end that many cells share is a limit, and so are 0, 1 and 100 for values
+/// that stay within them.
 fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> [f64; 2] {
     let ((low, lows), (high, highs)) = (tally[0], tally[tally.len() - 1]);
     let known: usize = tally.iter().map(|(_, count)| count).sum();
@@ -208,5 +232,8 @@ fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> [f64; 2] {
         max = max.min(high / 2.0);
     }
     let min = round(min, decimals);
-    [if low > 0.0 && min == 0.0 { low } else { min.min(low) }, round(max, decimals).max(high)]
+    let ends = [if low > 0.0 && min == 0.0 { low } else { min.min(low) }, round(max, decimals).max(high)];
+    // The exact ends would give away the extreme values.
+    let blurred = |end: f64, seen: f64| round(roundest(end, 0.75 * end + 0.25 * seen), decimals);
+    [blurred(ends[0], low).clamp(ends[0], low), blurred(ends[1], high).clamp(high, ends[1])]
 }

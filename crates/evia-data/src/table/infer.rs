@@ -1,6 +1,7 @@
 //! A column's kind, from its name and its values.
 
 use evia_stats::value_counts;
+use std::borrow::Cow;
 
 use super::cells::{Cells, Numbers, Texts};
 use super::words::{may_name_identifier, names_date, names_identifier, names_remarks};
@@ -40,7 +41,11 @@ pub(super) fn of_labelling_numbers(name: &str, values: &[f64], cells: &Cells) ->
     let is_padded = || cells.sample().iter().any(|it| it.len() > 2 && it.starts_with('0') && it.parse::<u64>().is_ok());
     let is_nameless_key = is_first && is_unique && name == "column 1" && known().all(|value| value >= 1000.0);
     let is_named = names_identifier(name) && distinct > 2 || may_name_identifier(name) && is_unique;
-    let is_identifier = is_named || is_nameless_key || counts_rows && is_first && values[0] <= 1.0 || is_padded();
+    // Nothing is measured to sixteen digits, and a float would lose the last of them.
+    let is_long = |cell: &Cow<str>| cell.len() > 15 && !cell.ends_with("0000") && cell.parse::<i128>().is_ok();
+    let are_long = || cells.is_text() && known().all(|value| value >= 1e14) && cells.sample().iter().any(is_long);
+    let is_counter = counts_rows && is_first && values[0] <= 1.0;
+    let is_identifier = is_named || is_nameless_key || is_counter || is_padded() || are_long();
     is_identifier.then_some(Kind::Identifier)
 }
 

@@ -1,9 +1,10 @@
 //! Tables as people save them.
 //!
 //! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the `header` and the rows of data
-//! are found (`sheet`). The `reader` then parses each column (`cells`, `number`, `words`) and gives it a kind (`infer`,
-//! `codes`). [`Fields`] is what a model remembers of the columns. Results are spliced into the original text, so
-//! observed cells come back as written.
+//! are found (`sheet`), apart from `headings` and `totals`. The `reader` then parses each column (`cells`, `number`,
+//! `words`) and gives it a kind (`infer`, `codes`). [`Fields`] is what a model remembers of the columns. Results are
+//! spliced into the original text, so observed cells come back as written. A `typed` file needs no search for its rows,
+//! and is read as a data frame is.
 
 mod cells;
 mod codes;
@@ -15,6 +16,7 @@ mod fields;
 mod frame;
 mod grid;
 mod header;
+mod headings;
 mod infer;
 mod number;
 mod plain;
@@ -22,6 +24,9 @@ mod reader;
 mod sheet;
 mod spill;
 mod splice;
+mod totals;
+mod typed;
+mod units;
 mod value;
 mod words;
 mod workbook;
@@ -35,6 +40,7 @@ pub(super) use grid::commonest;
 pub use plain::{Plain, find_names};
 pub use reader::find_column;
 pub use spill::Store;
+pub(super) use typed::{FORMATS as TYPED_FORMATS, Typed, TypedFormat, write_entries};
 pub use value::Value;
 pub use words::{as_plain_text, list_first_few};
 pub(super) use workbook::{MAX_SHEET_ROWS, save as save_workbook};
@@ -51,6 +57,11 @@ use crate::{Array, Problem, Reading, Values};
 
 const MAX_COLUMNS: usize = 10_000;
 const MAX_CATEGORIES: usize = 256;
+/// A value that fewer rows share may identify a person, so a model does not keep it.
+const MIN_SHARED: usize = 3;
+
+/// The result of another crate's reader or writer.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Columns of equal length, with what they were read from.
 #[derive(Debug)]
@@ -70,6 +81,7 @@ enum Origin {
     Workbook(Sheet, Workbook),
     Array(Array),
     Frame(DataFrame),
+    Typed(Typed),
     /// Drawn from a model.
     Nothing,
 }
@@ -94,6 +106,7 @@ impl Table {
             Origin::Workbook(sheet, workbook) => format!("the sheet `{}`, {}", workbook.sheet, header(sheet)),
             Origin::Array(array) => format!("an array of {}", array.values.dtype().name()),
             Origin::Frame(_) => "a data frame".into(),
+            Origin::Typed(typed) => typed.form(),
             Origin::Nothing => "drawn from a model".into(),
         }
     }
@@ -116,12 +129,17 @@ impl Table {
             each.extend((count > 0).then(|| format!("{count} in {:?}", column.name)));
         }
         each.last_mut().into_iter().for_each(|last| *last += " (codes or words, which ⟨na⟩ would fill)");
-        each.extend(self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.kind)));
+        each.extend(self.unfilled().map(|it| format!("{} in {:?} ({})", it.gap_count(), it.name, it.why_carried())));
         (!each.is_empty()).then(|| each.join(", "))
     }
 
+    /// A hash of the values.
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint_of((0..self.columns.len()).map(Some))
+    }
+
     /// A hash of the columns at these indices. An absent one counts as one that is not modelled.
-    pub(super) fn fingerprint(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
+    pub(super) fn fingerprint_of(&self, places: impl Iterator<Item = Option<usize>>) -> u64 {
         let values = places.map(|place| place.map_or(&[][..], |place| &self.columns[place].values));
         values.fold(self.rows() as u64, |seed, values| xxh3_64_with_seed(bytemuck::cast_slice(values), seed))
     }
@@ -139,6 +157,7 @@ impl Table {
                 let series = &columns[place];
                 return if series.texts.is_some() { Value::Text(series.text(row)) } else { number(series.values[row]) };
             }
+            Origin::Typed(typed) => return typed.value(row, place),
             Origin::Nothing => return column.typed(column.values[row]),
         };
         let record = rows[row];
@@ -181,6 +200,11 @@ pub(super) fn from_frame(frame: DataFrame, reading: &Reading, model: Option<&Fie
     Ok(Table { origin: Origin::Frame(frame), ..table })
 }
 
+pub(super) fn from_typed(typed: Typed, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
+    let table = from_frame(typed.frame()?, reading, model)?;
+    Ok(Table { origin: Origin::Typed(typed), ..table })
+}
+
 pub(super) fn from_text(bytes: Vec<u8>, extension: &str, reading: &Reading, model: Option<&Fields>) -> Problem<Table> {
     let (text, dialect) = Dialect::decode(bytes, extension.to_owned())?;
     let separator = reading.separator.map_or_else(|| dialect::find_separator(&text), |chosen| chosen as u8);
@@ -197,9 +221,15 @@ pub(super) fn from_workbook(bytes: Vec<u8>, reading: &Reading, model: Option<&Fi
 }
 
 fn from_grid(grid: Grid, reading: &Reading, model: Option<&Fields>) -> Problem<(Sheet, Table)> {
-    let (sheet, mut notes) = Sheet::new(grid, reading.header, model)?;
-    let mut table = ColumnReader::new(sheet.names.clone(), sheet.header.is_some(), reading, model)?.of_sheet(&sheet)?;
-    notes.append(&mut table.notes);
+    let (mut sheet, notes) = Sheet::new(grid, reading.header, model)?;
+    let reader = ColumnReader::new(sheet.names.clone(), sheet.header.is_some(), reading, model)?;
+    let mut table = reader.of_sheet(&sheet)?;
+    let totals = totals::find(&table);
+    if !totals.is_empty() {
+        sheet.set_aside(&totals);
+        table = reader.of_sheet(&sheet)?;
+    }
+    let notes = sheet.describe_others().into_iter().chain(notes).chain(table.notes).collect();
     Ok((sheet, Table { notes, ..table }))
 }
 

@@ -2,6 +2,8 @@
 
 use super::grid::commonest;
 use super::words::is_date;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// What may stand before or after the digits.
 const SYMBOLS: [&str; 19] = [
@@ -26,7 +28,7 @@ fn without_symbols<'a>(mut text: &'a str, strip: impl Fn(&'a str, &str) -> Optio
 }
 
 /// How a column writes its numbers.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub(super) struct Notation {
     /// Whether its decimal mark is a comma.
     pub comma: bool,
@@ -34,6 +36,8 @@ pub(super) struct Notation {
     suffix: String,
     /// What nearly every cell has after its number, as in `12 kg`.
     unit: String,
+    /// The unit that stands below the column's name.
+    pub stated_unit: String,
     /// The decimals that every number has, as in 22.0 or 4.50.
     min_decimals: usize,
 }
@@ -158,6 +162,40 @@ impl Notation {
         };
         notation.min_decimals = numbers.iter().map(decimals).min().filter(|&min| min <= 8).unwrap_or(0);
         notation
+    }
+
+    /// The currency, per cent sign or unit of the numbers. It is empty if they are bare.
+    pub fn unit(&self) -> String {
+        let own = String::from_iter([&self.prefix, &self.suffix, &self.unit].map(|part| part.trim()));
+        if own.is_empty() { self.stated_unit.clone() } else { own }
+    }
+
+    /// What a model remembers. The number of decimals is the file's own, and a data frame has none.
+    pub fn without_decimals(&self) -> Self {
+        Self { min_decimals: 0, ..self.clone() }
+    }
+
+    /// This notation, with the symbols and the unit of an `other`.
+    pub fn with_unit_of(&self, other: &Self) -> Self {
+        Self { comma: self.comma, min_decimals: self.min_decimals, ..other.clone() }
+    }
+
+    /// A cell such as 1.703 among others such as 1,864. Read as thousands, it would dwarf them all.
+    pub fn stray_mark<'a>(&self, cells: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
+        let (mut grouped, mut largest, mut has_decimals) = (None::<(f64, Cow<str>)>, 0f64, false);
+        for cell in cells {
+            let parts = Parts::of(without_unit(&cell, &self.unit));
+            match [self.comma, !self.comma].map(|comma| parts.value(comma).map(f64::abs)) {
+                [Some(size), Some(other)] if size > other => {
+                    grouped = grouped.filter(|(least, _)| *least <= size).or(Some((size, cell)));
+                }
+                [own, other] => {
+                    let size = own.or(other).unwrap_or(0.0);
+                    (largest, has_decimals) = (largest.max(size), has_decimals || size.fract() != 0.0);
+                }
+            }
+        }
+        grouped.filter(|(least, _)| has_decimals && *least > 10.0 * largest).map(|(_, cell)| cell)
     }
 
     /// A cell that makes sense only with the other mark is read with that one.

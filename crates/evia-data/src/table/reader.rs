@@ -1,5 +1,6 @@
 //! Reads each column as the user, the model or else its own values say.
 
+use super::field::{ANONYMOUS, may_keep};
 use std::collections::{BTreeMap, BTreeSet};
 
 use evia_stats::value_counts;
@@ -82,6 +83,8 @@ impl<'a> ColumnReader<'a> {
             let mut column = read(index, spec, &mut notes).map_err(|problem| format!("`{}` {problem}", spec.name))?;
             column.declared = spec.kind.is_some();
             if !column.kind.is_modelled() {
+                let is_too_varied = column.labels.len() > MAX_CATEGORIES && 2 * column.labels.len() < column.gaps.len();
+                column.has_too_many_categories = is_too_varied && spec.kind.is_none() && column.kind != Kind::Date;
                 (column.values, column.labels, notes) = (Vec::new().into(), Vec::new(), Vec::new());
             }
             Ok((column, notes))
@@ -148,30 +151,46 @@ impl<'a> ColumnReader<'a> {
         let hints: Vec<MarkHints> = (0..self.specs.len()).into_par_iter().map(hints_of).collect();
         let votes = [0, 1].map(|mark| hints.iter().filter(|it| it.certain[mark] > it.certain[1 - mark]).count());
         self.read_columns(|column, spec, notes| {
-            let comma = self.decimal_comma(&hints[column], votes, separator);
-            let cells = cells(column);
-            let notation = Notation::of(&cells.sample(), comma.unwrap_or(false));
+            let (cells, hints) = (cells(column), &hints[column]);
+            let sample = cells.sample();
+            let comma = self.decimal_comma(hints, votes).or_else(|| spec.field?.decimal_comma(&sample, separator));
+            let comma = comma.or_else(|| conventional_comma(hints, separator));
+            let mut notation = Notation::of(&sample, comma.unwrap_or(false));
+            notation.stated_unit = cells.stated_unit();
+            if let Some(field) = spec.field.filter(|_| spec.kind.is_some_and(Kind::is_quantity)) {
+                notes.extend(field.reconcile(&mut notation, &sample, cells.is_text())?);
+            }
             let read = from_cells(spec, &cells, &notation, || na_elsewhere(column), notes)?;
-            match (comma, &hints[column].ambiguous) {
-                (None, Some(cell)) if read.kind.is_quantity() => Err(format!(
+            let ambiguous = match &hints.ambiguous {
+                Some(cell) if comma.is_none() => Some(cell.into()),
+                Some(_) if read.values.iter().any(|value| value.abs() >= 1000.0) => notation.stray_mark(cells.all()),
+                _ => None,
+            };
+            match ambiguous.filter(|_| read.kind.is_quantity()) {
+                Some(cell) => Err(format!(
                     "has numbers such as {cell}, where the mark may set off decimals or thousands. Say which is the \
-                     decimal mark, with ⟨decimal ,⟩ or ⟨decimal .⟩"
+                     decimal mark, with ⟨decimal ,⟩ or ⟨decimal .⟩, and correct any cells that use the other for it"
                 )),
-                _ => Ok(Column { notation, ..read }),
+                None => Ok(Column { notation, ..read }),
             }
         })
     }
 
-    /// Whether the decimal mark is a comma: by the user, the column's cells, other columns' `votes`, or convention.
-    /// None if it stays ambiguous.
-    fn decimal_comma(&self, hints: &MarkHints, votes: [usize; 2], separator: u8) -> Option<bool> {
-        match (self.decimal, hints.certain, votes, &hints.ambiguous) {
+    /// Whether the decimal mark is a comma, by the user, the column's own cells or the other columns' `votes`.
+    fn decimal_comma(&self, hints: &MarkHints, votes: [usize; 2]) -> Option<bool> {
+        match (self.decimal, hints.certain, votes) {
             (Some(mark), ..) => Some(mark == ','),
-            (_, [points, commas], ..) if points + commas > 0 => Some(commas > points),
-            (_, _, [points, commas], _) if (points == 0) != (commas == 0) => Some(commas > 0),
-            (.., Some(cell)) if separator != b',' && (cell.contains(',') || separator != BLANKS && hints.plain) => None,
-            _ => Some(false),
+            (_, [points, commas], _) if points + commas > 0 => Some(commas > points),
+            (.., [points, commas]) => ((points == 0) != (commas == 0)).then_some(commas > 0),
         }
+    }
+}
+
+/// Whether the decimal mark is a comma where nothing but convention says. None if that leaves it ambiguous.
+fn conventional_comma(hints: &MarkHints, separator: u8) -> Option<bool> {
+    match &hints.ambiguous {
+        Some(cell) if separator != b',' && (cell.contains(',') || separator != BLANKS && hints.plain) => None,
+        _ => Some(false),
     }
 }
 
@@ -217,10 +236,19 @@ fn from_cells(
         return numeric(&Spec { name: spec.name.clone(), kind, ..*spec }, gaps, values, notes);
     }
 
-    let texts = cells.texts(known, notation, na_elsewhere);
+    // A model that could keep no label leaves it to the file at hand.
+    let is_anonymous = known == [ANONYMOUS];
+    let mut texts = cells.texts(if is_anonymous { &[] } else { known }, notation, na_elsewhere);
     let kind = spec.kind.unwrap_or_else(|| infer::of_text(&spec.name, &texts, cells));
-    if spec.field.is_none() {
+    if is_anonymous {
+        texts.put_rare_last();
+        texts.labels.extend(texts.labels.is_empty().then(String::new));
+    } else if spec.field.is_none() {
         check_count(kind, texts.labels.len())?;
+        notes.extend(match kind.is_modelled().then(|| texts.put_rare_last()) {
+            Some(0) => Some("no category has three rows to learn from, so gaps get the commonest".into()),
+            common => describe_rare(texts.labels.iter().skip(common.unwrap_or(usize::MAX))),
+        });
         notes.extend(texts.typo().map(|[typo, usual]| format!("`{typo}` comes once, and may be a slip for `{usual}`")));
     } else if texts.labels.len() > known.len() {
         let new = list_first_few(&texts.labels[known.len()..]);
@@ -248,25 +276,40 @@ fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
         codes.retain(|code| !(field.bounds[0]..=field.bounds[1]).contains(code));
         codes.extend(&field.codes);
     }
-    for (code, _) in tally.extract_if(.., |(value, _)| codes.contains(value)) {
-        values.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
+    let found = Vec::from_iter(tally.extract_if(.., |(value, _)| codes.contains(value)).map(|(code, _)| code));
+    if !found.is_empty() {
+        values.iter_mut().filter(|value| found.contains(value)).for_each(|value| *value = f64::NAN);
+        let listed = Vec::from_iter(found.iter().map(f64::to_string));
+        let looks = if found.len() == 1 { "looks like a code" } else { "look like codes" };
         notes.push(format!(
-            "{code} looks like a code for missing. Those cells stay as written, and the model does not see them. Add \
-             ⟨na {code}⟩ to fill them, or give a column its ⟨kind⟩ to take them as they are"
+            "{} {looks} for missing. Those cells stay as written, and the model does not see them. Add ⟨na {}⟩ to \
+             fill them, or give a column its ⟨kind⟩ to take them as they are",
+            listed.join(", "),
+            listed.join(",")
         ));
     }
     if spec.kind.is_none() && codes::has_odd_zeros(&tally) {
         notes.push("0 lies far below the other values. Add ⟨na 0⟩ if it marks a gap".into());
     }
-    let kind = spec.kind.unwrap_or_else(|| infer::of_numbers(&tally));
+    let mut kind = spec.kind.unwrap_or_else(|| infer::of_numbers(&tally));
     if spec.field.is_none() {
         check_count(kind, tally.len())?;
+        if kind.is_modelled() && !kind.is_quantity() {
+            let rare = Vec::from_iter(tally.iter().filter(|&&level| !may_keep(level, kind)).map(|it| it.0.to_string()));
+            kind = if rare.len() == tally.len() { Kind::Identifier } else { kind };
+            notes.extend(describe_rare(rare.iter()));
+        }
         let is_invalid = |x: f64| kind == Kind::Positive && x < 0.0 || kind == Kind::Integer && x.fract() != 0.0;
         if let Some((value, _)) = tally.iter().find(|&&(value, _)| is_invalid(value)) {
             return Err(format!("holds {value}, so it is not {kind}. Give it the kind real"));
         }
     }
     Ok(Column { codes, ..Column::new(spec.name.clone(), kind, gaps, values) })
+}
+
+fn describe_rare<'a>(labels: impl Iterator<Item = &'a String>) -> Option<String> {
+    let labels = Some(list_first_few(labels)).filter(|labels| !labels.is_empty())?;
+    Some(format!("categories of only one or two rows stay as written, and the model does not learn them: {labels}"))
 }
 
 fn check_count(kind: Kind, distinct: usize) -> Problem<()> {

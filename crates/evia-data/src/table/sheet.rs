@@ -4,6 +4,7 @@ use super::Fields;
 use super::delimited::BLANKS;
 use super::grid::{Grid, commonest};
 use super::header::{self, Preview};
+use super::headings;
 use super::number::is_number;
 use super::words::{is_missing_number, names_statistic, names_total};
 use crate::Problem;
@@ -20,6 +21,10 @@ pub(super) struct Sheet {
     pub names: Vec<String>,
     /// The record of each row of data.
     pub rows: Vec<usize>,
+    /// The record that gives the columns' units below their names.
+    units: Option<usize>,
+    /// The records below the header that are not data: units, headings, notes and totals.
+    others: Vec<usize>,
 }
 
 impl Sheet {
@@ -45,11 +50,10 @@ impl Sheet {
         if grid.text().is_some_and(|it| rows.len() * width > MAX_OMITTED_CELLS + it.text.len()) {
             return Err(format!("most of its lines end long before its {width} columns do. Check the export"));
         }
-        let others = set_aside(&grid, &preview, header, width, &mut rows);
-        if let Some(&first) = others.first() {
-            let (count, line) = (others.len(), grid.line(first));
-            notes.push(format!("lines kept as titles, units, notes or totals: {count}, the first on line {line}"));
-        }
+        let mut others = set_aside(&grid, &preview, header, width, &mut rows);
+        let units = header.map(|it| it + 1).filter(|it| others.contains(it) && preview.continues_header(*it));
+        let headings = headings::find(&grid, width, &rows);
+        others.extend(rows.extract_if(.., |record| headings.binary_search(record).is_ok()));
         let empty = drop_empty(&grid, width, &mut rows);
         if let Some(&first) = empty.first() {
             let (count, line) = (empty.len(), grid.line(first));
@@ -65,7 +69,26 @@ impl Sheet {
         if grid.separator() == BLANKS && named.is_some_and(|named| named + 1 < width) {
             return Err("its header has fewer names than its rows have cells. Separate the cells with commas".into());
         }
-        Ok((Self { names: header::names(&grid, header, width, shifted), grid, header, rows }, notes))
+        Ok((Self { names: header::names(&grid, header, width, shifted), grid, header, rows, units, others }, notes))
+    }
+
+    /// Takes these rows, which are in order, out of the data.
+    pub fn set_aside(&mut self, rows: &[usize]) {
+        let records = Vec::from_iter(rows.iter().map(|&row| self.rows[row]));
+        self.others.extend(self.rows.extract_if(.., |record| records.binary_search(record).is_ok()));
+    }
+
+    /// A note on the lines that are not data, if there are any.
+    pub fn describe_others(&self) -> Option<String> {
+        let (count, line) = (self.others.len(), self.grid.line(*self.others.iter().min()?));
+        Some(format!("lines kept as titles, units, notes or totals: {count}, the first on line {line}"))
+    }
+
+    /// The unit that stands below a column's name, or nothing. A longer text there is a description.
+    pub fn unit(&self, column: usize) -> String {
+        let cell = self.units.map(|record| self.grid.cell(record, column)).unwrap_or_default();
+        let unit = cell.trim_matches(['(', ')', '[', ']', '-', ' ']);
+        if unit.chars().count() <= 12 { unit.to_owned() } else { String::new() }
     }
 }
 
@@ -112,7 +135,6 @@ fn set_aside(grid: &Grid, preview: &Preview, header: Option<usize>, width: usize
     }
     footer.extend(rows.first().filter(|&&first| rows.len() > 2 && is_total(first)));
     others.extend(rows.extract_if(.., |record| footer.contains(record)));
-    others.sort_unstable();
     others
 }
 
@@ -120,11 +142,8 @@ fn set_aside(grid: &Grid, preview: &Preview, header: Option<usize>, width: usize
 /// are to be expected.
 fn drop_empty(grid: &Grid, width: usize, rows: &mut Vec<usize>) -> Vec<usize> {
     let is_empty = |record: usize| grid.cells(record).all(|cell| cell.is_empty());
-    let sample: Vec<usize> = rows.iter().copied().filter(|&record| !is_empty(record)).take(5000).collect();
-    let blank_fraction = |column: usize| {
-        sample.iter().filter(|&&record| grid.cell(record, column).is_empty()).count() as f64 / sample.len() as f64
-    };
-    let is_expected = width == 1 || (0..width).map(blank_fraction).product::<f64>() * rows.len() as f64 >= 0.02;
+    let filled = Vec::from_iter(rows.iter().copied().filter(|&record| !is_empty(record)));
+    let is_expected = width == 1 || headings::expected_blank_rows(grid, &filled, 0..width) >= 0.02;
     let trailing = rows.iter().rev().take_while(|&&record| is_empty(record)).count();
     let kept = if is_expected { rows.len() - if trailing > 2 { trailing } else { 0 } } else { 0 };
     rows.extract_if(kept.., |&mut record| is_empty(record)).collect()

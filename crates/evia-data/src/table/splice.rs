@@ -1,6 +1,8 @@
 //! Writes a table as text: the original with imputed values spliced in, or lines made afresh.
 
+use super::Column;
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::delimited::{BLANKS, Delimited};
@@ -14,7 +16,9 @@ use crate::Dtype;
 pub(super) struct TextWriter<'a> {
     table: &'a Table,
     separator: u8,
-    dialect: Dialect,
+    dialect: Cow<'a, Dialect>,
+    /// For each column of a text file, the labels that the file itself has. They need no guard against formulas.
+    own_labels: Vec<HashSet<&'a str>>,
     /// The table's own text with each row's record, if it is in that dialect.
     source: Option<(&'a Delimited, &'a [usize])>,
 }
@@ -24,7 +28,7 @@ impl<'a> TextWriter<'a> {
     pub fn new(table: &'a Table, extension: &str) -> Self {
         let usual = if extension == "tsv" { b'\t' } else { b',' };
         let Origin::Text(sheet, dialect) = &table.origin else {
-            return Self { table, separator: usual, dialect: Dialect::default(), source: None };
+            return Self { table, separator: usual, dialect: Cow::default(), own_labels: Vec::new(), source: None };
         };
         let own = sheet.grid.separator();
         let separator = match extension {
@@ -34,7 +38,14 @@ impl<'a> TextWriter<'a> {
             _ => own,
         };
         let source = sheet.grid.text().filter(|_| separator == own).map(|text| (text, &sheet.rows[..]));
-        Self { table, separator, dialect: dialect.clone(), source }
+        let labels = |column: &'a Column| {
+            let mut is_used = vec![false; column.labels.len()];
+            let used = column.values.iter().filter(|value| !value.is_nan() && !column.labels.is_empty());
+            used.for_each(|&label| is_used[label as usize] = true);
+            column.labels.iter().zip(is_used).filter(|(_, is_used)| *is_used).map(|(it, _)| it.as_str()).collect()
+        };
+        let own_labels = table.columns.iter().map(labels).collect();
+        Self { table, separator, dialect: Cow::Borrowed(dialect), own_labels, source }
     }
 
     fn quote<'b>(&self, text: Cow<'b, str>, always: bool) -> Cow<'b, str> {
@@ -50,7 +61,9 @@ impl<'a> TextWriter<'a> {
         match (value, &self.table.origin) {
             (Value::Number(value), _) if is_single => (value as f32).to_string().into(),
             (Value::Number(value), _) => self.table.columns[column].notation.format(value).into(),
+            (Value::Integer(number), _) => number.to_string().into(),
             (Value::Empty, Origin::Array(_)) => "NaN".into(),
+            (Value::Text(label), Origin::Text(..)) if self.own_labels[column].contains(label.as_ref()) => label,
             (other, _) => as_plain_text(&other.to_string()).into_owned().into(),
         }
     }
@@ -65,27 +78,34 @@ impl<'a> TextWriter<'a> {
         cells.map(|cell| self.quote(cell, false)).collect::<Vec<_>>().join(&char::from(self.separator).to_string())
     }
 
-    /// One row, without its line end.
-    fn row(&self, row: usize, fills: &Fills) -> String {
+    /// Writes one row, without its line end.
+    fn row(&self, row: usize, fills: &Fills, out: &mut dyn Write) -> io::Result<()> {
         let columns = 0..self.table.columns.len();
         let Some((grid, records)) = self.source else {
-            return self.join(columns.map(|column| match (self.table.fill(row, column, fills), self.table.sheet()) {
+            let cells = columns.map(|column| match (self.table.fill(row, column, fills), self.table.sheet()) {
                 (None, Some(sheet)) => Self::copy(&sheet.grid, sheet.rows[row], column),
                 (fill, _) => self.spell(fill.unwrap_or_else(|| self.table.value(row, column)), column),
-            }));
+            });
+            return self.dialect.write(&self.join(cells), out);
         };
         let record = records[row];
-        let (extent, mut line, mut width) = (grid.extent(record), String::new(), grid.width(record));
+        let (extent, mut width) = (grid.extent(record), grid.width(record));
         let mut copied = extent.start;
         for column in columns {
             let Some(fill) = self.table.fill(row, column, fills) else { continue };
             let span = grid.span(record, column).unwrap_or(extent.end..extent.end);
-            line += &grid.text[copied..span.start];
-            line.extend(std::iter::repeat_n(char::from(self.separator), (column + 1).saturating_sub(width)));
-            line += &self.quote(self.spell(fill, column), grid.text[span.clone()].starts_with('"'));
+            self.dialect.copy(&grid.text, copied..span.start, out)?;
+            let omitted = char::from(self.separator).to_string().repeat((column + 1).saturating_sub(width));
+            let cell = self.quote(self.spell(fill, column), grid.text[span.clone()].starts_with('"'));
+            self.dialect.write(&(omitted + &cell), out)?;
             (copied, width) = (span.end, width.max(column + 1));
         }
-        line + &grid.text[copied..extent.end]
+        self.dialect.copy(&grid.text, copied..extent.end, out)
+    }
+
+    fn row_as_line(&self, row: usize, fills: &Fills, out: &mut dyn Write) -> io::Result<()> {
+        self.row(row, fills, out)?;
+        self.line(String::new(), out)
     }
 
     fn line(&self, line: String, out: &mut dyn Write) -> io::Result<()> {
@@ -93,7 +113,8 @@ impl<'a> TextWriter<'a> {
     }
 
     fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        self.table.columns.iter().map(|column| as_plain_text(&column.name))
+        let is_own = matches!(self.table.origin, Origin::Text(..));
+        self.table.columns.iter().map(move |it| if is_own { it.name.as_str().into() } else { as_plain_text(&it.name) })
     }
 
     /// The whole table, with its titles and whatever else the file held.
@@ -102,22 +123,24 @@ impl<'a> TextWriter<'a> {
         if let Some((grid, records)) = self.source {
             let mut copied = 0;
             for (row, &record) in records.iter().enumerate() {
-                self.dialect.write(&grid.text[copied..grid.extent(record).start], out)?;
-                self.dialect.write(&self.row(row, fills), out)?;
+                self.dialect.copy(&grid.text, copied..grid.extent(record).start, out)?;
+                self.row(row, fills, out)?;
                 copied = grid.extent(record).end;
             }
-            return self.dialect.write(&grid.text[copied..], out);
+            return self.dialect.copy(&grid.text, copied..grid.text.len(), out);
         }
         let Some(Sheet { grid, rows, .. }) = self.table.sheet() else {
             if self.table.named {
                 self.line(self.join(self.names()), out)?;
             }
-            return (0..self.table.rows()).try_for_each(|row| self.line(self.row(row, fills), out));
+            return (0..self.table.rows()).try_for_each(|row| self.row_as_line(row, fills, out));
         };
         (0..grid.len()).try_for_each(|record| {
             let written = (0..grid.width(record)).map(|column| Self::copy(grid, record, column));
-            let line = rows.binary_search(&record).map_or_else(|_| self.join(written), |row| self.row(row, fills));
-            self.line(line, out)
+            match rows.binary_search(&record) {
+                Ok(row) => self.row_as_line(row, fills, out),
+                Err(_) => self.line(self.join(written), out),
+            }
         })
     }
 
@@ -128,7 +151,8 @@ impl<'a> TextWriter<'a> {
         let separator = char::from(self.separator);
         for (number, fills) in (1..).zip(versions) {
             for row in 0..self.table.rows() {
-                self.line(format!("{number}{separator}{}{separator}{}", row + 1, self.row(row, &fills)), out)?;
+                self.dialect.write(&format!("{number}{separator}{}{separator}", row + 1), out)?;
+                self.row_as_line(row, &fills, out)?;
             }
         }
         Ok(())

@@ -1,16 +1,24 @@
 //! What a piece of text is likely to mean: a missing value, a date, or a name for a kind of column.
 
+use super::number::is_number;
 use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
 /// Whether a cell is one of the usual spellings of a missing value, or a spreadsheet's error.
 pub(super) fn is_missing(text: &str) -> bool {
-    const SPELLINGS: [&str; 27] = [
+    const SPELLINGS: [&str; 20] = [
         "", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n", "missing", "?", ".",
-        "..", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+        "..", "-", "--", "–", "—",
     ];
-    SPELLINGS.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+    SPELLINGS.iter().any(|spelling| spelling.eq_ignore_ascii_case(text)) || is_spreadsheet_error(text)
+}
+
+/// Whether a cell is `#N/A`, or has the form of `#SPILL!` or `#NAME?`, in any of Excel's languages.
+fn is_spreadsheet_error(text: &str) -> bool {
+    let Some(name) = text.strip_prefix('#') else { return false };
+    let unmarked = ["n/a", "nv", "n/d", "n/b", "Н/Д", "getting_data"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    unmarked || name.len() > 3 && name.ends_with(['!', '?']) && !name.contains(' ')
 }
 
 /// Whether a cell of a numeric column is missing. There `None` cannot be a category.
@@ -102,11 +110,18 @@ pub(super) fn is_date(text: &str) -> bool {
 }
 
 /// Text for a cell of a CSV file, behind an apostrophe if a spreadsheet would run it as a formula.
+///
+/// After a sign, that is anything but an amount such as `-5 kg`, or mere signs such as the genotype `+/+`.
 pub fn as_plain_text(text: &str) -> Cow<'_, str> {
-    let start = text.trim_start();
-    let is_formula = start.len() > 1
-        && (start.starts_with(['=', '@'])
-            || start.starts_with(['+', '-']) && start[1..].contains(['(', '|', '!', '+']));
+    let start = text.trim();
+    let is_amount = |rest: &str| {
+        let is_operator = |letter: char| "+-*/^&=<>(|!:".contains(letter);
+        is_number(start) || rest.starts_with(|first: char| first.is_ascii_digit()) && !rest.contains(is_operator)
+    };
+    let is_formula = match start.strip_prefix(['+', '-']) {
+        Some(rest) => rest.contains(char::is_alphanumeric) && !is_amount(rest),
+        None => start.len() > 1 && start.starts_with(['=', '@']),
+    };
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 

@@ -1,6 +1,8 @@
 //! Writes a table with its imputed values, in the format that the output's extension asks for.
 
+use super::dialect::Dialect;
 use super::splice::TextWriter;
+use super::typed;
 use super::words::list_first_few;
 use super::{Column, Origin, Table, Value, workbook};
 use crate::{Array, Dtype, Entry, Error, Output, Result, Values, replace};
@@ -10,7 +12,7 @@ use crate::{Array, Dtype, Entry, Error, Output, Result, Values, replace};
 pub struct Fills(pub Vec<Vec<f64>>);
 
 /// The extensions under which any table can be written.
-pub const FORMATS: &[&str] = &["csv", "tsv", "txt", "xlsx", "npy", "npz"];
+pub const FORMATS: &[&str] = &["csv", "tsv", "txt", "xlsx", "parquet", "arrow", "feather", "npy", "npz"];
 /// The most values in an array of results.
 const MAX_VALUES: usize = 1 << 30;
 
@@ -18,10 +20,12 @@ impl Table {
     /// The extensions under which this table can be written: the usual ones and its file's own.
     pub fn formats(&self) -> Vec<&str> {
         let mut formats = FORMATS.to_vec();
-        if let Origin::Text(_, dialect) = &self.origin
-            && !formats.contains(&dialect.extension.as_str())
+        // Its own comes first, as that is what a stream gets.
+        if let Origin::Text(_, Dialect { extension, .. }) = &self.origin
+            && (!formats.contains(&extension.as_str()) || ["tsv", "txt"].contains(&extension.as_str()))
         {
-            formats.push(&dialect.extension);
+            formats.retain(|format| format != extension);
+            formats.insert(0, extension);
         }
         formats
     }
@@ -37,7 +41,9 @@ impl Table {
         };
         let texts = list_first_few(self.columns.iter().enumerate().filter(has_text).map(|(_, column)| &column.name));
         let problem = match output.format() {
-            "npy" | "npz" if !texts.is_empty() => format!("an array cannot hold the text in {texts}"),
+            "npy" | "npz" if !texts.is_empty() => {
+                format!("an array cannot hold the text or the long integers in {texts}")
+            }
             "npy" | "npz" if rows.saturating_mul(width) > MAX_VALUES => "the array would be past 2^30 values".into(),
             _ => return output.require_capacity(rows),
         };
@@ -60,6 +66,9 @@ impl Table {
             }
             ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once(fills.clone()), false)),
             ("xlsx", _) => replace(output.path(), |out| workbook::write_whole(self, fills, out)),
+            (format, _) if typed::FORMATS.contains(&format) => {
+                replace(output.path(), |out| typed::write_versions(self, std::iter::once(fills), false, format, out))
+            }
             (extension, _) => replace(output.path(), |out| TextWriter::new(self, extension).whole(fills, out)),
         }
     }
@@ -70,6 +79,9 @@ impl Table {
         match output.format() {
             "npy" | "npz" => output.write_array(&self.numbers(versions, true)),
             "xlsx" => replace(output.path(), |out| workbook::write_stacked(self, versions, out)),
+            format if typed::FORMATS.contains(&format) => {
+                replace(output.path(), |out| typed::write_versions(self, versions, true, format, out))
+            }
             extension => replace(output.path(), |out| TextWriter::new(self, extension).stacked(versions, out)),
         }
     }
@@ -100,7 +112,7 @@ impl Table {
     fn number(&self, row: usize, column: usize, fills: &Fills) -> Option<f64> {
         match self.fill(row, column, fills).unwrap_or_else(|| self.value(row, column)) {
             Value::Number(number) => Some(number),
-            Value::Integer(number) => Some(number as f64),
+            Value::Integer(number) => Some(number as f64).filter(|&float| float as i128 == number),
             Value::Text(text) => self.columns[column].notation.parse(text.trim()),
             _ => None,
         }

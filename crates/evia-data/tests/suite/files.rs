@@ -102,15 +102,12 @@ fn bad_arrays_are_refused_with_the_cause() {
 }
 
 #[test]
-fn written_arrays_read_back_and_inputs_are_protected() {
+fn written_arrays_read_back() {
     let folder = TempDir::new().unwrap();
     let array = Array { shape: vec![2, 1, 2], values: vec![1u16, 2, 3, 60_000].into() };
     for name in ["a.npy", "a.NPZ"] {
         let path: PathBuf = folder.path().join(name);
-        Output::new(&path, &["npy", "npz"], &[], false).unwrap().write_array(&array).unwrap();
+        Output::new(&path, &["npy", "npz"]).unwrap().write_array(&array).unwrap();
         assert_eq!(evia_data::read_array(&path).unwrap(), array);
-        let alias = folder.path().join(".").join(name);
-        assert!(Output::new(&alias, &["npy", "npz"], &[&path], false).is_err());
-        assert!(Output::new(&alias, &["npy", "npz"], &[&path], true).is_ok());
     }
 }

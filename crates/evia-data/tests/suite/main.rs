@@ -1,6 +1,8 @@
 //! The readers and writers, on files as people save them.
 
 mod files;
+mod layout;
+mod notation;
 mod tables;
 mod workbooks;
 

@@ -16,7 +16,7 @@ pub const CLEAN: &str = "id,height,weight,colour,born\n\
     a6,1.25,2300,blue,2006-09-09\n\
     a7,1.5,640,red,2007-12-31\n";
 
-fn read_with(bytes: impl AsRef<[u8]>, reading: &Reading) -> Result<Table, String> {
+pub fn read_with(bytes: impl AsRef<[u8]>, reading: &Reading) -> Result<Table, String> {
     let folder = TempDir::new().unwrap();
     std::fs::write(folder.path().join("in.csv"), bytes).unwrap();
     match evia_data::read(&folder.path().join("in.csv"), reading, None) {
@@ -33,7 +33,7 @@ pub fn read(bytes: impl AsRef<[u8]>) -> Table {
 pub fn written(table: &Table, name: &str, fills: &Fills) -> Vec<u8> {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join(name);
-    table.write(&Output::new(&path, &table.formats(), &[], false).unwrap(), fills).unwrap();
+    table.write(&Output::new(&path, &table.formats()).unwrap(), fills).unwrap();
     std::fs::read(path).unwrap()
 }
 
@@ -143,7 +143,7 @@ fn numbers_are_read_and_filled_in_their_columns_notation() {
     assert_eq!(read("y;x\n0,5;1,234\n0,25;987\n").columns[1].values[0], 1.234);
 }
 
-fn one_column(name: &str, cell: impl Fn(usize) -> String) -> Table {
+pub fn one_column(name: &str, cell: impl Fn(usize) -> String) -> Table {
     read((0..60).fold(format!("{name},other\n"), |text, row| format!("{text}{},{}.5\n", cell(row), row % 7)))
 }
 
@@ -273,7 +273,8 @@ fn a_file_that_stops_in_its_last_line_is_refused() {
 #[test]
 fn a_category_that_is_one_letter_out_is_named() {
     let table = read(format!("sex,mass\n{}FEMAL,3\nOTHER,4\n", "FEMALE,1\nMALE,2\n".repeat(20)));
-    assert!(table.notes.len() == 1 && table.notes[0].contains("`FEMAL` comes once"), "{:?}", table.notes);
+    assert!(table.notes.len() == 2 && table.notes[0].contains("`FEMAL` comes once"), "{:?}", table.notes);
+    assert!(table.notes[1].ends_with("does not learn them: `FEMAL`, `OTHER`"));
 }
 
 proptest! {

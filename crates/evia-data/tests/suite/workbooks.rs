@@ -106,7 +106,7 @@ fn dates_and_long_identifiers_keep_their_types_in_stacked_workbooks() {
         "id,code,day,x\n9007199254740993,007,2024-02-29,1.5\n12,010,2024-03-01 08:30:00.25,\n13,011,1850-01-01,2.5\n";
     let stacked = |table: &Table| {
         let folder = tempfile::tempdir().unwrap();
-        let output = Output::new(&folder.path().join("out.xlsx"), &["xlsx"], &[], false).unwrap();
+        let output = Output::new(&folder.path().join("out.xlsx"), &["xlsx"]).unwrap();
         table.write_stacked(&output, std::iter::once(Fills::default())).unwrap();
         read(std::fs::read(output.path()).unwrap())
     };

@@ -4,6 +4,7 @@ pub mod inpaint;
 pub mod sample;
 pub mod summary;
 
+use crate::dataset::hash;
 use evia_data::images::Pixels;
 use evia_data::{Array, Entry};
 use evia_latent::density::Support;
@@ -26,6 +27,13 @@ impl<'a> ImageRows<'a> {
     pub fn new(pixels: &Pixels, array: &'a Array) -> Result<Self> {
         Ok(Self { pixels: pixels.adapted_to(array)?, array })
     }
+
+    /// The hash of an image, which needs no schema.
+    pub fn hash_of(array: &Array, row: usize) -> u64 {
+        let mut values = Vec::new();
+        array.each_in_row(row, |value| values.push(value));
+        hash(values.into_iter())
+    }
 }
 
 impl Rows for ImageRows<'_> {
@@ -47,6 +55,10 @@ impl Dataset for ImageRows<'_> {
 
     fn values(&self, row: usize) -> Vec<f64> {
         doubles(self.batch(0, &[row]).values())
+    }
+
+    fn hash(&self, row: usize) -> u64 {
+        Self::hash_of(self.array, row)
     }
 
     fn known_cells(&self, row: usize) -> usize {

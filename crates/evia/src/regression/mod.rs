@@ -27,17 +27,22 @@ pub struct RegressionPlan {
     /// How the table's columns become inputs.
     pub design: Design,
     examples: Examples,
+    fingerprint: u64,
 }
 
 impl RegressionPlan {
     /// The plan for predicting the column `target` from the others, on the rows that have it.
     pub fn new(table: &Table, reading: &Reading, target: &str) -> Result<Self> {
-        Design::fit(table, reading, target).map(|(design, examples)| Self { design, examples })
+        Design::fit(table, reading, target).map(|(design, examples)| Self {
+            design,
+            examples,
+            fingerprint: table.fingerprint(),
+        })
     }
 
     /// Trains the network. A `deadline` takes the place of `steps`.
     pub fn fit(self, overrides: &Overrides, deadline: Option<Instant>, watcher: &mut dyn Watcher) -> Result<Regressor> {
-        let Self { design, examples } = self;
+        let Self { design, examples, fingerprint } = self;
         let rows = examples.targets.len();
         let mut config = overrides.for_regression(rows)?;
         if let Some(deadline) = deadline {
@@ -60,7 +65,8 @@ impl RegressionPlan {
             }
         }
         learner.check()?;
-        Ok(Regressor { network: learner.network, inputs: examples.input_distribution(), config, design })
+        let inputs = examples.input_distribution();
+        Ok(Regressor { network: learner.network, inputs, config, design, training_data: Some(fingerprint) })
     }
 }
 
@@ -184,7 +190,8 @@ pub fn predict(regressor: &Regressor, new: &NewRows, seed: u64, watcher: &mut dy
     let outside = Vec::from_iter(all.into_iter().filter(|&row| (0..data.cells.len()).any(|it| is_outside(row, it))));
     if let Some(first) = outside.first() {
         let (count, first) = (outside.len(), first + 1);
-        watcher.caution(&format!("{count} rows, from row {first}, lie outside the training range. Trust them less"));
+        watcher.warn(&format!("{count} rows, from row {first}, lie outside the training range. Trust them less"));
     }
+    crate::report::narrow_predictions(&predictions).iter().for_each(|finding| finding.warn(watcher));
     Ok(predictions)
 }

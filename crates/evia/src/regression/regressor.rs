@@ -25,12 +25,15 @@ pub struct Regressor {
     pub network: BayesianNetwork,
     /// The distribution of the inputs, from which missing ones are imputed.
     pub inputs: Gaussian,
+    /// The [`evia_data::Data::fingerprint`] of the training data. Files before format 5 have none.
+    pub training_data: Option<u64>,
 }
 
 #[derive(Deserialize, Serialize)]
 struct Header {
     config: SavedSettings,
     design: Design,
+    training_data: Option<u64>,
 }
 
 impl Regressor {
@@ -48,13 +51,14 @@ impl Regressor {
     }
 
     pub(crate) fn decode(stored: &Stored) -> Result<Self> {
-        let Header { config, design } = stored.header(Self::KIND)?;
+        let Header { config, design, training_data } = stored.header(Self::KIND)?;
         if !design.is_valid() {
             return Err(stored.damaged("its columns do not agree"));
         }
         let (config, width) = (stored.settings(config)?, design.width());
         let network = BayesianNetwork::new(width, &config, stored.limit()).map_err(|error| stored.damaged(error))?;
-        let mut regressor = Self { inputs: Gaussian::isotropic(vec![0.0; width], 1.0), config, design, network };
+        let inputs = Gaussian::isotropic(vec![0.0; width], 1.0);
+        let mut regressor = Self { inputs, config, design, network, training_data };
         stored.fill(|visitor| regressor.visit(visitor)).map(|()| regressor)
     }
 
@@ -74,7 +78,11 @@ impl Regressor {
 
     /// The bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let header = Header { config: SavedSettings::of(&self.config), design: self.design.clone() };
+        let header = Header {
+            config: SavedSettings::of(&self.config),
+            design: self.design.clone(),
+            training_data: self.training_data,
+        };
         format::encode(Self::KIND, header, None, |visitor| self.clone().visit(visitor))
     }
 

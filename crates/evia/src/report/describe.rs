@@ -8,15 +8,18 @@ const LISTED: usize = 60;
 
 /// The data's size and form, each column's kind, and the notes on it.
 pub fn describe(data: &Data) -> String {
-    let mut lines = match data {
+    data.notes().iter().fold(describe_form(data), |text, note| format!("{text}\nnote: {note}"))
+}
+
+/// The data's size and form, and each column's kind.
+pub(crate) fn describe_form(data: &Data) -> String {
+    match data {
         Data::Images(images) => {
             let shape: Vec<String> = images.array.shape[1..].iter().map(usize::to_string).collect();
-            vec![format!("{} images of {}, as {}", data.count(), shape.join("x"), images.array.values.dtype().name())]
+            format!("{} images of {}, as {}", data.count(), shape.join("x"), images.array.values.dtype().name())
         }
-        Data::Table(table) => columns(table),
-    };
-    lines.extend(data.notes().iter().map(|note| format!("note: {note}")));
-    lines.join("\n")
+        Data::Table(table) => columns(table).join("\n"),
+    }
 }
 
 fn columns(table: &Table) -> Vec<String> {

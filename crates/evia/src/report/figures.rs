@@ -19,6 +19,12 @@ pub(super) struct Figure {
     bars: Vec<Bars>,
 }
 
+impl Figure {
+    pub fn of(title: &str, caption: &str, plot: Plot) -> Self {
+        Self { title: title.into(), caption: caption.into(), plot: Some(plot), ..Self::default() }
+    }
+}
+
 /// One category's real and generated frequencies: as text, and as percentages of the longest bar.
 #[derive(Serialize)]
 struct Bars {
@@ -58,8 +64,11 @@ pub(super) fn curves(history: &History) -> Vec<Figure> {
         all.iter().any(|(_, points)| points.len() > 1).then(|| {
             let axes = Plot::new([0.0..1.02 * last, around(heights)], 0.55, "step");
             let lines = all.into_iter().zip(["first", "second"]);
-            let plot = Some(lines.fold(axes, |plot, ((legend, points), colour)| plot.line(colour, legend, points)));
-            Figure { title: title.into(), caption: caption.into(), plot, ..Figure::default() }
+            Figure::of(
+                title,
+                caption,
+                lines.fold(axes, |plot, ((legend, points), colour)| plot.line(colour, legend, points)),
+            )
         })
     };
     CURVES.into_iter().filter_map(figure).collect()

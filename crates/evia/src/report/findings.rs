@@ -1,5 +1,7 @@
 //! The report's diagnostics: what a run's metrics mean, in plain words, and what to change.
 
+use crate::Watcher;
+use crate::regression::{Accuracy, Prediction, accuracy};
 use evia_data::table::list_first_few;
 use evia_latent::Config;
 use evia_latent::posterior::HealthSummary;
@@ -12,10 +14,48 @@ use crate::run::{ColumnCheck, Summary};
 
 /// The outcome of one diagnostic.
 #[derive(Serialize)]
-pub(super) struct Finding {
+pub(crate) struct Finding {
     seen: String,
     /// What to do, unless all is well.
     pub remedy: Option<String>,
+}
+
+impl Finding {
+    /// Tells the `watcher`, unless all is well.
+    pub fn warn(&self, watcher: &mut dyn Watcher) {
+        self.remedy.iter().for_each(|remedy| watcher.warn_of_fit(&format!("{} {remedy}", self.seen)));
+    }
+}
+
+/// Warns of all that the report would find amiss and that bears on fills and scores.
+pub(crate) fn warn_of_faults(fitted: &Fitted, history: &History, summary: &Summary, watcher: &mut dyn Watcher) {
+    let sampler = summary.health.iter().flat_map(|health| sampler_findings(&fitted.config, health, summary.moves));
+    let training = overfitting(&fitted.config, history).into_iter().chain(self_check(&summary.self_check));
+    training.chain(sampler).for_each(|finding| finding.warn(watcher));
+}
+
+/// Warns of chains that were stuck or that disagree, among those that made a result.
+pub(crate) fn warn_of_chains(config: &Config, health: HealthSummary, watcher: &mut dyn Watcher) {
+    // Short chains have had no time to agree.
+    let is_long = config.posterior.kept_steps >= HealthSummary::MIN_STEPS_FOR_R_HAT;
+    let health = HealthSummary { divergences: 0, r_hat: health.r_hat.filter(|_| is_long), ..health };
+    let is_stuck = config.posterior.sampler.build(1).target_acceptance().is_some_and(|it| health.acceptance < it - 0.3);
+    sampler_findings(config, &health, 0).iter().skip((!is_stuck).into()).for_each(|finding| finding.warn(watcher));
+}
+
+/// The fault of a regression whose intervals hold far too few of the targets that are known.
+pub(crate) fn narrow_predictions(predictions: &[Prediction]) -> Option<Finding> {
+    let Accuracy { rows, coverage, .. } = accuracy(predictions).filter(|it| is_narrow(it.coverage, it.rows))?;
+    let seen = format!("The 90% intervals hold only {} of the {rows} known targets.", percent(coverage));
+    Some(fail(
+        seen,
+        "The predictions are too sure. Check that these rows are like those of training, or train on more.",
+    ))
+}
+
+/// Whether 90% intervals hold under 80% of this many values, by more than chance would explain.
+fn is_narrow(coverage: f64, count: usize) -> bool {
+    coverage < 0.8 - 0.6 / (count as f64).sqrt()
 }
 
 fn pass(seen: String) -> Finding {
@@ -78,12 +118,11 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
 
 /// The problems found in the training, the latent space or the self-check.
 pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> Vec<Finding> {
-    let spreads = summary.latents.as_ref().map_or(&[][..], |view| &view.spreads);
-    let faults = [unfinished(fitted, summary), overfitting(&fitted.config, history), prior_mismatch(spreads)];
+    let faults = [unfinished(fitted, summary), overfitting(&fitted.config, history), prior_mismatch(summary)];
     faults.into_iter().flatten().chain(self_check(&summary.self_check)).collect()
 }
 
-fn unfinished(Fitted { config, step, calibration, .. }: &Fitted, summary: &Summary) -> Option<Finding> {
+pub(crate) fn unfinished(Fitted { config, step, calibration, .. }: &Fitted, summary: &Summary) -> Option<Finding> {
     // A run with patience may end early of its own accord. Only a finished one has a calibration.
     let is_unfinished = *step < config.optimiser.steps && calibration.is_none() && !summary.is_finished;
     let seen = format!("Training has only reached step {step} of {}.", config.optimiser.steps);
@@ -102,7 +141,8 @@ fn overfitting(config: &Config, history: &History) -> Option<Finding> {
     (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| fail(seen, remedy))
 }
 
-fn prior_mismatch(spreads: &[[f32; 2]]) -> Option<Finding> {
+pub(crate) fn prior_mismatch(summary: &Summary) -> Option<Finding> {
+    let spreads = &summary.latents.as_ref()?.spreads;
     let odd = spreads.iter().filter(|[data, prior]| *data < 0.5 * prior || *data > 2.0 * prior).count();
     let seen = format!(
         "In {odd} of {} directions the data's latents spread under half or over twice as far as the prior, so \
@@ -114,7 +154,7 @@ fn prior_mismatch(spreads: &[[f32; 2]]) -> Option<Finding> {
 
 fn self_check(checks: &[ColumnCheck]) -> impl Iterator<Item = Finding> {
     let ordered = ColumnCheck::interpolation_advice(checks).map(|[seen, remedy]| fail(seen, remedy));
-    let narrow = checks.iter().filter(|it| it.coverage < 0.8 - 0.6 / (it.hidden as f64).sqrt());
+    let narrow = checks.iter().filter(|it| is_narrow(it.coverage, it.hidden));
     let names = list_first_few(narrow.map(|check| &check.column));
     let seen = format!("The 90% intervals for {names} hold under 80% of the hidden cells.");
     let remedy =

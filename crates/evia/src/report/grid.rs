@@ -1,11 +1,10 @@
 //! Many images in one PNG.
 
-use std::io::Cursor;
 use std::path::Path;
 
 use evia_data::images::Pixels;
 use evia_data::{Array, write_file};
-use image::{DynamicImage, ImageFormat, Rgb, RgbImage, imageops};
+use image::{DynamicImage, Rgb, RgbImage, imageops};
 
 use crate::run::Png;
 use crate::{Error, Result};
@@ -43,7 +42,5 @@ pub(crate) fn grid_png(images: &Array, pixels: &Pixels, columns: usize) -> Resul
 }
 
 pub(super) fn encode(image: DynamicImage) -> Png {
-    let mut bytes = Cursor::new(Vec::new());
-    image.write_to(&mut bytes, ImageFormat::Png).expect("an 8-bit image can be encoded in memory");
-    Png(bytes.into_inner())
+    Png(evia_data::images::picture_as_png(&image))
 }

@@ -6,8 +6,12 @@ mod findings;
 mod grid;
 mod page;
 mod plot;
+mod regression;
 
 pub use describe::describe;
+pub(crate) use describe::describe_form;
+pub(crate) use findings::{narrow_predictions, prior_mismatch, unfinished, warn_of_chains, warn_of_faults};
 pub(crate) use grid::grid_png;
 pub use grid::write_grid;
 pub use page::page;
+pub use regression::regression_page;

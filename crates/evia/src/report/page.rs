@@ -2,6 +2,7 @@
 
 use evia_latent::Prior;
 use evia_latent::train::History;
+use minijinja::Value;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
@@ -25,24 +26,30 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         Serde(findings)
     };
     let context = context! {
-        version => env!("CARGO_PKG_VERSION"),
-        config => Serde(config),
-        settings => config.to_toml(),
-        weights => fitted.weight_count(),
-        shape => Serde(fitted.pixels().ok().map(|pixels| pixels.shape())),
-        is_inpainter => config.is_inpainter(),
-        is_prior_fitted => fitted.ensemble().is_ok_and(|it| matches!(it.members[0].prior, Prior::Gaussian(_))),
-        summary => Serde(summary),
-        faults => reworded(faults(fitted, history, summary)),
-        health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
-        curves => Serde(curves(history)),
-        latents => Serde(latents.collect::<Vec<_>>()),
-        marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
-        checks => Serde(checks.collect::<Vec<_>>()),
-        style => include_str!("page.css"),
+
+    config => Serde(config),
+    settings => config.to_toml(),
+    weights => fitted.weight_count(),
+    shape => Serde(fitted.pixels().ok().map(|pixels| pixels.shape())),
+    is_inpainter => config.is_inpainter(),
+    is_prior_fitted => fitted.ensemble().is_ok_and(|it| matches!(it.members[0].prior, Prior::Gaussian(_))),
+    summary => Serde(summary),
+    faults => reworded(faults(fitted, history, summary)),
+    health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
+    curves => Serde(curves(history)),
+    latents => Serde(latents.collect::<Vec<_>>()),
+    marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
+    checks => Serde(checks.collect::<Vec<_>>()),
     };
+    render(include_str!("page.html"), context)
+}
+
+/// Fills a `template`, which may use the shared macros.
+pub(super) fn render(template: &str, context: Value) -> String {
+    let context = context! { version => env!("CARGO_PKG_VERSION"), style => include_str!("page.css"), ..context };
+    let source = [include_str!("macros.html"), template].concat();
     let mut templates = Environment::new();
     templates.add_filter("percent", percent);
     // The name's ending is what turns escaping on.
-    templates.render_named_str("page.html", include_str!("page.html"), context).expect("the template fits its context")
+    templates.render_named_str("page.html", &source, context).expect("the template fits its context")
 }

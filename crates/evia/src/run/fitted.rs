@@ -20,6 +20,8 @@ struct Header {
     calibration: Option<Calibration>,
     training_data: Option<u64>,
     split: Option<Split>,
+    #[serde(default)]
+    is_split_by_content: bool,
     /// The members whose priors were fitted, and so have arrays.
     fitted_priors: Vec<usize>,
 }
@@ -53,12 +55,13 @@ impl Fitted {
     }
 
     pub(super) fn decode(stored: &Stored) -> Result<Self> {
-        let Header { config, schema, step, calibration, training_data, split, fitted_priors } =
+        let Header { config, schema, step, calibration, training_data, split, is_split_by_content, fitted_priors } =
             stored.header("model")?;
         let config: Config = stored.settings(config)?;
         let mut model = untrained(&config, schema, &fitted_priors, stored).map_err(|error| stored.damaged(error))?;
         stored.fill(|visitor| model.visit(visitor))?;
-        Ok(Self { split: stored.split(split, config.split.refits)?, model, config, step, calibration, training_data })
+        let split = stored.split(split, config.split.refits)?;
+        Ok(Self { model, config, step, calibration, training_data, split, is_split_by_content })
     }
 
     /// Writes a model file.
@@ -68,11 +71,12 @@ impl Fitted {
 
     /// The bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Self { mut model, config, step, calibration, training_data, split } = self.clone();
+        let Self { mut model, config, step, calibration, training_data, split, is_split_by_content } = self.clone();
         let members = self.ensemble().map_or(&[][..], |ensemble| ensemble.members);
         let fitted_priors = (0..members.len()).filter(|&at| matches!(members[at].prior, Prior::Gaussian(_))).collect();
         let (config, schema) = (SavedSettings::of(&config), self.schema());
-        let header = Header { config, schema, step, calibration, training_data, split, fitted_priors };
+        let header =
+            Header { config, schema, step, calibration, training_data, split, is_split_by_content, fitted_priors };
         format::encode("model", header, self.split.as_ref(), |visitor| model.visit(visitor))
     }
 }

@@ -8,6 +8,9 @@ use evia_data::{LOCK, PARTIAL_PREFIX, write_file};
 
 use crate::{Error, Result, distributed};
 
+/// The folder in which a run waits while another is trained to replace it.
+const PREVIOUS: &str = ".evia-previous";
+
 /// The files of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunFile {
@@ -41,6 +44,16 @@ impl RunFile {
         use RunFile::*;
         [Checkpoint, Model, Config, Metrics, Samples, Reconstructions, SelfCheck, Summary, Report, Estimator]
     };
+
+    /// The file of a run that has the name of `path`, if there is one.
+    pub fn at(path: &Path) -> Option<Self> {
+        Self::RESULTS.into_iter().chain([Self::Request]).find(|file| path.ends_with(file.within(Path::new(""))))
+    }
+
+    /// Whether a folder holds a run, finished or not.
+    pub fn is_run(folder: &Path) -> bool {
+        folder.join(LOCK).exists() || Self::Model.within(folder).is_file()
+    }
 
     /// The file's path in a run folder.
     pub fn within(self, folder: &Path) -> PathBuf {
@@ -107,6 +120,34 @@ impl RunFolder {
         let problem = "it exists. Replace that run with ⟨force⟩, choose another folder, or if it was stopped finish it \
                        with ⟨resume⟩";
         taken.map_or(Ok(()), |path| Err(Error::file(&path, problem)))
+    }
+
+    /// Runs `train`, which writes a new run here. If it fails, a model that was here comes back with all its files.
+    ///
+    /// That run waits in a hidden folder meanwhile, and stays there if the process is killed. Unless `train` `is_new`,
+    /// it resumes the run that replaced that one.
+    pub(crate) fn replacing<T>(&self, is_new: bool, train: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !distributed::is_root() {
+            return train();
+        }
+        let previous = self.path.join(PREVIOUS);
+        let carry = |from: &Path, to: &Path| {
+            let mut files = RunFile::RESULTS.into_iter().filter(|file| file.within(from).exists());
+            files.try_for_each(|file| fs::rename(file.within(from), file.within(to))).map_err(Error::io("write in", to))
+        };
+        if is_new && !previous.exists() && self.file(RunFile::Model).exists() {
+            fs::create_dir(&previous).map_err(Error::io("create the folder", &previous))?;
+            carry(&self.path, &previous)?;
+        }
+        let outcome = train();
+        if previous.exists() {
+            if outcome.is_err() {
+                RunFile::RESULTS.into_iter().try_for_each(|file| self.remove(file))?;
+                carry(&previous, &self.path)?;
+            }
+            fs::remove_dir_all(&previous).map_err(Error::io("remove", &previous))?;
+        }
+        outcome
     }
 
     /// Removes an earlier run's files and no others, except `kept`, which the new run has replaced already.

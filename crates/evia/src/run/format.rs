@@ -1,7 +1,9 @@
 //! Named arrays and a JSON header in a safetensors file, which holds no code.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use xxhash_rust::xxh3::Xxh3;
 
 use evia_data::write_file;
 use evia_latent::settings::Settings;
@@ -22,12 +24,16 @@ pub const FORMAT_VERSION: u32 = 5;
 /// All metadata sits under one key, since the library writes several in an order that varies.
 const KEY: &str = "evia";
 
+const NO_CHECKSUM: &str = "0000000000000000";
+
 /// The name of the array of a [`Split`].
 const SPLIT: &str = "split.weights";
 
 #[derive(Deserialize, Serialize)]
 pub struct Envelope<T> {
     pub format_version: u32,
+    /// The XXH3 hash of the whole file, in hexadecimal, with zeros in this place. Files before format 5 have none.
+    checksum: Option<String>,
     pub kind: String,
     content: T,
 }
@@ -70,10 +76,29 @@ pub fn encode(
     });
     let weights = split.iter().flat_map(|split| TensorView::new(Dtype::U8, vec![split.weights.len()], &split.weights));
     let views = views.chain(weights.map(|view| (SPLIT, view)));
-    let envelope = Envelope { format_version: FORMAT_VERSION, kind: kind.to_owned(), content: header };
+    let envelope = Envelope {
+        format_version: FORMAT_VERSION,
+        checksum: Some(NO_CHECKSUM.into()),
+        kind: kind.to_owned(),
+        content: header,
+    };
     let unsavable = |error| Error::Data(format!("the header cannot be saved ({error}). Use plainer, fewer names"));
     let json = serde_json::to_string(&envelope).map_err(|error| unsavable(error.to_string()))?;
-    safetensors::serialize(views, Some([(KEY.to_owned(), json)].into())).map_err(|error| unsavable(error.to_string()))
+    let bytes = safetensors::serialize(views, Some([(KEY.to_owned(), json)].into()));
+    let mut bytes = bytes.map_err(|error| unsavable(error.to_string()))?;
+    let (place, checksum) = checksum(&bytes).expect("the envelope has a place for it");
+    bytes[place].copy_from_slice(checksum.as_bytes());
+    Ok(bytes)
+}
+
+/// Where a file's checksum stands, and what it should be.
+fn checksum(bytes: &[u8]) -> Option<(Range<usize>, String)> {
+    // The envelope is JSON within a string of JSON.
+    const KEY: &[u8] = br#"\"checksum\":\""#;
+    let start = bytes.windows(KEY.len()).position(|window| window == KEY)? + KEY.len();
+    let (place, mut hasher) = (start..start + NO_CHECKSUM.len(), Xxh3::new());
+    [&bytes[..start], NO_CHECKSUM.as_bytes(), bytes.get(place.end..)?].into_iter().for_each(|part| hasher.update(part));
+    Some((place, format!("{:016x}", hasher.digest())))
 }
 
 /// An opened file, whose header has been brought up to the current version.
@@ -99,6 +124,10 @@ impl Stored {
         if version > FORMAT_VERSION {
             let problem = format!("it has the newer format version {version}, and this evia reads {FORMAT_VERSION}");
             return Err(Error::file(path, problem + ". Upgrade evia"));
+        }
+        let has_checksum = version >= 5 || envelope.checksum.is_some();
+        if has_checksum && checksum(&bytes).is_none_or(|(_, found)| Some(found) != envelope.checksum) {
+            return Err(damaged(path, "its checksum does not match"));
         }
         envelope.content.as_object_mut().into_iter().for_each(|header| migrate::header(header, version));
         Ok(Self { path: path.to_owned(), bytes, envelope })

@@ -6,6 +6,7 @@ mod folder;
 pub(crate) mod format;
 mod metrics;
 mod migrate;
+mod provenance;
 mod summary;
 
 pub(crate) use checkpoint::{Checkpoint, Source};
@@ -13,6 +14,7 @@ pub use evia_latent::train::History;
 pub use folder::{RunFile, RunFolder};
 pub use format::FORMAT_VERSION;
 pub(crate) use metrics::read_metrics;
+pub(crate) use provenance::Provenance;
 pub use summary::{Bins, ColumnCheck, ColumnView, LatentView, Png, Summary, TableView};
 
 pub use crate::model::{Ensemble, Fitted, Model};

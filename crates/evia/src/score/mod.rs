@@ -69,11 +69,32 @@ pub struct Scores {
 }
 
 /// Scores every row. Training data is scored out-of-fold, whether the caller says it `is_own` or the model knows it.
+///
+/// A model that was trained for scoring has every row scored by the members that would have held it out.
 pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
+    score_and_calibrate(fitted, data, is_own, seed, watcher).map(|(scores, _)| scores)
+}
+
+/// Scores the data that a model has just been trained on, and makes those scores the model's calibration.
+pub fn score_training_data(fitted: &mut Fitted, data: &Data, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
+    let scores;
+    (scores, fitted.calibration) = score_and_calibrate(fitted, data, true, seed, watcher)?;
+    Ok(scores)
+}
+
+/// The scores, and for training data the calibration that they make.
+fn score_and_calibrate(
+    fitted: &Fitted,
+    data: &Data,
+    is_own: bool,
+    seed: u64,
+    watcher: &mut dyn Watcher,
+) -> Result<(Scores, Option<Calibration>)> {
     let schema = fitted.schema();
     let (dataset, is_known) = (&*Prepared::new(&schema, data)?, !is_own && fitted.was_trained_on(data));
     let is_own = is_own || is_known;
-    let scorer = Scorer::new(fitted, dataset, is_own, seed)?;
+    let may_be_own = is_own || fitted.is_split_by_content;
+    let scorer = Scorer::new(fitted, dataset, may_be_own, seed)?;
     if is_own && fitted.config.split.refits == 1 {
         let problem = "these rows trained the model, which would find them too normal. Give it new rows, or score \
                        these with no saved model";
@@ -85,7 +106,7 @@ pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mu
     let raw = RawScores::new(&scorer, watcher)?;
     let own = is_own.then(|| Calibration::new(&raw.anomaly_scores));
     let calibration = own.as_ref().or(fitted.calibration.as_ref());
-    let scores = raw.calibrated(dataset, |_| calibration.map(|it| (it, is_own)));
+    let scores = raw.calibrated(dataset, |_| calibration.map(|it| (it, may_be_own)));
     match scores.min_p_value {
         Some(least) => watcher.note(&format!("the smallest possible p-value is {least:.2e}")),
         None => watcher.warn(
@@ -96,9 +117,9 @@ pub fn score(fitted: &Fitted, data: &Data, is_own: bool, seed: u64, watcher: &mu
     let poor = scores.rows.iter().filter(|row| row.evidence.ess < 3.0).count();
     if 10 * poor > data.count() {
         let remedy = "Raise `annealing_steps` with ⟨set⟩";
-        watcher.note(&format!("{poor} rows have an `ess` under 3, so their evidence may be too low. {remedy}"));
+        watcher.warn_of_fit(&format!("{poor} rows have an `ess` under 3, so their evidence may be too low. {remedy}"));
     }
-    Ok(scores)
+    Ok((scores, own))
 }
 
 /// Every row's evidence, worst cell and anomaly score, before calibration.
@@ -148,7 +169,7 @@ pub fn evidences(
 ) -> Result<Vec<Evidence>> {
     let schema = fitted.schema();
     let dataset = &*Prepared::new(&schema, data)?;
-    let scorer = Scorer::new(fitted, dataset, false, seed)?;
+    let scorer = Scorer::new(fitted, dataset, fitted.is_split_by_content, seed)?;
     Ok(scorer.estimate(rows, watcher, |_, chunk| chunk.iter().map(|row| row.evidence).collect()))
 }
 

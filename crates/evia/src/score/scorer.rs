@@ -4,6 +4,7 @@ use evia_data::Entry;
 use evia_latent::density::Support;
 use evia_latent::posterior::{DRAWS_PER_ROUND, Evidence, evidence};
 use evia_latent::{Config, Key, Matrix, values};
+use evia_stats::Split;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +46,11 @@ impl<'a> Scorer<'a> {
     pub fn new(fitted: &'a Fitted, data: &'a dyn Dataset, is_own: bool, seed: u64) -> Result<Self> {
         let ensemble = fitted.ensemble()?;
         require_evidence(ensemble.config, data)?;
-        let held_out = is_own.then(|| fitted.split(data.count()).held_out());
+        let by_content = |row| Split::held_out_by_content(data.hash(row), ensemble.members.len(), ensemble.config.seed);
+        let held_out = is_own.then(|| match fitted.is_split_by_content {
+            true => (0..data.count()).map(by_content).collect(),
+            false => fitted.split(data).held_out(),
+        });
         Ok(Self { ensemble, data, held_out, key: Key::new(seed).with("score") })
     }
 

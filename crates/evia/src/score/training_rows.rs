@@ -1,4 +1,4 @@
-//! Scores for data in which training rows and new ones may be mixed.
+//! The hashes of its training rows that a Python anomaly detector of format 4 was saved with.
 
 use std::collections::HashMap;
 
@@ -20,35 +20,24 @@ pub struct TrainingRows {
 }
 
 impl TrainingRows {
-    /// Scores the training data as [`crate::task::score`] does, and remembers it.
-    pub fn make(fitted: &Fitted, data: &Data, seed: u64, watcher: &mut dyn Watcher) -> Result<(Self, Scores)> {
-        let schema = fitted.schema();
-        let dataset = &*Prepared::new(&schema, data)?;
-        let scorer = Scorer::new(fitted, dataset, true, seed)?;
-        let raw = RawScores::new(&scorer, watcher)?;
-        let calibration = Calibration::new(&raw.anomaly_scores);
-        let scores = raw.calibrated(dataset, |_| Some((&calibration, true)));
-        Ok((Self { rows: hashes(dataset).collect(), calibration }, scores))
-    }
-
     /// Scores any rows. A training row gets its out-of-fold score, and the others are scored by every member.
     pub fn score(&self, fitted: &Fitted, data: &Data, seed: u64, watcher: &mut dyn Watcher) -> Result<Scores> {
         let schema = fitted.schema();
         let dataset = &*Prepared::new(&schema, data)?;
         let mut scorer = Scorer::new(fitted, dataset, false, seed)?;
-        let held_out = fitted.split(self.rows.len()).held_out();
+        let held_out = fitted.split_by_position(self.rows.len()).held_out();
         let mut by_hash: HashMap<u64, (Vec<u64>, usize)> = HashMap::new();
         for (hashes, out_of_fold_members) in self.rows.iter().zip(held_out) {
             hashes.chunk_by(u64::eq).for_each(|same| by_hash.entry(same[0]).or_default().0.push(out_of_fold_members));
         }
         // Duplicate rows were held out by different members, so they take those sets of members in turn.
-        let next_holders = |hashes: [u64; 2]| {
+        let next_members = |hashes: [u64; 2]| {
             let hash = hashes.into_iter().find(|hash| by_hash.contains_key(hash))?;
             let (all, met) = by_hash.get_mut(&hash)?;
             *met += 1;
             Some(all[(*met - 1) % all.len()])
         };
-        let known: Vec<Option<u64>> = hashes(dataset).map(next_holders).collect();
+        let known: Vec<Option<u64>> = hashes(dataset).map(next_members).collect();
         scorer.held_out = Some(known.iter().map(|members| members.unwrap_or(u64::MAX)).collect());
         let usual = fitted.calibration.as_ref().unwrap_or(&self.calibration);
         let lookup = |row: usize| Some(if known[row].is_some() { (&self.calibration, true) } else { (usual, false) });

@@ -1,5 +1,6 @@
 //! Imputation of a table's missing values, with posterior means or with posterior draws.
 
+use crate::report::warn_of_chains;
 use std::time::Instant;
 
 use evia_data::table::{Fills, Table};
@@ -12,6 +13,9 @@ use super::TableRows;
 use super::predictive::{CellPosterior, CellPredictive, chunk_size};
 use crate::chains::{Keyed, posterior_key, report_health};
 use crate::{Ensemble, Error, Fitted, Result, Watcher, in_shared_chunks};
+
+/// The chains of fewer rows may look stuck by chance.
+const MIN_ROWS_TO_JUDGE: usize = 5;
 
 /// The cells of a table that are to be imputed or reconstructed.
 struct Job<'a> {
@@ -111,7 +115,12 @@ impl<'a> Job<'a> {
 
 /// Each missing value's posterior mean, or the mode for a category, over the whole ensemble.
 pub fn impute(fitted: &Fitted, table: &Table, seed: u64, watcher: &mut dyn Watcher) -> Result<(Fills, HealthSummary)> {
-    Ok(Job::new(fitted, table, false, seed)?.means(watcher))
+    let job = Job::new(fitted, table, false, seed)?;
+    let (fills, health) = job.means(watcher);
+    if job.rows.len() >= MIN_ROWS_TO_JUDGE {
+        warn_of_chains(&fitted.config, health, watcher);
+    }
+    Ok((fills, health))
 }
 
 /// The posterior mean or mode of every cell of the modelled columns, known or not.

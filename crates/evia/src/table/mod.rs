@@ -9,6 +9,8 @@ pub mod selfcheck;
 pub mod summary;
 mod worst_cell;
 
+use crate::dataset::hash;
+use evia_data::table::Domain;
 use evia_data::table::{Field, Fields, Table};
 use evia_latent::density::Slot;
 use evia_latent::{Autoencoder, Config, Key, Observed, Rows};
@@ -93,6 +95,14 @@ impl Dataset for TableRows<'_> {
 
     fn values(&self, row: usize) -> Vec<f64> {
         (0..self.cells.len()).map(|cell| self.value(row, cell)).collect()
+    }
+
+    fn hash(&self, row: usize) -> u64 {
+        // The index of a label that the model does not know depends on the file.
+        hash(self.cells.iter().zip(self.values(row)).map(|((field, _), value)| match &field.domain {
+            Domain::Labels(labels) if value >= labels.len() as f64 => -1.0,
+            _ => value,
+        }))
     }
 
     fn known_cells(&self, row: usize) -> usize {

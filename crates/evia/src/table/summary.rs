@@ -3,6 +3,7 @@
 use evia_data::Entry;
 use evia_data::table::{Domain, Field};
 use evia_latent::{Key, Matrix, Noise};
+use evia_stats::roundest;
 use evia_stats::{average, median, quantile};
 
 use super::TableRows;
@@ -93,6 +94,9 @@ fn even_bins(field: &Field, both: [&[f64]; 2]) -> (f64, f64, usize) {
     let ends = |level: f32| both.map(|values| quantile(values.to_vec(), level).clamp(field.bounds[0], field.bounds[1]));
     let (lows, highs) = (ends(0.005), ends(0.995));
     let (low, high, unit) = (lows[0].min(lows[1]), highs[0].max(highs[1]), 10f64.powi(-field.decimals));
+    // A quantile is some row's own value.
+    let margin = 0.1 * high - 0.1 * low;
+    let [low, high] = [(low, -margin), (high, margin)].map(|(end, margin)| field.round(roundest(end, end + margin)));
     let span = high - low + unit;
     let width = (span / MAX_NUMBER_BINS as f64 / unit).ceil().max(1.0) * unit;
     (low - unit / 2.0, width, ((span / width).ceil() as usize).clamp(1, MAX_NUMBER_BINS))

@@ -4,6 +4,7 @@ mod budget;
 mod compare;
 mod encode;
 mod latent_view;
+mod outputs;
 mod plan;
 mod run;
 mod session;
@@ -12,7 +13,8 @@ mod train;
 
 pub use compare::{Candidate, Comparison, Difference, RankedModel, compare};
 pub use encode::encode;
-pub use plan::{Plan, needs_model, read};
+pub use outputs::Outputs;
+pub use plan::{Plan, introduce, needs_model, read};
 pub use run::Run;
 pub use session::Trained;
 pub use summary::summarise;
@@ -24,7 +26,7 @@ pub use crate::images::sample::{decode_images, interpolate_images, reconstruct_i
 pub use crate::inverse::solve::{Problem, Solution};
 pub use crate::regression::{Accuracy, NewRows, Prediction, RegressionPlan, accuracy, predict};
 pub use crate::run::ColumnCheck;
-pub use crate::score::{RowScore, Scores, TrainingRows, WorstCell, evidences, score};
+pub use crate::score::{RowScore, Scores, TrainingRows, WorstCell, evidences, score, score_training_data};
 pub use crate::table::impute::{imputations, impute, reconstruct_table};
 pub use crate::table::sample::{decode_table, sample_table};
 pub use crate::watcher::Watcher;

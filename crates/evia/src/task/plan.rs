@@ -1,5 +1,8 @@
 //! What is decided before training: how the data is read and scaled, the settings, and whether a model is needed.
 
+use crate::images::ImageRows;
+use crate::table::TableRows;
+use crate::{Dataset, report};
 use std::path::Path;
 
 use evia_data::images::Pixels;
@@ -30,9 +33,14 @@ pub struct Plan {
 impl Plan {
     /// The plan for some data, under the user's `overrides`.
     pub fn new(data: &Data, reading: &Reading, overrides: &Overrides) -> Result<Self> {
+        let split = |settings: &SplitSettings, seed: u64, hash: &dyn Fn(usize) -> u64| match settings.refits {
+            2.. if reading.for_scoring => Split::by_content((0..data.count()).map(hash), settings.refits, seed),
+            _ => settings.random(data.count(), seed),
+        };
         let plan = match (data, data.count()) {
             (Data::Images(images), rows) => {
-                let split = overrides.apply(&SplitSettings::for_images(rows))?.random(rows, overrides.seed());
+                let hash = |row: usize| ImageRows::hash_of(&images.array, row);
+                let split = split(&overrides.apply(&SplitSettings::for_images(rows))?, overrides.seed(), &hash);
                 // In the file's order, since it may be on a disk.
                 let mut training = split.folds().swap_remove(0).training;
                 training.sort_unstable();
@@ -50,7 +58,8 @@ impl Plan {
                 let profile =
                     Profile { rows, layout: Layout::Table(slots(&fields)), likelihood: LikelihoodName::Columns };
                 let config = overrides.resolve_for(&profile)?;
-                let split = config.split.random(rows, config.seed);
+                let cells = TableRows::new(&fields, table)?;
+                let split = split(&config.split, config.seed, &|row| cells.hash(row));
                 fields.fit_scalers(table, &split.folds());
                 Self { schema: Schema::Table(fields), profile, config, split }
             }
@@ -78,6 +87,12 @@ pub fn read(path: &Path, reading: &Reading, fitted: Option<&Fitted>) -> Result<D
     schema.map_or(Ok(()), |schema| schema.require_kind(&data)).map(|()| data)
 }
 
+/// Says how some data was read, and warns of all that was set aside in it.
+pub fn introduce(data: &Data, watcher: &mut dyn Watcher) {
+    watcher.note(&report::describe_form(data));
+    data.notes().iter().for_each(|note| watcher.warn(note));
+}
+
 /// Whether imputing some data needs a model. A table without gaps does not, unless the model `is_wanted` for itself.
 ///
 /// It fails if imputation, or the `draws` that are asked for, could do nothing that the user meant.
@@ -89,7 +104,8 @@ pub fn needs_model(data: &Data, draws: bool, is_wanted: bool, watcher: &mut dyn 
     };
     draws.then(|| require_gaps_to_draw(table)).transpose()?;
     let is_needed = is_wanted || table.gap_count() > 0;
-    if !is_needed {
+    // Gaps in columns that are not modelled have a message of their own.
+    if !is_needed && table.unfilled().next().is_none() {
         watcher.warn("no gaps were found to fill. If something else marks them, name it with ⟨na⟩");
     }
     Ok(is_needed)

@@ -1,5 +1,7 @@
 //! A model together with what its report needs, apart from any folder.
 
+use crate::report;
+use evia_latent::config::Overrides;
 use std::path::Path;
 
 use evia_latent::train::History;
@@ -32,10 +34,33 @@ impl Run {
         Ok(Self { history: read_metrics(path).unwrap_or_default(), summary: Summary::load(path, fitted.step), fitted })
     }
 
+    /// Warns of what the run's own checks found amiss, for a job that fills or scores with its model.
+    pub fn warn_of_faults(&self, watcher: &mut dyn Watcher) {
+        if let Some(summary) = &self.summary {
+            report::unfinished(&self.fitted, summary).iter().for_each(|finding| finding.warn(watcher));
+            report::warn_of_faults(&self.fitted, &self.history, summary, watcher);
+        }
+    }
+
+    /// Warns if the run's own checks found that its samples may be unlike the data.
+    pub fn warn_of_samples(&self, watcher: &mut dyn Watcher) {
+        self.summary.iter().filter_map(report::prior_mismatch).for_each(|finding| finding.warn(watcher));
+    }
+
+    /// Changes the settings that apply after training. The sampler's diagnostics do not hold for other ones.
+    pub fn override_sampler(&mut self, overrides: &Overrides) -> Result<()> {
+        let config = overrides.apply_at_inference(&self.fitted.config)?;
+        if config.posterior != self.fitted.config.posterior {
+            self.summary.iter_mut().for_each(|summary| summary.health = None);
+        }
+        self.fitted.config = config;
+        Ok(())
+    }
+
     /// The report, as an HTML page. Without a summary it has only what the model and the history can show.
     pub fn report(&self, watcher: &mut dyn Watcher) -> Result<String> {
         let summary = self.summary.clone().map_or_else(|| summarise(&self.fitted, None, watcher), Ok)?;
-        Ok(crate::report::page(&self.fitted, &self.history, &summary, watcher))
+        Ok(report::page(&self.fitted, &self.history, &summary, watcher))
     }
 
     /// Writes the run in place of whatever run the folder held.

@@ -6,7 +6,6 @@ use evia_latent::{Autoencoder, Trainer};
 
 use super::summary::{self, SummaryData};
 use crate::run::{Checkpoint, ColumnCheck, RunFile, RunFolder, Source, Summary};
-use crate::table::selfcheck;
 use crate::{Fitted, Prepared, Result, Watcher, report, score};
 
 /// How training ended.
@@ -53,11 +52,10 @@ impl Session<'_> {
         let stopped = !trainer.is_done();
         let (split, history) = (&trainer.split, trainer.progress.history.clone());
         let Some(source) = &self.source else {
-            let self_check = match self.data {
-                Prepared::Table(rows) if !stopped => selfcheck::run(fitted.ensemble()?, rows, split, watcher),
-                _ => Vec::new(),
-            };
-            return Ok(Trained { fitted, stopped, history, self_check, summary: None });
+            let checks =
+                if stopped { Summary::default() } else { summary::check(&fitted, self.data, split, watcher).0 };
+            report::warn_of_faults(&fitted, &history, &checks, watcher);
+            return Ok(Trained { fitted, stopped, history, self_check: checks.self_check, summary: None });
         };
         if !stopped {
             let rows = score::calibration_rows(&fitted.config, &**self.data, fitted.step);
@@ -70,6 +68,9 @@ impl Session<'_> {
         if let Some(folder) = self.folder {
             summary.save(folder)?;
             folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary, watcher))?;
+        }
+        if !stopped {
+            report::warn_of_faults(&fitted, &history, &summary, watcher);
         }
         Ok(Trained { fitted, stopped, history, self_check: summary.self_check.clone(), summary: Some(summary) })
     }

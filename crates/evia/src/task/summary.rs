@@ -25,43 +25,56 @@ pub(super) struct SummaryData<'a> {
 /// Data that is not known to have trained the model is taken to be new to it.
 pub fn summarise(fitted: &Fitted, data: Option<(&str, &Data)>, watcher: &mut dyn Watcher) -> Result<Summary> {
     let Some((name, data)) = data else { return of(fitted, None, watcher) };
+    let schema = fitted.schema();
+    let prepared = &Prepared::new(&schema, data)?;
     let split = &match fitted.was_trained_on(data) {
-        true => fitted.split(data.count()).into_owned(),
+        true => fitted.split(&**prepared).into_owned(),
         false => Split::unseen(data.count(), fitted.config.split.refits, Key::new(fitted.config.seed).with("shown")),
     };
-    of(fitted, Some(SummaryData { name, data: &Prepared::new(&fitted.schema(), data)?, split }), watcher)
+    of(fitted, Some(SummaryData { name, data: prepared, split }), watcher)
 }
 
 pub(super) fn of(fitted: &Fitted, subject: Option<SummaryData>, watcher: &mut dyn Watcher) -> Result<Summary> {
+    let (checks, shown, kept) = match &subject {
+        Some(SummaryData { data, split, .. }) => check(fitted, data, split, watcher),
+        None => Default::default(),
+    };
     let data = subject.as_ref().map(|it| (it.name.to_owned(), it.data.count()));
-    let mut summary = Summary { step: fitted.step, data, ..Summary::default() };
-    // The rows that the first member never saw are shown first.
-    let mut shown = Vec::new();
-    if let Some(SummaryData { split, .. }) = subject {
-        let (fold, mut is_new) = (split.folds().swap_remove(0), vec![true; split.rows]);
-        shown.extend(fold.validation.iter().chain(&fold.training).filter(|&&row| std::mem::take(&mut is_new[row])));
-    }
-
-    let mut kept = Vec::new();
+    let mut summary = Summary { step: fitted.step, data, ..checks };
     if let Ok(ensemble) = fitted.ensemble() {
-        let data = subject.as_ref().map(|it| &**it.data);
-        let sampled = data.map(|data| sample(ensemble, fitted.step, data, &shown, watcher));
-        (kept, summary.health) = sampled.unwrap_or_default();
-        summary.moves = kept.iter().map(|step| step.dims()[0]).sum();
-        summary.latents = Some(latent_view::of(ensemble, data.map(|data| (data, &shown[..])), kept.last().cloned()));
+        let data = subject.as_ref().map(|it| (&**it.data, &shown[..]));
+        summary.latents = Some(latent_view::of(ensemble, data, kept.last().cloned()));
     }
-    match (&fitted.model, subject) {
-        (_, Some(SummaryData { data: Prepared::Table(rows), split, .. })) => {
-            summary.table = Some(table::summary::view(fitted, Some((rows, &shown, &kept)))?);
-            summary.self_check = table::selfcheck::run(fitted.ensemble()?, rows, split, watcher);
+    match (&fitted.model, subject.map(|it| it.data)) {
+        (_, Some(Prepared::Table(rows))) => {
+            summary.table = Some(table::summary::view(fitted, Some((rows, &shown, &kept)))?)
         }
-        (_, Some(SummaryData { data: Prepared::Images(rows), .. })) => {
-            images::summary::draw(fitted, Some((rows, &shown)), &mut summary)?
-        }
+        (_, Some(Prepared::Images(rows))) => images::summary::draw(fitted, Some((rows, &shown)), &mut summary)?,
         (Model::Table(..), None) => summary.table = Some(table::summary::view(fitted, None)?),
         (_, None) => images::summary::draw(fitted, None, &mut summary)?,
     }
     Ok(summary)
+}
+
+/// A summary with only the sampler's diagnostics and the self-check, the rows in the order shown, and their chains.
+pub(super) fn check(
+    fitted: &Fitted,
+    data: &Prepared,
+    split: &Split,
+    watcher: &mut dyn Watcher,
+) -> (Summary, Vec<usize>, Vec<Matrix>) {
+    // The rows that the first member never saw are shown first.
+    let (fold, mut is_new) = (split.folds().swap_remove(0), vec![true; split.rows]);
+    let rows = fold.validation.into_iter().chain(fold.training);
+    let (shown, mut summary) =
+        (Vec::from_iter(rows.filter(|&row| std::mem::take(&mut is_new[row]))), Summary::default());
+    let Ok(ensemble) = fitted.ensemble() else { return (summary, shown, Vec::new()) };
+    let (kept, health) = sample(ensemble, fitted.step, &**data, &shown, watcher);
+    (summary.health, summary.moves) = (health, kept.iter().map(|step| step.dims()[0]).sum());
+    if let Prepared::Table(rows) = data {
+        summary.self_check = table::selfcheck::run(ensemble, rows, split, watcher);
+    }
+    (summary, shown, kept)
 }
 
 /// The kept steps of fresh chains on the first of some `rows`, run for long enough to tell whether they agree.

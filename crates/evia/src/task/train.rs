@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use evia_data::{Data, Reading, Schema};
+use evia_data::{Data, Reading, STANDARD_STREAM, Schema};
 use evia_latent::config::Overrides;
 use evia_latent::{Config, Trainer, WeightLimit, require};
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use super::{Plan, Trained, budget};
+use super::{Plan, Trained, budget, introduce};
 use crate::dataset::layout;
 use crate::run::format::Stored;
 use crate::run::{Checkpoint, RunFile, RunFolder, Source};
 use crate::score::require_evidence;
-use crate::{Error, Fitted, Prepared, Result, Watcher, distributed, report};
+use crate::{Error, Fitted, Prepared, Result, Watcher, distributed};
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -67,15 +67,17 @@ pub enum Purpose {
 
 /// Trains a model on `data`, which was read for `request` after the job `began`.
 ///
-/// A time limit leaves room for the `purpose`. The run is kept if there is a `folder`.
+/// A time limit leaves room for the `purpose`. The run is kept if there is a `folder`. With that, or if it is
+/// `for_report`, the result has all that a report needs.
 pub fn train_for(
     request: &TrainRequest,
     (data, began): (&Data, Instant),
     purpose: Purpose,
     folder: Option<&RunFolder>,
+    for_report: bool,
     watcher: &mut dyn Watcher,
 ) -> Result<Trained> {
-    fit(request, data, request.deadline(began), purpose, (folder.is_some(), folder), watcher)
+    fit(request, data, request.deadline(began), purpose, (for_report || folder.is_some(), folder), watcher)
 }
 
 /// Trains a model that is kept in memory, with all that a run folder would give it. [`super::Run`] saves it.
@@ -128,7 +130,12 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
     if has_data {
         source.path = absolute(&request.data)?;
     }
-    let data = evia_data::read(&source.path, &source.reading, None)?;
+    let mut data = evia_data::read(&source.path, &source.reading, None)?;
+    if data.fingerprint() != source.fingerprint {
+        // The release that began the run may have inferred other kinds, codes or an order of categories.
+        let reading = Reading { kinds: Vec::new(), ..source.reading.clone() };
+        data = evia_data::read(&source.path, &reading, Some(&schema)).unwrap_or(data);
+    }
     if data.fingerprint() != source.fingerprint {
         let problem = "it is not the data that this run began on. Give that data as DATA, or start a new run";
         return Err(Error::file(&source.path, problem));
@@ -150,7 +157,8 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         true => "this run has finished. To train for longer, start a new one with more ⟨steps⟩ or ⟨minutes⟩".into(),
         false => format!("resuming at step {} of {}", trainer.progress.step, trainer.config.optimiser.steps),
     });
-    Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset }.finish(trainer, watcher)
+    let session = Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset };
+    folder.replacing(false, || session.finish(trainer, watcher))
 }
 
 /// The request is saved before anything slow, so that a run killed at any moment can resume.
@@ -164,7 +172,7 @@ fn start(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) 
 fn read_and_fit(request: &TrainRequest, folder: &RunFolder, watcher: &mut dyn Watcher) -> Result<Trained> {
     let deadline = request.deadline(Instant::now());
     let data = evia_data::read(&request.data, &request.reading, None)?;
-    watcher.note(&report::describe(&data));
+    introduce(&data, watcher);
     fit(request, &data, deadline, Purpose::Keep, (true, Some(folder)), watcher)
 }
 
@@ -202,12 +210,13 @@ fn fit(
     watcher.note(&describe(&trainer, schema));
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
     let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
-    if let Some((folder, source)) = folder.zip(source.as_ref()) {
-        // An earlier run goes only once the disk has taken the new one.
+    let session = Session { source, folder, schema, data: &dataset };
+    let Some((folder, source)) = folder.zip(session.source.as_ref()) else { return session.finish(trainer, watcher) };
+    folder.replacing(true, || {
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, schema, source)?;
         folder.clear_except(RunFile::Checkpoint)?;
-    }
-    Session { source, folder, schema, data: &dataset }.finish(trainer, watcher)
+        session.finish(trainer, watcher)
+    })
 }
 
 fn describe(trainer: &Trainer, schema: &Schema) -> String {
@@ -223,5 +232,8 @@ fn describe(trainer: &Trainer, schema: &Schema) -> String {
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {
+    if path == Path::new(STANDARD_STREAM) {
+        return Ok(path.to_owned());
+    }
     std::path::absolute(path).map_err(Error::io("read", path))
 }

@@ -31,7 +31,7 @@ impl Dump {
     }
 
     fn array(&self, name: &str, shape: &[usize], values: Vec<f32>) -> Result<()> {
-        let output = Output::new(&self.0.join(format!("{name}.npy")), &["npy"], &[], false)?;
+        let output = Output::new(&self.0.join(format!("{name}.npy")), &["npy"])?;
         output.write_array(&Array { shape: shape.to_vec(), values: values.into() })
     }
 }

@@ -6,6 +6,7 @@ mod png;
 mod single;
 mod tiff;
 
+use ::tiff::tags::Tag;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -14,10 +15,13 @@ use image::{ImageFormat, ImageReader};
 
 pub(super) use self::metadata::Metadata;
 pub(super) use self::png::encode as encode_png;
+pub use self::png::picture_as_png;
 pub(super) use self::tiff::encode as encode_tiff;
 use super::raster::{Layout, Raster};
 use crate::{Error, Problem, Result};
 
+/// The `Software` field of the files that evia writes, by which it knows that it may replace them.
+const SOFTWARE: &str = "evia";
 const MAX_PIXELS: usize = 100_000_000;
 const TRUNCATED: &str = "it is truncated. Copy or download it again, or remove it";
 const ANIMATED: &str = "it holds several frames. Save them as separate files, or as the pages of a TIFF";
@@ -55,6 +59,23 @@ fn open(path: &Path) -> Result<(BufReader<File>, ImageFormat)> {
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(Error::io("read", path))?;
     let format = reader.format().ok_or_else(|| Error::file(path, unsupported("its format is unknown")))?;
     Ok((reader.into_inner(), format))
+}
+
+/// Whether a file is a picture that evia did not write.
+pub fn is_foreign(path: &Path) -> bool {
+    let Ok((file, format)) = open(path) else { return false };
+    let software = match format {
+        ImageFormat::Png => ::png::Decoder::new(file).read_info().ok().map(|reader| {
+            let mut texts = reader.info().uncompressed_latin1_text.iter();
+            texts.find(|it| it.keyword == "Software").map(|it| it.text.clone())
+        }),
+        ImageFormat::Tiff => {
+            ::tiff::decoder::Decoder::new(file).ok().map(|mut it| it.get_tag_ascii_string(Tag::Software).ok())
+        }
+        ImageFormat::Jpeg | ImageFormat::WebP => Some(None),
+        _ => None,
+    };
+    software.is_some_and(|software| software.as_deref() != Some(SOFTWARE))
 }
 
 /// The layout of each page, from the file's headers.

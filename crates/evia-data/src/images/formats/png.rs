@@ -1,12 +1,16 @@
 //! A PNG's chunks, and writing one.
 
+use image::DynamicImage;
 use png::chunk::ChunkType;
 use png::{BitDepth, ColorType, Encoder, EncodingError, Info, PixelDimensions, Unit};
 use tiff::tags::ResolutionUnit;
 
 use super::metadata::{Metadata, Resolution};
-use super::{ANIMATED, Page, TRUNCATED};
+use super::{ANIMATED, Page, SOFTWARE, TRUNCATED};
 use crate::{Problem, Values};
+
+/// The colour types, by their number of channels.
+const COLOURS: [ColorType; 4] = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
 
 /// Follows the chunks to the end of the file, and keeps those on colour and resolution.
 pub fn inspect(bytes: &[u8]) -> Problem<Metadata> {
@@ -51,17 +55,29 @@ pub fn encode(Page { raster, metadata }: Page) -> Result<Vec<u8>, EncodingError>
         values => (BitDepth::Eight, values.bytes().into_owned()),
     };
     let mut info = Info::with_size(layout.size[1] as u32, layout.size[0] as u32);
-    let colours = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
-    (info.color_type, info.bit_depth) = (colours[layout.channels - 1], depth);
+
+    (info.color_type, info.bit_depth) = (COLOURS[layout.channels - 1], depth);
     info.icc_profile = metadata.profile.map(Into::into);
     info.pixel_dims = metadata.resolution.map(pixel_dimensions);
 
+    write(info, &metadata.chunks, &data)
+}
+
+/// The file for a figure of 8-bit pixels.
+pub fn picture_as_png(picture: &DynamicImage) -> Vec<u8> {
+    let mut info = Info::with_size(picture.width(), picture.height());
+    info.color_type = COLOURS[usize::from(picture.color().channel_count()) - 1];
+    write(info, &[], picture.as_bytes()).expect("an 8-bit image can be encoded in memory")
+}
+
+fn write(info: Info, chunks: &[([u8; 4], Vec<u8>)], data: &[u8]) -> Result<Vec<u8>, EncodingError> {
     let mut bytes = Vec::new();
     let mut encoder = Encoder::with_info(&mut bytes, info)?;
     encoder.set_compression(png::Compression::Fast);
+    encoder.add_text_chunk("Software".into(), SOFTWARE.into())?;
     let mut writer = encoder.write_header()?;
-    metadata.chunks.iter().try_for_each(|(name, data)| writer.write_chunk(ChunkType(*name), data))?;
-    writer.write_image_data(&data)?;
+    chunks.iter().try_for_each(|(name, data)| writer.write_chunk(ChunkType(*name), data))?;
+    writer.write_image_data(data)?;
     writer.finish()?;
     Ok(bytes)
 }

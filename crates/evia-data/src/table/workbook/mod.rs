@@ -4,6 +4,8 @@ mod package;
 mod splice;
 mod write;
 
+use calamine::Dimensions;
+use jiff::SignedDuration;
 use std::collections::HashMap;
 use std::io::Cursor;
 
@@ -15,12 +17,13 @@ pub(super) use write::{write_stacked, write_whole};
 use super::grid::Grid;
 use super::number::MarkHints;
 use super::words::list_first_few;
-use super::{Value, check_width};
+use super::{Outcome, Value, check_width};
 use crate::Problem;
 
 pub(crate) const MAX_SHEET_ROWS: usize = 1 << 20;
 /// The most cells in the rectangle that a sheet's values span.
 const MAX_CELLS: usize = 100_000_000;
+const MAX_MERGED_BYTES: usize = 1 << 30;
 
 #[derive(Debug)]
 pub(super) struct Workbook {
@@ -31,7 +34,6 @@ pub(super) struct Workbook {
     pub decimal: char,
 }
 
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 /// A cell that holds something.
@@ -84,8 +86,38 @@ fn typed(Entry { value, formula, .. }: Entry) -> Option<Value<'static>> {
             let date = Date::new(year as i16, month as i8, day as i8).map(|date| Value::Date(date.to_datetime(time)));
             if stamp.as_f64() < 1.0 { Value::Time(time) } else { date.unwrap_or(Value::Number(stamp.as_f64())) }
         }
+        Data::DateTime(span) => {
+            Value::Duration(SignedDuration::from_millis((span.as_f64() * 86_400_000.0).round() as i64))
+        }
         other => Value::Text(Some(other.to_string()).filter(|text| !text.trim().is_empty())?.into()),
     })
+}
+
+/// Gives each merged range's value to all of its cells. A text that is alone in its row stays so, as it is a heading.
+fn spread_merged(rows: &mut [Vec<(usize, Value<'static>)>], width: usize, ranges: &[Dimensions]) -> Problem<()> {
+    let (mut added, mut bytes) = (Vec::new(), 0);
+    for &Dimensions { start: (top, left), end: (bottom, right) } in ranges {
+        let [top, left, bottom, right] = [top, left, bottom, right].map(|place| place as usize);
+        let Some(own) = rows.get(top) else { continue };
+        let Ok(anchor) = own.binary_search_by_key(&left, |cell| cell.0).map(|at| &own[at].1) else { continue };
+        if right > left && own.len() == 1 && matches!(anchor, Value::Text(_)) {
+            continue;
+        }
+        let (lines, columns) = (top..rows.len().min(bottom + 1), left..width.min(right + 1));
+        bytes += lines.len() * columns.len() * (2 * size_of::<Value>() + anchor.to_string().len());
+        if bytes > MAX_MERGED_BYTES {
+            return Err("its merged cells would take over 1 GB once repeated. Unmerge those outside the table".into());
+        }
+        added.extend(lines.flat_map(|line| columns.clone().map(move |column| (line, column, anchor.clone()))));
+    }
+    added.into_iter().for_each(|(line, column, value)| rows[line].push((column, value)));
+    for row in rows.iter_mut().filter(|_| !ranges.is_empty()) {
+        // A spreadsheet shows the merged value, whatever a cell under it still holds.
+        row.reverse();
+        row.sort_by_key(|cell| cell.0);
+        row.dedup_by_key(|cell| cell.0);
+    }
+    Ok(())
 }
 
 impl Workbook {
@@ -119,6 +151,7 @@ impl Workbook {
             let (row, column) = (entry.row as usize, entry.column as usize);
             rows[row].extend(typed(entry).map(|value| (column, value)));
         }
+        spread_merged(&mut rows, width, &book.merge_cells_by_sheet_name(&sheet).map_err(unreadable)?)?;
         Ok((Self { bytes, sheet, decimal }, Grid::Typed { rows, width, decimal }, note))
     }
 }

@@ -57,17 +57,26 @@ pub fn write_stacked(table: &Table, versions: impl Iterator<Item = Fills>, out: 
 
 fn put_row(sheet: &mut Worksheet, [line, first]: [usize; 2], table: &Table, row: usize, fills: &Fills) -> Outcome {
     let shown = |pattern: &str| Format::new().set_num_format(pattern);
+    let fraction = |nanoseconds: i32| if nanoseconds == 0 { "" } else { ".000" };
     for column in 0..table.columns.len() {
         let (line, place) = (line as u32, (first + column) as u16);
         match table.fill(row, column, fills).unwrap_or_else(|| table.value(row, column)) {
             Value::Number(number) => sheet.write(line, place, number),
-            // A spreadsheet keeps only 15 digits of a number, and has no dates before 1900.
+            // A spreadsheet keeps only 15 digits of a number, and has no dates before 1900 or finer than 1 ms.
             Value::Integer(number) if number.unsigned_abs() < 10u128.pow(15) => sheet.write(line, place, number as f64),
-            Value::Date(date) if date.year() >= 1900 => {
-                let pattern = if date == date.start_of_day() { "yyyy-mm-dd" } else { "yyyy-mm-dd hh:mm:ss" };
+            Value::Date(date) if date.year() >= 1900 && date.subsec_nanosecond() % 1_000_000 == 0 => {
+                let pattern = format!("yyyy-mm-dd hh:mm:ss{}", fraction(date.subsec_nanosecond()));
+                let pattern = if date == date.start_of_day() { "yyyy-mm-dd" } else { &pattern };
                 sheet.write_datetime_with_format(line, place, date, &shown(pattern))
             }
-            Value::Time(time) => sheet.write_datetime_with_format(line, place, time, &shown("hh:mm:ss")),
+            Value::Time(time) => {
+                let pattern = format!("hh:mm:ss{}", fraction(time.subsec_nanosecond()));
+                sheet.write_datetime_with_format(line, place, time, &shown(&pattern))
+            }
+            Value::Duration(span) if !span.is_negative() && span.subsec_nanos() % 1_000_000 == 0 => {
+                let pattern = format!("[hh]:mm:ss{}", fraction(span.subsec_nanos()));
+                sheet.write_with_format(line, place, span.as_secs_f64() / 86_400.0, &shown(&pattern))
+            }
             Value::Bool(flag) => sheet.write(line, place, flag),
             other => sheet.write(line, place, other.to_string()),
         }?;

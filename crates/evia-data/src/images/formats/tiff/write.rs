@@ -1,5 +1,6 @@
 //! Writes pages as a TIFF, compressed without loss.
 
+use crate::images::formats::SOFTWARE;
 use std::io::{Cursor, Write};
 use std::path::Path;
 
@@ -78,6 +79,7 @@ fn append<K: TiffKind>(encoder: &mut TiffEncoder<Cursor<&mut Vec<u8>>, K>, page:
         directory.write_tag(Tag::ExtraSamples, ExtraSamples::UnassociatedAlpha.to_u16())?;
     }
     metadata.tags.iter().try_for_each(|(tag, value)| directory.write_tag_buf(*tag, value))?;
+    directory.write_tag(Tag::Software, SOFTWARE)?;
     if let Some(Resolution { pixels, unit }) = metadata.resolution {
         for (tag, [n, d]) in [Tag::XResolution, Tag::YResolution].into_iter().zip(pixels) {
             directory.write_tag(tag, Rational { n, d })?;
