@@ -32,3 +32,12 @@ def test_a_detector_keeps_no_record_of_its_rows_and_still_scores_them_out_of_fol
     for copy in pickle.loads(pickle.dumps(detector)), evia.load(tmp_path / "run"):
         assert np.array_equal(copy.score_samples(plants[50:]), detector.scores_.p_value[50:])
     assert 0.02 < np.mean(detector.predict(make_plants(2000, seed=1)) == -1) < 0.09
+
+
+def test_a_detector_of_format_4_still_knows_its_rows_by_their_hashes():
+    run = Path(__file__).parent / "fixtures/detector-format-4"
+    rows, scores = (pd.read_csv(run / name)[5:] for name in ("rows.csv", "scores.csv"))
+    detector = evia.load(run)
+    for copy in detector, pickle.loads(pickle.dumps(detector)):
+        assert np.allclose(copy.score_samples(rows), scores.p_value, atol=0.026)
+        assert np.allclose(copy.explain(rows).log_evidence, scores.log_evidence, atol=0.01)
