@@ -1,7 +1,5 @@
 //! The report's diagnostics: what a run's metrics mean, in plain words, and what to change.
 
-use crate::Watcher;
-use crate::regression::{Accuracy, Prediction, accuracy};
 use evia_data::table::list_first_few;
 use evia_latent::Config;
 use evia_latent::posterior::HealthSummary;
@@ -9,8 +7,9 @@ use evia_latent::train::History;
 use serde::Serialize;
 
 use super::figures::percent;
-use crate::Fitted;
+use crate::regression::{Accuracy, Prediction, accuracy};
 use crate::run::{ColumnCheck, Summary};
+use crate::{Fitted, Watcher};
 
 /// The outcome of one diagnostic.
 #[derive(Serialize)]
@@ -39,8 +38,9 @@ pub(crate) fn warn_of_chains(config: &Config, health: HealthSummary, watcher: &m
     // Short chains have had no time to agree.
     let is_long = config.posterior.kept_steps >= HealthSummary::MIN_STEPS_FOR_R_HAT;
     let health = HealthSummary { divergences: 0, r_hat: health.r_hat.filter(|_| is_long), ..health };
-    let is_stuck = config.posterior.sampler.build(1).target_acceptance().is_some_and(|it| health.acceptance < it - 0.3);
-    sampler_findings(config, &health, 0).iter().skip((!is_stuck).into()).for_each(|finding| finding.warn(watcher));
+    let target = config.posterior.sampler.build(1).target_acceptance();
+    let are_moving = target.is_none_or(|target| !is_stuck(health.acceptance, target));
+    sampler_findings(config, &health, 0).iter().skip(are_moving.into()).for_each(|finding| finding.warn(watcher));
 }
 
 /// The fault of a regression whose intervals hold far too few of the targets that are known.
@@ -51,6 +51,11 @@ pub(crate) fn narrow_predictions(predictions: &[Prediction]) -> Option<Finding> 
         seen,
         "The predictions are too sure. Check that these rows are like those of training, or train on more.",
     ))
+}
+
+/// Whether an acceptance rate is so far below the sampler's `target` that the chains hardly move.
+fn is_stuck(acceptance: f32, target: f32) -> bool {
+    acceptance < target - 0.3
 }
 
 /// Whether 90% intervals hold under 80% of this many values, by more than chance would explain.
@@ -78,7 +83,7 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
             "This sampler accepts every move, so its draws only approximate the posterior.".into(),
             format!("For exact draws, add ⟨set sampler=mala⟩ ⟨set step_size=0.2⟩ {adapt}."),
         ),
-        Some(ideal) if acceptance < ideal - 0.3 => fail(
+        Some(ideal) if is_stuck(acceptance, ideal) => fail(
             format!("The chains are stuck: their steps are too long, and only {accepted} of the moves are accepted."),
             format!("Give the step size time to adapt with {adapt}."),
         ),

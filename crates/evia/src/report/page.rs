@@ -26,20 +26,19 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         Serde(findings)
     };
     let context = context! {
-
-    config => Serde(config),
-    settings => config.to_toml(),
-    weights => fitted.weight_count(),
-    shape => Serde(fitted.pixels().ok().map(|pixels| pixels.shape())),
-    is_inpainter => config.is_inpainter(),
-    is_prior_fitted => fitted.ensemble().is_ok_and(|it| matches!(it.members[0].prior, Prior::Gaussian(_))),
-    summary => Serde(summary),
-    faults => reworded(faults(fitted, history, summary)),
-    health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
-    curves => Serde(curves(history)),
-    latents => Serde(latents.collect::<Vec<_>>()),
-    marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
-    checks => Serde(checks.collect::<Vec<_>>()),
+        config => Serde(config),
+        settings => config.to_toml(),
+        weights => fitted.weight_count(),
+        shape => Serde(fitted.pixels().ok().map(|pixels| pixels.shape())),
+        is_inpainter => config.is_inpainter(),
+        is_prior_fitted => fitted.ensemble().is_ok_and(|it| matches!(it.members[0].prior, Prior::Gaussian(_))),
+        summary => Serde(summary),
+        faults => reworded(faults(fitted, history, summary)),
+        health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
+        curves => Serde(curves(history)),
+        latents => Serde(latents.collect::<Vec<_>>()),
+        marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
+        checks => Serde(checks.collect::<Vec<_>>()),
     };
     render(include_str!("page.html"), context)
 }

@@ -8,6 +8,7 @@ use super::format::Stored;
 use super::{Checkpoint, RunFile, Saved};
 
 /// How to recognise a model's training data.
+#[derive(Debug)]
 pub struct Provenance {
     /// Where it was, if the run has a checkpoint.
     pub path: Option<PathBuf>,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use evia_data::{Output, STANDARD_STREAM, images, is_stream, require_writable, resolve, split_name};
 
@@ -20,6 +21,8 @@ pub struct Outputs {
     model: Option<PathBuf>,
     new_run: Option<PathBuf>,
     claimed: HashSet<PathBuf>,
+    /// Read when an output first turns out to exist, and not again for each file of a folder.
+    provenance: OnceLock<Option<Provenance>>,
 }
 
 impl Outputs {
@@ -36,7 +39,7 @@ impl Outputs {
 
     /// Protects the model that the job uses, if any, and the data that it was trained on.
     pub fn using(self, model: Option<&Path>) -> Self {
-        Self { model: model.map(Path::to_owned), ..self.reading(model) }
+        Self { model: model.map(Path::to_owned), provenance: OnceLock::new(), ..self.reading(model) }
     }
 
     /// Protects the files of the run that the job is about to save, if any.
@@ -97,7 +100,8 @@ impl Outputs {
     }
 
     fn is_training_data(&self, place: &Path) -> bool {
-        let Some(provenance) = self.model.as_deref().and_then(Provenance::of) else { return false };
+        let provenance = self.provenance.get_or_init(|| self.model.as_deref().and_then(Provenance::of));
+        let Some(provenance) = provenance else { return false };
         // A table without gaps is written as a copy of itself, which is a result like any other.
         provenance.path.as_ref().is_some_and(|path| resolve(split_name(path).0) == place)
             || provenance.matches(place) && !self.inputs.iter().any(|input| provenance.matches(input))
