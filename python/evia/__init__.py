@@ -2,7 +2,8 @@
 
 `Imputer` imputes missing values, `AnomalyDetector` detects anomalies, `Regressor` predicts with intervals, and
 `Autoencoder` is the model itself, for tables and images. All four are scikit-learn estimators. `compare` ranks fitted
-ones, `solve` samples from the posterior of an inverse problem, and `bounds` has the evidence bounds.
+ones, `pool` combines the analyses of multiple imputations, `solve` samples from the posterior of an inverse problem,
+and `bounds` has the evidence bounds.
 """
 
 from importlib import import_module
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ._compare import Comparison, compare
     from ._imputer import Imputer
     from ._load import load
+    from ._pool import pool
     from ._regressor import Regressor
     from ._solve import Solution, solve, to_arviz
 
@@ -38,6 +40,7 @@ __all__ = [
     "bounds",
     "compare",
     "load",
+    "pool",
     "solve",
     "to_arviz",
 ]
@@ -52,6 +55,7 @@ _HOMES = {
     "Solution": "_solve",
     "compare": "_compare",
     "load": "_load",
+    "pool": "_pool",
     "solve": "_solve",
     "to_arviz": "_solve",
 }

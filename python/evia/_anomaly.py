@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from ._generative import Generative
 from ._input import Input
 from ._job import warn
 from ._native import Acquaintance, Data, Model
+from ._request import Request
 from ._sklearn import OutlierMixin
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class AnomalyDetector(OutlierMixin, Generative):
         The training metrics, and the sampler's diagnostics. `report` shows them.
     """
 
+    _PURPOSE: ClassVar[str] = "score"
+
     contamination: float = 0.05
     size: int | tuple[int, int] | None = None
     crop: bool = False
@@ -63,7 +66,7 @@ class AnomalyDetector(OutlierMixin, Generative):
         request.for_scoring = True
         request.frame(self.size, self.crop)
         with job:
-            model, data, state = self._train(job, given, request, will_score=True)
+            model, data, state = self._train(job, given, request)
             model, scored = model.score_training_data(job, data)
         self._adopt(model, state)
         self.scores_ = given.results(_columns(scored, data))
@@ -111,7 +114,7 @@ class AnomalyDetector(OutlierMixin, Generative):
 
     def _score(self, given: Input) -> dict[str, NDArray[Any]]:
         with self._job() as job:
-            data = self._read(job, given, for_scoring=True)
+            data = self._read(job, given, Request(for_scoring=True))
             return _columns(self._model.score(job, data, self._known), data)
 
     def _state(self) -> dict[str, Any]:

@@ -27,6 +27,8 @@ class Autoencoder(TransformerMixin, Generative):
     ----------
     latent : int, optional
         The number of latent dimensions. The default depends on the data.
+    rules, fill : list, optional
+        For a table, as in `Imputer`.
     size : int or (int, int), optional
         Resize images to a square with this side, or to this height and width.
     crop : bool, default False
@@ -34,6 +36,10 @@ class Autoencoder(TransformerMixin, Generative):
 
     Attributes
     ----------
+    rules_ : list of str
+        The rules that a table's fills and samples keep.
+    sample_auc_ : float
+        How well a classifier tells a table's samples from held-out rows: 0.5 is not at all, and 1 always.
     history_ : dict of arrays
         The training metrics, by `step`.
     health_ : dict

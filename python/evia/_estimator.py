@@ -22,7 +22,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 Native = TypeVar("Native", Model, Regression)
 Class = TypeVar("Class", bound=type)
 
-MODELLED = ("real", "positive", "integer", "binary", "category")
+MODELLED = ("real", "positive", "integer", "angle", "binary", "category", "ordinal")
 
 _SHARED = """
     Parameters for every estimator
@@ -42,8 +42,8 @@ _SHARED = """
     settings : dict, optional
         Any other hyperparameters, such as {"hidden": [64, 64]}. `config_` lists them.
     kind : dict, optional
-        Column types, by column name or index from 0: "real", "positive", "integer", "binary", "category",
-        "identifier", "date" or "text". The other columns' types are inferred.
+        Column types, by column name or index from 0: "real", "positive", "integer", "angle", "binary", "category",
+        "ordinal", "identifier", "date" or "text". The other columns' types are inferred.
     ignore : list, optional
         Columns to leave out of the model and pass through unchanged.
     na : list, optional
@@ -98,7 +98,7 @@ def _without_rare_categories(own: Type, field: Mapping[str, Any], series: Series
     return {**own, "categories": [it for it in own["categories"] if it in kept or str(it) in kept]}
 
 
-def _several(value: object) -> list[Any]:
+def several(value: object) -> list[Any]:
     """A list, for a parameter that may be given as one item."""
     if value is None:
         return []
@@ -143,8 +143,8 @@ class Estimator(BaseEstimator, Generic[Native]):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    @staticmethod
-    def _open(run: str) -> Native:
+    @classmethod
+    def _open(cls, run: str) -> Native:
         raise NotImplementedError
 
     def _fitted(self) -> Native:
@@ -195,16 +195,9 @@ class Estimator(BaseEstimator, Generic[Native]):
         if not isinstance(self.kind, Mapping | None):
             raise SettingError(f"`kind` cannot be {self.kind!r}. Give a dict, such as {{'rooms': 'category'}}")
 
-        def column(key: object) -> str:
-            if not isinstance(key, int | np.integer) or str(key) in (given.names or []):
-                return str(key)
-            if given.path is None and not 0 <= key < given.shape[1]:
-                raise SettingError(f"there is no column {key}. Give a name, or a place from 0 to {given.shape[1] - 1}")
-            return given.names[key] if given.names else str(key + 1)
-
-        kinds = [*(self.kind or {}).items(), *((key, "ignored") for key in _several(self.ignore))]
-        request.kinds = [(column(key), str(kind)) for key, kind in kinds]
-        request.name, request.na = given.path or "", list(map(str, _several(self.na)))
+        kinds = [*(self.kind or {}).items(), *((key, "ignored") for key in several(self.ignore))]
+        request.kinds = [(given.column(key), str(kind)) for key, kind in kinds]
+        request.name, request.na = given.path or "", list(map(str, several(self.na)))
         request.preset = None if self.preset is None else str(self.preset)
         return self._job(seed), request
 

@@ -2,25 +2,31 @@
 
 import html
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import DataError
-from ._estimator import MODELLED, Estimator, StrPath
+from ._estimator import MODELLED, Estimator, StrPath, several
 from ._input import Input, candidates
 from ._job import Job, warn
 from ._native import Data, Model, write_text
 from ._request import Request, count, training
 from ._tables import FRAMES, library
-from ._tables.series import objects_for
+from ._tables.series import Type, objects_for
 
 if TYPE_CHECKING:
     from ._native import _Columns
+
+
+def _labelled(values: NDArray[np.float64], labels: Sequence[str], own: Type | None) -> NDArray[np.object_]:
+    """The objects that some indices of `labels` stand for, with None for NaN."""
+    objects = np.append(objects_for(labels, candidates(own)), np.array([None]))
+    return objects[np.nan_to_num(values, nan=len(labels)).astype(int)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +46,12 @@ class Report:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Generative(Estimator[Model]):
+    # What the model is wanted for: "keep", "fill" or "score".
+    _PURPOSE: ClassVar[str] = "keep"
+
     latent: int | None = None
+    rules: Sequence[str] | None = None
+    fill: Sequence[str | int] | None = None
 
     def score(self, X: Any, y: None = None) -> float:
         """The mean log evidence of X's rows. It is optimistic for training rows, which `evia.compare` is not."""
@@ -59,17 +70,16 @@ class Generative(Estimator[Model]):
         self._adopt(self._fitted().resampled(training(settings)), self._state())
         return self
 
-    @staticmethod
-    def _open(run: str) -> Model:
-        return Model.load(Job(), run)
+    @classmethod
+    def _open(cls, run: str) -> Model:
+        return Model.load(Job(), run, cls._PURPOSE)
 
-    def _train(
-        self, job: Job, given: Input, request: Request, will_score: bool = False
-    ) -> tuple[Model, Data, dict[str, Any]]:
+    def _train(self, job: Job, given: Input, request: Request) -> tuple[Model, Data, dict[str, Any]]:
         """A model, its data and its state. The estimator is not touched, so a fit that fails leaves it as it was."""
+        request.rules, request.fill = list(map(str, several(self.rules))), list(map(given.column, several(self.fill)))
         data = Data(job, given.source(), request, None)
         state = self._state_of(given, data, request)
-        return Model.fit(job, data, request, will_score), data, state
+        return Model.fit(job, data, request, self._PURPOSE), data, state
 
     def _adopt(self, model: Model, state: Mapping[str, Any]) -> dict[str, Any]:
         about = super()._adopt(model, state)
@@ -78,19 +88,23 @@ class Generative(Estimator[Model]):
         self.history_ = {name: np.array([line.get(name, np.nan) for line in lines]) for name in names}
         self.health_: dict[str, Any] | None = about["health"]
         self.self_check_: list[dict[str, Any]] = about["self_check"] or []
+        self.rules_: list[str] = about["rules"]
+        self.sample_auc_: float | None = about["sample_auc"]
         return about
 
-    def _read(self, job: Job, given: Input, for_scoring: bool = False) -> Data:
-        return Data(job, given.source(), Request(for_scoring=for_scoring), self._model)
+    def _read(self, job: Job, given: Input, request: Request | None = None) -> Data:
+        return Data(job, given.source(), request or Request(), self._model)
 
     def _evidence(self, X: Any) -> NDArray[np.float64]:
         with self._job() as job:
-            return self._model.evidence(job, self._read(job, self._input(X), for_scoring=True))
+            return self._model.evidence(job, self._read(job, self._input(X), Request(for_scoring=True)))
 
-    def _fill(self, job: Job, given: Input, draws: int | None) -> list[Any]:
+    def _fill(self, job: Job, given: Input, draws: int | None, fill_all: bool = False) -> list[Any]:
         """Imputed copies of a table: one with the posterior means, or one for each of the `draws`."""
         given.require_table()
-        data = self._read(job, given)
+        # A model that was trained with `fill` has no rule left for those columns, but one that was loaded may.
+        named = [key for key in several(self.fill) if str(key) in (given.names or []) or not isinstance(key, str)]
+        data = self._read(job, given, Request(fill=list(map(given.column, named)), fill_all=fill_all))
         if cells := data.unfilled():
             warn(f"not filled: {cells}")
         versions = self._model.impute(job, data, None if draws is None else count("draws", draws, 65_535))
@@ -121,7 +135,7 @@ class Generative(Estimator[Model]):
         ]
         types = {name: self._types[place] for name, place in kept if self._types}
         columns = {
-            name: objects_for(labels, candidates(types.get(name)))[values.astype(int)] if labels else values
+            name: _labelled(values, labels, types.get(name)) if labels else values
             for (name, _), (values, labels) in zip(kept, made, strict=True)
         }
         wanted = [self._library] if self._library else FRAMES if is_named else []

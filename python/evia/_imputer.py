@@ -1,7 +1,7 @@
 """Imputation of missing values in tables."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,14 +26,22 @@ class Imputer(TransformerMixin, Generative):
     ----------
     latent : int, optional
         The number of latent dimensions. The default depends on the data.
+    rules : list of str, optional
+        What holds in every row, such as "total = price * count" or "missing(lead) < 0.8". Most rules are found unasked.
+    fill : list, optional
+        Columns that `sample` fills even in rows that they seem not to apply to. `transform` always does.
 
     Attributes
     ----------
+    rules_ : list of str
+        The rules that every fill and draw keeps.
     self_check_ : list of dicts
         For each column, the `error` on known cells that were hidden, its `baseline` and the 90% intervals' `coverage`.
     history_, health_ : dict
         The training metrics, and the sampler's diagnostics. `report` shows them.
     """
+
+    _PURPOSE: ClassVar[str] = "fill"
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Trains on X, which may have missing values."""
@@ -51,7 +59,7 @@ class Imputer(TransformerMixin, Generative):
         Means understate a column's variance, so use `sample` for statistical inference.
         """
         with self._job() as job:
-            filled = self._fill(job, self._input(X), None)[0]
+            filled = self._fill(job, self._input(X), None, fill_all=True)[0]
         if filled.shape[1] != self.n_features_in_ and names_its_output(self):
             raise DataError(
                 f"X has {filled.shape[1]} columns, and `set_output` can name only the {self.n_features_in_} of "
@@ -60,10 +68,11 @@ class Imputer(TransformerMixin, Generative):
         return filled
 
     def sample(self, X: Any, draws: int = 24, *, random_state: RandomState = None) -> list[Any]:
-        """Multiple imputation: completed copies of X, to analyse one by one and pool by Rubin's rules.
+        """Multiple imputation: completed copies of X, to analyse one by one and combine with `evia.pool`.
 
-        The eight ensemble members take turns, so a multiple of eight `draws` weights them equally. Without a
-        `random_state`, each call gives new draws, in a sequence that follows from the training seed.
+        Cells that do not apply to their row stay missing. The eight ensemble members take turns, so a multiple of
+        eight `draws` weights them equally. Without a `random_state`, each call gives new draws, in a sequence that
+        follows from the training seed.
         """
         with self._drawing_job("sample", random_state) as job:
             return self._fill(job, self._input(X), draws)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import as_array, as_numbers
-from ._errors import DataError
+from ._errors import DataError, SettingError
 from ._native import Data
 from ._tables import in_order, library, library_of
 from ._tables.series import Series, Type, objects_for
@@ -49,6 +49,14 @@ class Input:
             raise TypeError("this takes a frame or an array. Read the file first, or use the `evia` command on it")
         if len(self.shape) != 2:
             raise DataError(f"the array has the shape {self.shape}, like images. Give a table [N, D]")
+
+    def column(self, key: object) -> str:
+        """A column's name or its place from 0, as the native module takes it."""
+        if not isinstance(key, int | np.integer) or str(key) in (self.names or []):
+            return str(key)
+        if self.path is None and not 0 <= key < self.shape[1]:
+            raise SettingError(f"there is no column {key}. Give a name, or a place from 0 to {self.shape[1] - 1}")
+        return self.names[key] if self.names else str(key + 1)
 
     def source(self) -> "_Source":
         """The data in the form that the native module takes."""

@@ -79,8 +79,8 @@ class Regressor(RegressorMixin, Estimator[Regression]):
         with self._job() as job:
             return dict(self._model.predict(job, source))
 
-    @staticmethod
-    def _open(run: str) -> Regression:
+    @classmethod
+    def _open(cls, run: str) -> Regression:
         return Regression.load(Job(), run)
 
     def _adopt(self, model: Regression, state: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,9 @@ class Request:
     size: tuple[int, int] | None = None
     crop: bool = False
     for_scoring: bool = False
+    rules: list[str] = field(default_factory=list)
+    fill: list[str] = field(default_factory=list)
+    fill_all: bool = False
 
     def frame(self, size: int | tuple[int, int] | None, crop: bool) -> None:
         """Asks for images of this side, or of this height and width."""

@@ -1,5 +1,6 @@
 //! Progress and messages on standard error, results on standard output.
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -25,11 +26,19 @@ pub struct Console {
     quiet: bool,
     json: bool,
     printed: io::Result<()>,
+    warnings: HashSet<String>,
 }
 
 impl Console {
     pub fn new(global: &Global) -> Self {
-        Self { bar: None, logged: Instant::now(), quiet: global.quiet, json: global.json, printed: Ok(()) }
+        Self {
+            bar: None,
+            logged: Instant::now(),
+            quiet: global.quiet,
+            json: global.json,
+            printed: Ok(()),
+            warnings: HashSet::new(),
+        }
     }
 
     /// While `catching`, the first Ctrl-C asks training to save and stop. Any other ends the program.
@@ -100,7 +109,10 @@ impl Watcher for Console {
     }
 
     fn warn(&mut self, text: &str) {
-        self.announce("warning", text);
+        // The fills and the draws of one table have the same warnings.
+        if self.warnings.insert(text.to_owned()) {
+            self.announce("warning", text);
+        }
     }
 
     fn reword(&self, message: &str) -> String {

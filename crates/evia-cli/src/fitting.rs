@@ -35,9 +35,9 @@ pub struct Fitting {
 
 impl Fitting {
     /// Loads the model of `--model`, if there is one.
-    pub fn saved(&self, console: &mut Console) -> Result<Option<Run>> {
+    pub fn saved(&self, purpose: Purpose, console: &mut Console) -> Result<Option<Run>> {
         let run = self.model.as_ref().map(|run| load(run, &self.training.set)).transpose()?;
-        Ok(run.inspect(|run| run.warn_of_faults(console)))
+        Ok(run.inspect(|run| run.warn_of_faults(purpose, console)))
     }
 
     pub fn request(&self, data: &Path, global: &Global) -> Result<TrainRequest> {

@@ -10,12 +10,19 @@ pub struct ReadingFlags {
     /// Extra codes for a missing value, such as -200. Numbers match by value
     #[arg(long, value_name = "VALUE,...", value_delimiter = ',', allow_hyphen_values = true)]
     na: Vec<String>,
-    /// Set a column's type: real, positive, integer, binary, category, identifier, date or text; may be repeated
+    /// Set a column's type: real, positive, integer, angle, binary, category, ordinal, identifier, date or text; may
+    /// be repeated
     #[arg(long, value_name = "COL=KIND", value_parser = kind)]
     kind: Vec<(String, Kind)>,
     /// Leave these columns out of the model and copy them unchanged, by name or by number from 1
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// State what holds in every row, such as "total = price * count" or "missing(lead) < 0.8"; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    rule: Vec<String>,
+    /// Fill these columns even in rows that they seem not to apply to
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    fill: Vec<String>,
     /// The line with the column names, or 0 if there is none
     #[arg(long, value_name = "LINE")]
     header: Option<u32>,
@@ -69,7 +76,9 @@ impl ReadingFlags {
             sheet: self.sheet.clone(),
             size: self.size,
             crop: self.crop,
-            for_scoring: false,
+            rules: self.rule.clone(),
+            fill: self.fill.iter().map(|column| column.trim().to_owned()).collect(),
+            ..Reading::default()
         }
     }
 }

@@ -26,4 +26,13 @@ pub struct Reading {
     /// Whether the task is anomaly detection. A missing-value code must then repeat, or be known to the model.
     #[serde(default)]
     pub for_scoring: bool,
+    /// What the user knows of a table's rows, such as `total = price * count`.
+    #[serde(default)]
+    pub rules: Vec<String>,
+    /// Columns, by name or by number from 1, whose gaps are filled even where they seem not to apply.
+    #[serde(default)]
+    pub fill: Vec<String>,
+    /// Whether that holds for every column.
+    #[serde(default)]
+    pub fill_all: bool,
 }

@@ -44,6 +44,13 @@ mod _native {
         Ok(matches!(saved, evia::run::Saved::Regression(_)))
     }
 
+    /// Rubin's rules for one parameter: the fields of [`evia::stats::Pooled`], in their order.
+    #[pyfunction]
+    fn pool(estimates: Vec<f64>, variances: Vec<f64>, complete_df: f64, level: f64) -> Vec<f64> {
+        let it = evia::stats::pool(&estimates, &variances, complete_df, level);
+        vec![it.estimate, it.std_error, it.statistic, it.df, it.p_value, it.lower, it.upper, it.fmi]
+    }
+
     #[pyfunction]
     fn write_text(path: PathBuf, text: &str) -> PyResult<()> {
         evia::data::write_file(&path, text).map_err(crate::job::exception)

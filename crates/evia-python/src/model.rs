@@ -54,6 +54,14 @@ fn scored(Scores { rows, .. }: Scores) -> Scored {
     (RowScore::COLUMNS, figures, worst.collect())
 }
 
+fn purpose_of(name: &str) -> Purpose {
+    match name {
+        "fill" => Purpose::Fill(0),
+        "score" => Purpose::Score,
+        _ => Purpose::Keep,
+    }
+}
+
 fn images(data: &data::Data) -> Result<&Images> {
     match data {
         data::Data::Images(images) => Ok(images),
@@ -97,15 +105,18 @@ impl Model {
     }
 
     #[staticmethod]
-    fn fit(job: &Bound<PyAny>, data: &Data, request: Request, will_score: bool) -> PyResult<Self> {
-        let (data, purpose) = (data.0.clone(), if will_score { Purpose::Score } else { Purpose::Keep });
+    fn fit(job: &Bound<PyAny>, data: &Data, request: Request, purpose: &str) -> PyResult<Self> {
+        let (data, purpose) = (data.0.clone(), purpose_of(purpose));
         let trained = job::run(job, move |link| task::train_in_memory(&request.resolve()?, &data, purpose, link))?;
         Ok(Self(Arc::new(trained.into())))
     }
 
     #[staticmethod]
-    fn load(job: &Bound<PyAny>, path: PathBuf) -> PyResult<Self> {
-        job::run(job, move |link| Ok(Self(Arc::new(Run::load(&path).inspect(|run| run.warn_of_faults(link))?))))
+    fn load(job: &Bound<PyAny>, path: PathBuf, purpose: &str) -> PyResult<Self> {
+        let purpose = purpose_of(purpose);
+        job::run(job, move |link| {
+            Ok(Self(Arc::new(Run::load(&path).inspect(|run| run.warn_of_faults(purpose, link))?)))
+        })
     }
 
     fn save(&self, py: Python, path: PathBuf, force: bool, estimator: &str) -> PyResult<()> {
@@ -122,7 +133,8 @@ impl Model {
         json!({
             "config": fitted.config, "schema": fitted.schema(), "step": fitted.step, "history": history.records,
             "health": health, "self_check": self_check,
-            "least_p_value": fitted.min_p_value(),
+            "least_p_value": fitted.min_p_value(), "sample_auc": summary.as_ref().and_then(|it| it.sample_auc),
+            "rules": fitted.fields().map(|fields| fields.describe_rules()).unwrap_or_default(),
         })
         .to_string()
     }

@@ -21,18 +21,21 @@ pub struct Request {
     size: Option<[usize; 2]>,
     crop: bool,
     for_scoring: bool,
+    rules: Vec<String>,
+    fill: Vec<String>,
+    fill_all: bool,
 }
 
 impl Request {
     pub fn resolve(self) -> Result<TrainRequest> {
-        let Self { name, preset, settings, minutes, na, kinds, size, crop, for_scoring } = self;
+        let Self { name, preset, settings, minutes, na, kinds, size, crop, for_scoring, rules, fill, fill_all } = self;
         let mut overrides = Overrides::default();
         preset.iter().try_for_each(|name| overrides.add_preset(name))?;
         // JSON's numbers, strings and lists are valid TOML too.
         settings.iter().try_for_each(|(key, value)| overrides.assign(&format!("{key}={value}")))?;
         let kind = |(column, kind): (String, String)| Ok((column, kind.parse().map_err(Error::Setting)?));
         let kinds = kinds.into_iter().map(kind).collect::<Result<_>>()?;
-        let reading = Reading { na, kinds, size, crop, for_scoring, ..Reading::default() };
+        let reading = Reading { na, kinds, size, crop, for_scoring, rules, fill, fill_all, ..Reading::default() };
         Ok(TrainRequest { data: name, minutes, reading, overrides })
     }
 }

@@ -19,6 +19,8 @@ fn keyword(name: &str, value: &str) -> String {
             format!("`{name}`")
         }
         ("na", _) => format!("`na=[{}]`", Vec::from_iter(value.split(',').map(literal)).join(", ")),
+        ("rule", _) => "`rules`".into(),
+        ("fill", _) => format!("`fill=[{value:?}]`"),
         ("size", _) => format!("`size=({})`", value.replace('x', ", ")),
         ("method" | "steps", _) => format!("`{name}={}`", literal(value)),
         _ => format!("{} on the command line", evia_cli::flag(name, value)),

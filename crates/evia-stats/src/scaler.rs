@@ -3,7 +3,7 @@
 use crate::roundest;
 use serde::{Deserialize, Serialize};
 
-use crate::value_counts;
+use crate::{moments, value_counts};
 
 /// Training and the encoder clip at this many standard deviations. An outlier would swamp its row and its batch.
 pub const MAX_Z_SCORE: f32 = 10.0;
@@ -69,6 +69,31 @@ impl Scaler {
         let (counts, spread) = trim_outliers(value_counts(values));
         let [origin, unit] = [counts[counts.len() / 2].0, spread].map(|value| near(value, 0.1 * spread));
         Self { origin, unit, bent: false, mean: 0.0, sd: 1.0 }.standardised(&counts).blurred()
+    }
+
+    /// The linear or the logarithmic scaler, for `values` beside which these many more are `censored` below and above.
+    ///
+    /// It is the one with the straighter normal probability plot (regression on order statistics).
+    pub fn censored(mut values: Vec<f64>, [below, above]: [usize; 2], is_positive: bool) -> Self {
+        values.sort_by(f64::total_cmp);
+        let (linear, total) = (Self::linear(values.iter().copied()), (below + values.len() + above) as f64);
+        let unit = roundest(0.01 * values[0], 0.02 * values[0]);
+        if !is_positive || unit <= 0.0 {
+            return linear;
+        }
+        let counts = value_counts(values.iter().copied());
+        let logarithmic = Self { origin: 0.0, unit, bent: true, mean: 0.0, sd: 1.0 }.standardised(&counts).blurred();
+        let straightness = |scaler: &Self| {
+            let standard = Vec::from_iter(values.iter().map(|&value| scaler.standardise(value)));
+            let [mean, sd] = moments(standard.iter().copied());
+            // Tukey's lambda distribution stands in for the normal one.
+            let score = |rank: usize| {
+                let level = (rank as f64 + 0.5) / total;
+                level.powf(0.14) - (1.0 - level).powf(0.14)
+            };
+            (below..).zip(standard).map(|(rank, value)| score(rank) * (value - mean) / sd).sum::<f64>()
+        };
+        if straightness(&logarithmic) > straightness(&linear) { logarithmic } else { linear }
     }
 
     /// Rounds the moments, which for a few rows could be solved for their values.

@@ -3,6 +3,7 @@
 use crate::Dataset;
 use std::borrow::Cow;
 use std::slice;
+use std::sync::Arc;
 
 use evia_data::images::Pixels;
 use evia_data::table::Fields;
@@ -11,6 +12,7 @@ use evia_latent::inpainter::Inpainter;
 use evia_latent::{Autoencoder, Config, Trainer, Visitor, count_values, visit_numbered};
 use evia_stats::{Calibration, Split};
 
+use crate::table::Residual;
 use crate::{Error, Result};
 
 /// A model's networks, with the schema of its data.
@@ -61,6 +63,8 @@ pub struct Fitted {
     /// Whether a hash of each row's content chose its members, as in a model that is trained for scoring. The split is
     /// then not kept, since it would tell which rows there were.
     pub(crate) is_split_by_content: bool,
+    /// The correlated residual of a table's model, once its run has finished.
+    pub(crate) residual: Option<Arc<Residual>>,
 }
 
 /// The autoencoders of a [`Fitted`] model, with their settings.
@@ -70,6 +74,7 @@ pub struct Ensemble<'a> {
     pub members: &'a [Autoencoder],
     /// The settings that the members share.
     pub config: &'a Config,
+    pub(crate) residual: Option<&'a Residual>,
 }
 
 impl Fitted {
@@ -78,7 +83,7 @@ impl Fitted {
         let (model, config) = (Model::new(schema.clone(), members, trainer.inpainter()), trainer.config.clone());
         let (step, is_split_by_content) = (trainer.progress.step, trainer.split.is_by_content);
         let split = (!is_split_by_content).then(|| trainer.split.clone());
-        Self { model, config, step, calibration: None, training_data: None, split, is_split_by_content }
+        Self { model, config, step, calibration: None, training_data: None, split, is_split_by_content, residual: None }
     }
 
     /// The schema of the training data, by which new data is read for the model.
@@ -105,7 +110,9 @@ impl Fitted {
     pub fn ensemble(&self) -> Result<Ensemble<'_>> {
         let problem = "this model is an inpainter, and only fills holes. Use ⟨inpaint⟩, or train without its ⟨preset⟩";
         match &self.model {
-            Model::Table(_, members) | Model::Images(_, members) => Ok(Ensemble { members, config: &self.config }),
+            Model::Table(_, members) | Model::Images(_, members) => {
+                Ok(Ensemble { members, config: &self.config, residual: self.residual.as_deref() })
+            }
             Model::Inpainter(..) => Err(Error::Data(problem.into())),
         }
     }
@@ -135,7 +142,12 @@ impl Fitted {
         self.calibration.as_ref().map(|calibration| calibration.min_p_value(self.is_split_by_content))
     }
 
-    /// The number of learned parameters.
+    /// Whether imputations depend on Markov chains, and so on the sampler's settings.
+    pub fn imputes_by_chains(&self) -> bool {
+        self.residual.as_deref().is_none_or(Residual::uses_posterior)
+    }
+
+    /// The number of the networks' weights.
     pub fn weight_count(&self) -> usize {
         count_values(|visitor| self.model.clone().visit(visitor))
     }

@@ -30,8 +30,8 @@ class Series:
     kind: str | None = None
 
     @classmethod
-    def of_objects(cls, cells: Sequence[Any] | NDArray[Any], kind: str | None = None) -> "Series":
-        """A column of any cells."""
+    def of_objects(cls, cells: Sequence[Any] | NDArray[Any], kind: str | None = None, order: Sequence[Any] = ()) -> "Series":
+        """A column of any cells. Its objects keep the `order` of its declared categories."""
         known = np.array([not is_gap(cell) for cell in cells], dtype=bool)
         cells, values = (
             [cell for cell, is_known in zip(cells, known, strict=True) if is_known],
@@ -42,6 +42,8 @@ class Series:
             return cls(values, None, kind)
         texts = list(map(str, cells))
         objects = dict(zip(texts, cells, strict=True))
+        ranks = {str(cell): rank for rank, cell in enumerate(order)}
+        objects = {text: objects[text] for text in sorted(objects, key=lambda text: ranks.get(text, 0))}
         places = {text: place for place, text in enumerate(objects)}
         values[known] = [places[text] for text in texts]
         return cls(values, list(objects.values()), kind)

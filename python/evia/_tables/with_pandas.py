@@ -28,8 +28,9 @@ def _series(column: pd.Series) -> Series:
         return Series.carried(column.isna().to_numpy(), "date")
     if column.dtype.kind in "iuf":
         return Series(column.to_numpy(np.float64, copy=True, na_value=np.nan))
-    kind = "category" if isinstance(column.dtype, pd.CategoricalDtype) else None
-    return Series.of_objects(column.astype(object).to_numpy(), kind)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Series.of_objects(column.astype(object).to_numpy(), "category", column.dtype.categories.tolist())
+    return Series.of_objects(column.astype(object).to_numpy())
 
 
 def types(table: pd.DataFrame) -> list[Type]:

@@ -26,7 +26,8 @@ def _series(column: pl.Series) -> Series:
         return Series.carried(column.is_null().to_numpy(), "text" if column.dtype.is_nested() else "date")
     if column.dtype.is_numeric():
         return Series(np.array(column.cast(pl.Float64).to_numpy()))
-    return Series.of_objects(column.to_list(), "category" if column.dtype in (pl.Categorical, pl.Enum) else None)
+    order = column.dtype.categories.to_list() if isinstance(column.dtype, pl.Enum) else []
+    return Series.of_objects(column.to_list(), "category" if column.dtype in (pl.Categorical, pl.Enum) else None, order)
 
 
 def types(table: pl.DataFrame) -> list[Type]:

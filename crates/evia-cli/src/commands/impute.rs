@@ -2,11 +2,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use evia::Result;
 use evia::data::Data;
 use evia::data::images::Mask;
 use evia::data::table::{Fills, Table};
 use evia::task::{self, Purpose, Watcher, read};
+use evia::{Error, Result};
 use serde_json::{Value, json};
 
 use super::inpaint::Inpainting;
@@ -23,6 +23,9 @@ pub struct Impute {
     to: Destination,
     #[command(flatten)]
     draws: Draws,
+    /// Start --draws-out with the unfilled table as .imp 0, as R's mice::as.mids wants
+    #[arg(long, requires = "draws")]
+    with_original: bool,
     #[command(flatten)]
     fitting: Fitting,
 }
@@ -30,8 +33,9 @@ pub struct Impute {
 impl Impute {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let began = Instant::now();
-        let (saved, request) = (self.fitting.saved(console)?, self.fitting.request(&self.data, global)?);
-        let (purpose, seed) = (Purpose::Fill(self.draws.count().unwrap_or(0)), request.overrides.seed());
+        let purpose = Purpose::Fill(self.draws.count().unwrap_or(0));
+        let (saved, request) = (self.fitting.saved(purpose, console)?, self.fitting.request(&self.data, global)?);
+        let seed = request.overrides.seed();
         let (mut outputs, report) = self.fitting.outputs(&[&self.data], self.to.force, global)?;
         let data = read(&self.data, &request.reading, saved.as_ref().map(|run| &run.fitted))?;
         task::introduce(&data, console);
@@ -48,31 +52,40 @@ impl Impute {
                 let output = outputs.claim(&self.to.out, &table.formats())?;
                 let stack = self.draws.output(&table.formats(), &mut outputs)?;
                 table.check_output(&output, None)?;
-                stack.iter().try_for_each(|(count, stack)| table.check_output(stack, Some(*count)))?;
-                let gaps = table.gap_count();
+                stack.iter().try_for_each(|(count, stack)| {
+                    table.check_output(stack, Some(count + usize::from(self.with_original)))
+                })?;
+                let mut filled = 0;
                 if !needs_model {
                     table.write(&output, &Fills::default())?;
                     if let Some((count, stack)) = stack {
-                        table.write_stacked(&stack, std::iter::repeat_n(Fills::default(), count))?;
+                        table.write_stacked(
+                            &stack,
+                            std::iter::repeat_n(Fills::default(), count),
+                            self.with_original,
+                        )?;
                     }
                 } else {
                     let Some(run) = model(console, &mut facts)? else { return Ok(()) };
                     let (fills, health) = task::impute(&run.fitted, table, seed, console)?;
                     table.write(&output, &fills)?;
-                    drop(fills);
+                    filled = fills.0.into_iter().flatten().filter(|value| !value.is_nan()).count();
                     if let Some((count, stack)) = stack {
                         let mut tables = task::imputations(&run.fitted, table, count, seed, console)?;
-                        table.write_stacked(&stack, &mut tables)?;
+                        table.write_stacked(&stack, &mut tables, self.with_original)?;
                         // The ranks that write nothing still have their rows to draw.
                         tables.for_each(drop);
                     }
-                    facts["sampler"] = json!(health);
+                    (facts["sampler"], facts["rules"]) = (json!(health), json!(run.fitted.fields()?.describe_rules()));
                     self.fitting.write_report(report, run, (&self.data, &data), console)?;
                 }
-                console.note(&format!("filled {gaps} cells into {}", self.to.out.display()));
-                (facts["filled"], facts["unfilled"]) = (gaps.into(), report_unfilled(table, console));
+                console.note(&format!("filled {filled} cells into {}", self.to.out.display()));
+                (facts["filled"], facts["unfilled"]) = (filled.into(), report_unfilled(table, console));
             }
             Data::Images(images) => {
+                if self.with_original {
+                    return Err(Error::Setting("images have no unfilled table. Leave out --with-original".into()));
+                }
                 let inpainting =
                     Inpainting::new(images, Mask::none(), &self.data, outputs, &self.to.out, &self.draws, None)?;
                 let Some(run) = model(console, &mut facts)? else { return Ok(()) };

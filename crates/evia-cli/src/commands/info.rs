@@ -69,8 +69,9 @@ fn show_model(fitted: &Fitted, version: u32, console: &mut Console) {
             fields.iter().fold("a table:".to_owned(), |text, it| format!("{text}\n  {:10} {:?}", it.kind, it.name))
         }
     };
+    let rules = report::describe_rules(schema, usize::MAX).map(|rules| rules + "\n").unwrap_or_default();
     let text = format!(
-        "A model of {subject}\n{weights} weights; {step} of {} steps; format version {version}\n\n{}",
+        "A model of {subject}\n{rules}{weights} weights; {step} of {} steps; format version {version}\n\n{}",
         config.optimiser.steps,
         config.to_toml()
     );

@@ -2,8 +2,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use evia::Result;
 use evia::data::table::{self, Fills};
-use evia::{Result, task};
+use evia::task::{self, Watcher};
 use serde_json::json;
 
 use super::{IMAGE_FORMATS, write_images};
@@ -29,7 +30,8 @@ impl Sample {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
         let run = load(&self.model, &self.set)?;
         run.warn_of_samples(console);
-        let fitted = run.fitted;
+        run.describe_samples().iter().for_each(|text| console.note(text));
+        let (auc, fitted) = (run.summary.and_then(|summary| summary.sample_auc), run.fitted);
         let output = |formats| global.outputs(self.to.force).using(Some(&self.model)).claim(&self.to.out, formats);
         let shape = if fitted.pixels().is_ok() {
             let output = output(IMAGE_FORMATS)?;
@@ -42,7 +44,7 @@ impl Sample {
             table.write(&output, &Fills::default())?;
             vec![table.rows(), table.columns.len()]
         };
-        console.result(json!({"shape": shape}), "");
+        console.result(json!({"shape": shape, "auc": auc}), "");
         Ok(())
     }
 }

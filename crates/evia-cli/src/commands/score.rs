@@ -26,7 +26,7 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, global: &Global, console: &mut Console) -> Result<()> {
-        let (began, saved) = (Instant::now(), self.fitting.saved(console)?);
+        let (began, saved) = (Instant::now(), self.fitting.saved(Purpose::Score, console)?);
         let mut request = self.fitting.request(&self.data, global)?;
         request.reading.for_scoring = true;
         let (Destination { out, force }, seed) = (self.to, request.overrides.seed());

@@ -3,7 +3,7 @@
 use super::MIN_SHARED;
 use evia_stats::ascending;
 use std::borrow::Cow;
-use std::cmp::Reverse;
+
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 
@@ -71,14 +71,18 @@ pub(super) struct Texts {
 }
 
 impl Texts {
-    /// Puts the labels that too few rows share after the others, and returns the number of those others.
-    pub fn put_rare_last(&mut self) -> usize {
-        let mut order = Vec::from_iter(0..self.labels.len());
-        // If all are rare, the first is what gaps get.
-        order.sort_by_key(|&label| Reverse(self.counts[label].min(MIN_SHARED)));
+    /// Puts the labels in the order of their `ranks`.
+    pub fn sort_labels(&mut self, ranks: &[f64]) {
+        let order = ascending(ranks);
         let places = ascending(&Vec::from_iter(order.iter().map(|&label| label as f64)));
         self.values.iter_mut().filter(|it| !it.is_nan()).for_each(|value| *value = places[*value as usize] as f64);
         (self.labels, self.counts) = order.iter().map(|&it| (self.labels[it].clone(), self.counts[it])).unzip();
+    }
+
+    /// Puts the labels that too few rows share after the others, and returns the number of those others.
+    pub fn put_rare_last(&mut self) -> usize {
+        // If all are rare, the first is what gaps get.
+        self.sort_labels(&Vec::from_iter(self.counts.iter().map(|&count| -(count.min(MIN_SHARED) as f64))));
         self.counts.partition_point(|&count| count >= MIN_SHARED)
     }
 
@@ -140,6 +144,15 @@ impl<'a> Cells<'a> {
     /// Whether the texts were declared to be categories, so that none is a number, a gap or another's spelling.
     pub fn is_literal(&self) -> bool {
         matches!(self.source, Source::Series(series) if series.is_literal())
+    }
+
+    /// The place of each label among a data frame's declared categories.
+    pub fn declared_ranks(&self, labels: &[String]) -> Option<Vec<f64>> {
+        let Source::Series(Series { texts: Some(texts), .. }) = self.source else { return None };
+        let rank = |label: &String| {
+            texts.iter().position(|own| own == label).filter(|_| self.is_literal()).map(|it| it as f64)
+        };
+        labels.iter().map(rank).collect()
     }
 
     pub fn all(&self) -> impl Iterator<Item = Cow<'a, str>> {

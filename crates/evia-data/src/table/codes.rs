@@ -88,3 +88,8 @@ pub(super) fn has_odd_zeros(tally: &[(f64, usize)]) -> bool {
     let [(0.0, 3..), (next, _), ..] = *tally else { return false };
     tally.len() > 20 && next > tally[tally.len() * 3 / 4].0 - tally[tally.len() / 4].0
 }
+
+/// Whether a code with this `count` among the `known` cells is too common to be a mere mark for a missing value.
+pub(super) fn is_shared(count: usize, known: usize) -> bool {
+    count >= 10 && 10 * count >= 3 * known
+}

@@ -10,7 +10,7 @@ use super::number::Notation;
 use super::{Store, Value};
 use crate::Entry;
 
-/// What a column holds. The first five kinds are modelled, and the others are copied to the output unchanged.
+/// What a column holds. The first seven kinds are modelled, and the others are copied to the output unchanged.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -20,10 +20,14 @@ pub enum Kind {
     Positive,
     /// Whole numbers.
     Integer,
+    /// Degrees on a circle.
+    Angle,
     /// One of two values.
     Binary,
     /// One of several values, in no order.
     Category,
+    /// One of several values that have an order.
+    Ordinal,
     /// A name or a number that stands for the row or its group.
     Identifier,
     /// A date or a time of day.
@@ -39,12 +43,12 @@ pub enum Kind {
 impl Kind {
     /// Whether a model learns and imputes a column of this kind.
     pub fn is_modelled(self) -> bool {
-        self.is_quantity() || matches!(self, Self::Binary | Self::Category)
+        self.is_quantity() || matches!(self, Self::Binary | Self::Category | Self::Ordinal)
     }
 
     /// Whether this kind is numeric, so that its values have a mean.
     pub fn is_quantity(self) -> bool {
-        matches!(self, Self::Real | Self::Positive | Self::Integer)
+        matches!(self, Self::Real | Self::Positive | Self::Integer | Self::Angle)
     }
 }
 
@@ -58,7 +62,7 @@ impl FromStr for Kind {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let kinds = "real, positive, integer, binary, category, identifier, date or text";
+        let kinds = "real, positive, integer, angle, binary, category, ordinal, identifier, date or text";
         serde_json::from_value(name.trim().to_lowercase().into()).map_err(|_| format!("the kind must be {kinds}"))
     }
 }
@@ -78,6 +82,11 @@ pub struct Column {
     pub labels: Vec<String>,
     /// Numbers that look like missing-value codes, and are left out of `values`.
     pub codes: Vec<f64>,
+    /// The rows whose value is unknown but for an interval, in ascending order. `<0.8` gives one. So does a code that
+    /// many rows share, as both of its ends.
+    pub intervals: Vec<(usize, [f64; 2])>,
+    /// Whether the user wants its gaps filled even where it seems not to apply.
+    pub is_always_filled: bool,
     /// Whether the user gave the kind.
     pub(super) declared: bool,
     pub(super) notation: Notation,
@@ -96,6 +105,8 @@ impl Column {
             values,
             labels: Vec::new(),
             codes: Vec::new(),
+            intervals: Vec::new(),
+            is_always_filled: false,
             declared: false,
             notation,
             has_too_many_categories: false,
@@ -109,7 +120,21 @@ impl Column {
 
     /// A value of this column as a number or a category's label.
     pub(super) fn typed(&self, value: f64) -> Value<'_> {
-        self.labels.get(value as usize).map_or(Value::Number(value), |label| Value::Text(label.into()))
+        match self.labels.get(value as usize) {
+            _ if value.is_nan() => Value::Empty,
+            Some(label) => Value::Text(label.into()),
+            None => Value::Number(value),
+        }
+    }
+
+    /// The interval of a cell that has one.
+    pub fn interval(&self, row: usize) -> Option<[f64; 2]> {
+        self.intervals.binary_search_by_key(&row, |&(own, _)| own).ok().map(|at| self.intervals[at].1)
+    }
+
+    /// The code in a cell, if it is one that many rows share.
+    pub fn shared_code(&self, row: usize) -> Option<f64> {
+        self.interval(row).filter(|[low, high]| low == high).map(|[code, _]| code)
     }
 
     /// Formats a value as this column's other cells are written.

@@ -43,6 +43,13 @@ pub struct Field {
     pub decimals: i32,
     /// The numbers that were taken for missing-value codes.
     pub codes: Vec<f64>,
+    /// Those codes that so many rows shared that they are values too, each with a probability of its own.
+    #[serde(default)]
+    pub shared_codes: Vec<f64>,
+    /// The ends that no value can pass: a natural limit, or one at which values pile up. Other bounds only keep imputed
+    /// values near those that were seen.
+    #[serde(default)]
+    pub limits: [Option<f64>; 2],
     /// The number of cells that had a value.
     pub known: usize,
     /// How the column's numbers were written. Files before format 5 do not say.
@@ -59,10 +66,33 @@ pub(super) fn may_keep((value, count): (f64, usize), kind: Kind) -> bool {
 impl Field {
     /// The field of a column, with no scalers yet. Unless it `may_step`, a quantity that varies is always continuous.
     pub fn of(column: &Column, may_step: bool) -> Self {
+        let mut field = Self::of_known(column, may_step);
+        let intervals = column.intervals.iter().map(|&(_, interval)| interval).filter(|_| field.is_modelled());
+        let (codes, censored): (Vec<_>, Vec<_>) = intervals.partition(|[low, high]| low == high);
+        field.shared_codes =
+            value_counts(codes.iter().map(|[code, _]| *code)).into_iter().map(|(code, _)| code).collect();
+        let lowest = censored.iter().min_by(|a, b| a[1].total_cmp(&b[1]));
+        let highest = censored.iter().max_by(|a, b| a[0].total_cmp(&b[0]));
+        lowest.into_iter().chain(highest).for_each(|&interval| field.make_room(column, interval));
+        field
+    }
+
+    fn of_known(column: &Column, may_step: bool) -> Self {
         let known = column.values.iter().filter(|value| !value.is_nan()).count();
         let (name, kind, codes) = (column.name.clone(), column.kind, column.codes.clone());
         let notation = kind.is_quantity().then(|| column.notation.without_decimals());
-        let field = Self { name, kind, domain: Domain::Carried, bounds: [0.0; 2], decimals: 0, codes, known, notation };
+        let field = Self {
+            name,
+            kind,
+            domain: Domain::Carried,
+            bounds: [0.0; 2],
+            decimals: 0,
+            codes,
+            shared_codes: Vec::new(),
+            limits: [None; 2],
+            known,
+            notation,
+        };
         if !kind.is_modelled() {
             return field;
         }
@@ -77,9 +107,13 @@ impl Field {
             all.len() == 1 || may_step && !column.declared && all.len() <= MAX_STEPS && known >= 8 * all.len();
         let (inliers, spread) = trim_outliers(all.clone());
         let decimals = if kind == Kind::Integer { 0 } else { decimals(&inliers, spread) };
+        if kind == Kind::Angle {
+            let bounds = if all[0].0 < 0.0 { [-180.0, 180.0] } else { [0.0, 360.0] };
+            return Self { domain: Domain::Scaled(Vec::new()), bounds, limits: bounds.map(Some), decimals, ..field };
+        }
         if kind.is_quantity() && (!is_stepped || inliers.len() < all.len()) {
-            let bounds = bounds(&inliers, kind, decimals);
-            return Self { domain: Domain::Scaled(Vec::new()), bounds, decimals, ..field };
+            let (bounds, limits) = bounds(&inliers, kind, decimals);
+            return Self { domain: Domain::Scaled(Vec::new()), bounds, limits, decimals, ..field };
         }
         if kind.is_quantity() {
             drop_typos(&mut all);
@@ -90,7 +124,78 @@ impl Field {
             all.push((round(roundest(0.95 * first, 1.05 * first), decimals), known));
         }
         let bounds = [all[0].0, all[all.len() - 1].0];
-        Self { domain: Domain::Steps(all.iter().map(|&(step, _)| step).collect()), bounds, decimals, ..field }
+        Self {
+            domain: Domain::Steps(all.iter().map(|&(step, _)| step).collect()),
+            bounds,
+            limits: bounds.map(Some),
+            decimals,
+            ..field
+        }
+    }
+
+    /// Widens the bounds for values that are only known to lie in an `interval`, which is open at one end.
+    pub(super) fn make_room(&mut self, column: &Column, [low, high]: [f64; 2]) {
+        if !self.kind.is_quantity() || self.kind == Kind::Angle {
+            return;
+        }
+        if self.levels().is_some() {
+            let (bounds, limits) = bounds(&value_counts(column.values.iter().copied()), self.kind, self.decimals);
+            (self.domain, self.bounds, self.limits) = (Domain::Scaled(Vec::new()), bounds, limits);
+        }
+        let (reach, [least, most]) = (1.5 * self.span(), self.bounds);
+        if low == f64::MIN && high < f64::MAX {
+            self.limits[0] = (least >= 0.0 && high > 0.0).then_some(0.0);
+            self.bounds[0] = roundest(least.min(high) - reach, least.min(high) - 1.1 * reach)
+                .max(self.limits[0].unwrap_or(f64::MIN));
+        } else if high == f64::MAX {
+            self.limits[1] = self.limits[1].filter(|&limit| limit > low && self.has_natural_limits());
+            self.bounds[1] =
+                roundest(most.max(low) + reach, most.max(low) + 1.1 * reach).min(self.limits[1].unwrap_or(f64::MAX));
+        }
+    }
+
+    /// Sets the lower (0) or the upper (1) limit.
+    pub(super) fn limit(&mut self, end: usize, limit: f64) {
+        self.limits[end] = Some(limit);
+        self.bounds = self.bounds.map(|bound| if end == 0 { bound.max(limit) } else { bound.min(limit) });
+    }
+
+    /// Whether its limits are those of a proportion, a percentage or a correlation.
+    pub(super) fn has_natural_limits(&self) -> bool {
+        matches!(self.limits, [Some(0.0), Some(1.0 | 100.0)] | [Some(-1.0), Some(1.0)])
+    }
+
+    /// The ends of the values that a row may plausibly have. One beyond them is taken for an error.
+    pub fn reach(&self) -> [f64; 2] {
+        let [low, high] = self.bounds;
+        [(low - 3.0 * self.span()).max(f64::MIN), (high + 3.0 * self.span()).min(f64::MAX)]
+    }
+
+    /// The ends of the values that a rule or an extrapolation may give.
+    pub fn range(&self) -> [f64; 2] {
+        [0, 1].map(|end| self.limits[end].unwrap_or(self.reach()[end]))
+    }
+
+    /// The number of digits before the decimal mark in its largest values.
+    pub(super) fn magnitude(&self) -> i32 {
+        self.bounds[0].abs().max(self.bounds[1].abs()).log10().ceil().max(-300.0) as i32
+    }
+
+    /// Whether its values are indices of labels.
+    pub fn has_labels(&self) -> bool {
+        matches!(self.domain, Domain::Labels(_))
+    }
+
+    /// Whether a number stands for a value of this field.
+    pub(super) fn is_value(&self, value: f64) -> bool {
+        value.is_finite() && (!self.has_labels() || value >= 0.0 && !self.encode(0, value).is_nan())
+    }
+
+    /// The number with this field's decimals that is nearest to `value`, among those in an interval if there are any.
+    pub fn round_within(&self, value: f64, [low, high]: [f64; 2]) -> f64 {
+        let value = value.max(low).min(high);
+        let near = [0.0, 1.0, -1.0].map(|steps| round(value + steps * 10f64.powi(-self.decimals), self.decimals));
+        near.into_iter().find(|it| (low..=high).contains(it)).unwrap_or(near[0]) + 0.0
     }
 
     /// Whether a model sees this column.
@@ -206,7 +311,7 @@ fn drop_typos(steps: &mut Vec<(f64, usize)>) {
     }
 }
 
-fn round(value: f64, decimals: i32) -> f64 {
+pub(super) fn round(value: f64, decimals: i32) -> f64 {
     let power = 10f64.powi(decimals);
     Some((value * power).round() / power).filter(|rounded| rounded.is_finite()).unwrap_or(value)
 }
@@ -218,22 +323,30 @@ fn decimals(tally: &[(f64, usize)], spread: f64) -> i32 {
     (resolving(0.1)..resolving(1e-5)).find(fits).unwrap_or(resolving(1e-5))
 }
 
-/// The range seen, widened by up to half. An end that many cells share is a limit, and so are 0, 1 and 100 for values
-/// that stay within them.
-fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> [f64; 2] {
+/// The bounds and the limits. The bounds are the range seen, widened by up to half. An end that many cells share is a
+/// limit, and so are -1, 0, 1 and 100 for values that stay within them.
+fn bounds(tally: &[(f64, usize)], kind: Kind, decimals: i32) -> ([f64; 2], [Option<f64>; 2]) {
     let ((low, lows), (high, highs)) = (tally[0], tally[tally.len() - 1]);
     let known: usize = tally.iter().map(|(_, count)| count).sum();
-    let reach = |count: usize| if count >= 5 && count * tally.len() > known { 0.0 } else { high / 2.0 - low / 2.0 };
+    let is_pile = |count: usize| count >= 5 && count * tally.len() > known;
+    let reach = |count: usize| if is_pile(count) { 0.0 } else { high / 2.0 - low / 2.0 };
     let (mut min, mut max) = ((low - reach(lows)).max(f64::MIN), (high + reach(highs)).min(f64::MAX));
+    let mut natural = [None; 2];
     if kind != Kind::Real && low >= 0.0 {
         min = min.max(low / 2.0);
-        max = [1.0, 100.0].into_iter().find(|&limit| high <= limit).map_or(max, |limit| max.min(limit));
+        natural = [Some(0.0), [1.0, 100.0].into_iter().find(|&limit| high <= limit)];
     } else if high <= 0.0 {
-        max = max.min(high / 2.0);
+        (max, natural[1]) = (max.min(high / 2.0), Some(0.0));
+    } else if low >= -1.0 && high <= 1.0 && known >= 10 {
+        natural = [Some(-1.0), Some(1.0)];
     }
+    // Values that come nowhere near an upper limit say nothing of whether there is one.
+    natural[1] = natural[1].filter(|&limit| limit <= max.max(0.0));
+    (min, max) = (min.max(natural[0].unwrap_or(min)), max.min(natural[1].unwrap_or(max)));
+    let limits = [is_pile(lows).then_some(low).or(natural[0]), is_pile(highs).then_some(high).or(natural[1])];
     let min = round(min, decimals);
     let ends = [if low > 0.0 && min == 0.0 { low } else { min.min(low) }, round(max, decimals).max(high)];
     // The exact ends would give away the extreme values.
     let blurred = |end: f64, seen: f64| round(roundest(end, 0.75 * end + 0.25 * seen), decimals);
-    [blurred(ends[0], low).clamp(ends[0], low), blurred(ends[1], high).clamp(high, ends[1])]
+    ([blurred(ends[0], low).clamp(ends[0], low), blurred(ends[1], high).clamp(high, ends[1])], limits)
 }

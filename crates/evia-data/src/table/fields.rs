@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::words::{list_first_few, name_key};
-use super::{Column, Domain, Field, Origin, Table};
+use super::{Column, Domain, Field, Origin, Rule, Table, rules};
 use crate::{Error, Problem, Reading, Result};
 
 /// The most cells to which a scaler is fitted.
@@ -22,13 +22,16 @@ pub struct Fields {
     pub named: bool,
     /// The user's spellings of a missing value, which hold for new rows too.
     pub na: Vec<String>,
+    /// The rules that its rows obey.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
 }
 
 impl Fields {
-    /// The fields of a table, with no scalers yet.
+    /// The fields and the rules of a table, with no scalers yet.
     pub fn of(table: &Table, reading: &Reading) -> Result<Self> {
         let fields = table.columns.par_iter().map(|column| Field::of(column, true)).collect();
-        let fields = Self { fields, named: table.named, na: reading.na.clone() };
+        let mut fields = Self { fields, named: table.named, na: reading.na.clone(), rules: Vec::new() };
         if fields.width() == 0 {
             return Err(Error::Data(format!(
                 "the table ({}) has no column of numbers or categories. See how it is read with ⟨info⟩, and \
@@ -36,6 +39,7 @@ impl Fields {
                 table.form()
             )));
         }
+        fields.rules = rules::of(table, &mut fields.fields, &reading.rules)?;
         Ok(fields)
     }
 
@@ -68,7 +72,17 @@ impl Fields {
             Domain::Labels(_) if field.kind.is_quantity() => false,
             _ => field.levels() != Some(0) && field.bounds[0] <= field.bounds[1],
         };
-        self.width() > 0 && self.fields.iter().all(is_valid)
+        let modelled = Vec::from_iter(self.modelled());
+        !modelled.is_empty()
+            && self.fields.iter().all(is_valid)
+            && self.rules.iter().all(|rule| rule.is_valid(&modelled))
+    }
+
+    /// The rules in words. A statement with two comparisons is there once.
+    pub fn describe_rules(&self) -> Vec<&str> {
+        let mut texts = Vec::from_iter(self.rules.iter().map(|rule| rule.text.as_str()));
+        texts.dedup();
+        texts
     }
 
     /// Each field's index among a file's columns: by name, or by position if either side has no names.
@@ -127,11 +141,11 @@ impl Fields {
         self.locate(&names, table.named).map_err(Error::Data)
     }
 
-    /// A new table with these values of the modelled fields.
+    /// A new table with these values of the modelled fields. NaN is an empty cell.
     pub fn table(&self, values: Vec<Vec<f64>>) -> Table {
         let column = |(field, values): (&Field, Vec<f64>)| Column {
             labels: if let Domain::Labels(labels) = &field.domain { labels.clone() } else { Vec::new() },
-            ..Column::new(field.name.clone(), field.kind, vec![false; values.len()], values)
+            ..Column::new(field.name.clone(), field.kind, values.iter().map(|value| value.is_nan()).collect(), values)
         };
         let columns = self.modelled().zip(values).map(column).collect();
         Table { columns, named: self.named, notes: Vec::new(), origin: Origin::Nothing }

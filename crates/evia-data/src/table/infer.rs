@@ -4,7 +4,7 @@ use evia_stats::value_counts;
 use std::borrow::Cow;
 
 use super::cells::{Cells, Numbers, Texts};
-use super::words::{may_name_identifier, names_date, names_identifier, names_remarks};
+use super::words::{is_censored, may_name_identifier, names_angle, names_date, names_identifier, names_remarks};
 use super::{Kind, MAX_CATEGORIES};
 
 /// Whether a column is one of numbers, perhaps with a few notes among them such as `<0.5`.
@@ -21,7 +21,8 @@ pub(super) fn is_numeric(numbers: &Numbers, cells: &Cells) -> bool {
     // A few numbers and a word that comes again, as in 0, 1, 2 and 3+, are categories.
     let is_scale = unparsed > 2 * words.len() && tally.len() <= 10 && !is_measured;
     let signs = [known > unparsed, words.len() <= 3, is_measured || tally.len() > 10 && words.len() <= 3];
-    !is_scale && (known >= 4 * unparsed || signs.iter().filter(|&&sign| sign).count() >= 2)
+    let is_censored = is_measured && words.iter().all(|word| is_censored(word));
+    !is_scale && (is_censored || known >= 4 * unparsed || signs.iter().filter(|&&sign| sign).count() >= 2)
 }
 
 /// The kind of numbers that are dates or identifiers, and not measurements.
@@ -60,6 +61,23 @@ pub(super) fn of_numbers(tally: &[(f64, usize)]) -> Kind {
         [(0.0.., _), ..] => Kind::Positive,
         _ => Kind::Real,
     }
+}
+
+/// Whether some distinct values are degrees on a circle: they reach both ends of it, and either their name says so or
+/// they crowd there from both sides.
+pub(super) fn is_angle(name: &str, tally: &[(f64, usize)]) -> bool {
+    let [(low, _), _, _, _, _, _, .., (high, _)] = *tally else { return false };
+    let start = if low < 0.0 { -180.0 } else { 0.0 };
+    let count = |from: f64, to: f64| {
+        tally.iter().filter(|it| (from..=to).contains(&(it.0 - start))).map(|it| it.1).sum::<usize>()
+    };
+    let [first, last] = [count(0.0, 30.0), count(330.0, 360.0)];
+    let is_wrapped = first.min(last) >= 15.max(2 * count(90.0, 270.0) / 6)
+        && 3 * first.min(last) >= first.max(last)
+        && high - low > 355.0;
+    low >= start
+        && high <= start + 360.0
+        && (is_wrapped || names_angle(name) && low <= start + 45.0 && high >= start + 315.0)
 }
 
 pub(super) fn of_text(name: &str, texts: &Texts, cells: &Cells) -> Kind {

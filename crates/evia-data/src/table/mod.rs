@@ -2,7 +2,7 @@
 //!
 //! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the `header` and the rows of data
 //! are found (`sheet`), apart from `headings` and `totals`. The `reader` then parses each column (`cells`, `number`,
-//! `words`) and gives it a kind (`infer`, `codes`). [`Fields`] is what a model remembers of the columns. Results are
+//! `words`) and gives it a kind (`infer`, `codes`). [`Fields`] is what a model remembers of the columns and of their `rules`. Results are
 //! spliced into the original text, so observed cells come back as written. A `typed` file needs no search for its rows,
 //! and is read as a data frame is.
 
@@ -19,8 +19,10 @@ mod header;
 mod headings;
 mod infer;
 mod number;
+mod ordinal;
 mod plain;
 mod reader;
+mod rules;
 mod sheet;
 mod spill;
 mod splice;
@@ -39,6 +41,7 @@ pub use frame::{DataFrame, Series};
 pub(super) use grid::commonest;
 pub use plain::{Plain, find_names};
 pub use reader::find_column;
+pub use rules::{Enforcer, Rule};
 pub use spill::Store;
 pub(super) use typed::{FORMATS as TYPED_FORMATS, Typed, TypedFormat, write_entries};
 pub use value::Value;
@@ -125,7 +128,13 @@ impl Table {
     pub fn describe_unfilled(&self) -> Option<String> {
         let mut each = Vec::new();
         for column in self.columns.iter().filter(|column| column.kind.is_modelled()) {
-            let count = column.values.iter().filter(|value| value.is_nan()).count().saturating_sub(column.gap_count());
+            let observed = column.intervals.iter().filter(|(row, _)| !column.gaps[*row]).count();
+            let count = column
+                .values
+                .iter()
+                .filter(|value| value.is_nan())
+                .count()
+                .saturating_sub(column.gap_count() + observed);
             each.extend((count > 0).then(|| format!("{count} in {:?}", column.name)));
         }
         each.last_mut().into_iter().for_each(|last| *last += " (codes or words, which ⟨na⟩ would fill)");

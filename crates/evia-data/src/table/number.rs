@@ -217,6 +217,17 @@ impl Notation {
         fits.then(|| self.parse_any(&parts))?
     }
 
+    /// The interval of a cell such as `<0.8` or `≥ 150`, which is open at one end.
+    pub fn parse_censored(&self, text: &str) -> Option<[f64; 2]> {
+        let rest = text.strip_prefix(['<', '≤', '>', '≥'])?;
+        let limit = self.parse(rest.trim_start_matches('=').trim_start())?;
+        let is_strict = text.starts_with(['<', '>']) && !rest.starts_with('=');
+        Some(match text.starts_with(['<', '≤']) {
+            true => [f64::MIN, if is_strict { limit.next_down() } else { limit }],
+            false => [if is_strict { limit.next_up() } else { limit }, f64::MAX],
+        })
+    }
+
     pub fn format(&self, value: f64) -> String {
         let size = value.abs();
         let mut digits =

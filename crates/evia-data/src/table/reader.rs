@@ -11,7 +11,9 @@ use super::delimited::BLANKS;
 use super::number::{MarkHints, Notation};
 use super::spill::Spill;
 use super::words::{list_first_few, name_key};
-use super::{Column, DataFrame, Domain, Field, Fields, Kind, MAX_CATEGORIES, Origin, Sheet, Table, codes, infer};
+use super::{
+    Column, DataFrame, Domain, Field, Fields, Kind, MAX_CATEGORIES, Origin, Sheet, Table, codes, infer, ordinal,
+};
 use crate::{Array, Problem, Reading, Values};
 
 /// What is known of a column before its cells are read.
@@ -23,6 +25,7 @@ struct Spec<'a> {
     /// An absent column of the model's, which this one may be under another name.
     alias: Option<&'a Field>,
     for_scoring: bool,
+    is_always_filled: bool,
 }
 
 pub(super) struct ColumnReader<'a> {
@@ -37,7 +40,14 @@ impl<'a> ColumnReader<'a> {
     pub fn new(names: Vec<String>, named: bool, reading: &Reading, model: Option<&'a Fields>) -> Problem<Self> {
         let for_scoring = reading.for_scoring;
         let kind = model.map(|_| Kind::Ignored);
-        let spec = |name: &String| Spec { name: name.clone(), kind, field: None, alias: None, for_scoring };
+        let spec = |name: &String| Spec {
+            name: name.clone(),
+            kind,
+            field: None,
+            alias: None,
+            for_scoring,
+            is_always_filled: reading.fill_all,
+        };
         let mut specs: Vec<_> = names.iter().map(spec).collect();
         let mut notes = Vec::new();
         if let Some(model) = model {
@@ -63,6 +73,16 @@ impl<'a> ColumnReader<'a> {
             }
             (specs[place].kind, specs[place].alias) = (Some(*kind), None);
         }
+        for wanted in &reading.fill {
+            specs[find_column(&names, wanted)?].is_always_filled = true;
+        }
+        if let Some(model) = model
+            && let Some(rule) = reading.rules.iter().find(|text| !model.describe_rules().contains(&text.trim()))
+        {
+            return Err(format!(
+                "the rules were fixed by training, without `{rule}`. Leave out ⟨rule⟩, or train again with it"
+            ));
+        }
         let na = NaValues::new(reading.na.iter().chain(model.into_iter().flat_map(|model| &model.na)));
         Ok(Self { specs, named, na, decimal: reading.decimal, notes })
     }
@@ -81,11 +101,12 @@ impl<'a> ColumnReader<'a> {
             }
             let mut notes = Vec::new();
             let mut column = read(index, spec, &mut notes).map_err(|problem| format!("`{}` {problem}", spec.name))?;
-            column.declared = spec.kind.is_some();
+            (column.declared, column.is_always_filled) = (spec.kind.is_some(), spec.is_always_filled);
             if !column.kind.is_modelled() {
                 let is_too_varied = column.labels.len() > MAX_CATEGORIES && 2 * column.labels.len() < column.gaps.len();
                 column.has_too_many_categories = is_too_varied && spec.kind.is_none() && column.kind != Kind::Date;
-                (column.values, column.labels, notes) = (Vec::new().into(), Vec::new(), Vec::new());
+                (column.values, column.labels, column.intervals, notes) =
+                    (Vec::new().into(), Vec::new(), Vec::new(), Vec::new());
             }
             Ok((column, notes))
         };
@@ -224,7 +245,17 @@ fn from_cells(
     };
     if is_numeric {
         let kind = spec.kind.or_else(|| infer::of_labelling_numbers(&spec.name, &numbers.values, cells));
-        let Numbers { values, gaps, unparsed } = numbers;
+        let Numbers { values, gaps, mut unparsed } = numbers;
+        // A censored cell that the user marks as missing is still on its side of the limit.
+        let unread = (0..values.len()).filter(|&row| values[row].is_nan() && cells.is_text());
+        let censored = Vec::from_iter(unread.filter_map(|row| Some((row, notation.parse_censored(&cells.at(row))?))));
+        let written =
+            BTreeSet::from_iter(censored.iter().filter(|(row, _)| !gaps[*row]).map(|&(row, _)| cells.at(row)));
+        if !written.is_empty() {
+            unparsed.retain(|row| censored.binary_search_by_key(row, |&(own, _)| own).is_err());
+            notes.push(format!("some cells are censored: {}. They stay as written, and count as values beyond that limit. Name them with ⟨na⟩ to fill them with such values", list_first_few(written)));
+        }
+
         if let Some(&first) = unparsed.first() {
             notes.push(format!(
                 "some cells are not numbers: {}, from {}. They stay as written, and the model does not see \
@@ -233,7 +264,12 @@ fn from_cells(
                 cells.place(first)
             ));
         }
-        return numeric(&Spec { name: spec.name.clone(), kind, ..*spec }, gaps, values, notes);
+        let mut column = numeric(&Spec { name: spec.name.clone(), kind, ..*spec }, gaps, values, notes)?;
+        if column.kind.is_quantity() && column.kind != Kind::Angle {
+            column.intervals.extend(censored);
+            column.intervals.sort_by_key(|&(row, _)| row);
+        }
+        return Ok(column);
     }
 
     // A model that could keep no label leaves it to the file at hand.
@@ -245,6 +281,13 @@ fn from_cells(
         texts.labels.extend(texts.labels.is_empty().then(String::new));
     } else if spec.field.is_none() {
         check_count(kind, texts.labels.len())?;
+        if kind == Kind::Ordinal {
+            let problem =
+                "has categories whose order cannot be told. Number them, as in `1 low`, or leave out its ⟨kind⟩";
+            texts.sort_labels(
+                &ordinal::ranks(&texts.labels).or_else(|| cells.declared_ranks(&texts.labels)).ok_or(problem)?,
+            );
+        }
         notes.extend(match kind.is_modelled().then(|| texts.put_rare_last()) {
             Some(0) => Some("no category has three rows to learn from, so gaps get the commonest".into()),
             common => describe_rare(texts.labels.iter().skip(common.unwrap_or(usize::MAX))),
@@ -276,9 +319,21 @@ fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
         codes.retain(|code| !(field.bounds[0]..=field.bounds[1]).contains(code));
         codes.extend(&field.codes);
     }
-    let found = Vec::from_iter(tally.extract_if(.., |(value, _)| codes.contains(value)).map(|(code, _)| code));
+    let known: usize = tally.iter().map(|(_, count)| count).sum();
+    let (mut shared, mut found) = (Vec::new(), Vec::new());
+    for (code, count) in tally.extract_if(.., |(value, _)| codes.contains(value)) {
+        let is_shared = spec.field.map_or(codes::is_shared(count, known), |field| field.shared_codes.contains(&code));
+        if is_shared { shared.push(code) } else { found.push(code) }
+    }
+    let intervals = values
+        .iter()
+        .enumerate()
+        .filter(|(_, value)| shared.contains(value))
+        .map(|(row, &code)| (row, [code; 2]))
+        .collect();
+    values.iter_mut().filter(|value| codes.contains(value)).for_each(|value| *value = f64::NAN);
+    notes.extend(shared.iter().map(|code| format!("{code} looks like a code, and many rows have it. It has a probability of its own, and is never averaged with the other values. Add ⟨na {code}⟩ if it marks a gap")));
     if !found.is_empty() {
-        values.iter_mut().filter(|value| found.contains(value)).for_each(|value| *value = f64::NAN);
         let listed = Vec::from_iter(found.iter().map(f64::to_string));
         let looks = if found.len() == 1 { "looks like a code" } else { "look like codes" };
         notes.push(format!(
@@ -291,7 +346,8 @@ fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
     if spec.kind.is_none() && codes::has_odd_zeros(&tally) {
         notes.push("0 lies far below the other values. Add ⟨na 0⟩ if it marks a gap".into());
     }
-    let mut kind = spec.kind.unwrap_or_else(|| infer::of_numbers(&tally));
+    let inferred = || if infer::is_angle(&spec.name, &tally) { Kind::Angle } else { infer::of_numbers(&tally) };
+    let mut kind = spec.kind.unwrap_or_else(inferred);
     if spec.field.is_none() {
         check_count(kind, tally.len())?;
         if kind.is_modelled() && !kind.is_quantity() {
@@ -299,12 +355,16 @@ fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
             kind = if rare.len() == tally.len() { Kind::Identifier } else { kind };
             notes.extend(describe_rare(rare.iter()));
         }
-        let is_invalid = |x: f64| kind == Kind::Positive && x < 0.0 || kind == Kind::Integer && x.fract() != 0.0;
+        let is_invalid = |x: f64| {
+            kind == Kind::Positive && x < 0.0
+                || kind == Kind::Integer && x.fract() != 0.0
+                || kind == Kind::Angle && !(-180.0..=360.0).contains(&x)
+        };
         if let Some((value, _)) = tally.iter().find(|&&(value, _)| is_invalid(value)) {
             return Err(format!("holds {value}, so it is not {kind}. Give it the kind real"));
         }
     }
-    Ok(Column { codes, ..Column::new(spec.name.clone(), kind, gaps, values) })
+    Ok(Column { codes, intervals, ..Column::new(spec.name.clone(), kind, gaps, values) })
 }
 
 fn describe_rare<'a>(labels: impl Iterator<Item = &'a String>) -> Option<String> {
@@ -316,7 +376,7 @@ fn check_count(kind: Kind, distinct: usize) -> Problem<()> {
     match (kind, distinct) {
         (_, 0) if kind.is_modelled() => Err(format!("has no values of the kind {kind}. Leave out its ⟨kind⟩")),
         (Kind::Binary, 3..) => Err("has more than two values, so it is not binary. Give it the kind category".into()),
-        (Kind::Category, _) if distinct > MAX_CATEGORIES => {
+        (Kind::Category | Kind::Ordinal, _) if distinct > MAX_CATEGORIES => {
             Err(format!("is past the limit of {MAX_CATEGORIES} categories. Merge the rare ones, or ⟨ignore⟩ it"))
         }
         _ => Ok(()),

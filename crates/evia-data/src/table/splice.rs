@@ -145,11 +145,11 @@ impl<'a> TextWriter<'a> {
     }
 
     /// Multiple imputations in long format: each version's rows in turn, after the version's number and the row's.
-    pub fn stacked(&self, versions: impl Iterator<Item = Fills>, out: &mut dyn Write) -> io::Result<()> {
+    pub fn stacked(&self, versions: impl Iterator<Item = (u32, Fills)>, out: &mut dyn Write) -> io::Result<()> {
         self.dialect.write_bom(out)?;
         self.line(self.join([".imp".into(), ".id".into()].into_iter().chain(self.names())), out)?;
         let separator = char::from(self.separator);
-        for (number, fills) in (1..).zip(versions) {
+        for (number, fills) in versions {
             for row in 0..self.table.rows() {
                 self.dialect.write(&format!("{number}{separator}{}{separator}", row + 1), out)?;
                 self.row_as_line(row, &fills, out)?;

@@ -69,6 +69,28 @@ pub(super) fn names_date(name: &str) -> bool {
         || words(name).first().is_some_and(|it| it == "date")
 }
 
+pub(super) fn names_angle(name: &str) -> bool {
+    const WORDS: [&str; 16] = [
+        "angle",
+        "aspect",
+        "azimuth",
+        "bearing",
+        "course",
+        "deg",
+        "degrees",
+        "dir",
+        "direction",
+        "heading",
+        "hue",
+        "phase",
+        "wd",
+        "wdir",
+        "winddir",
+        "winddirection",
+    ];
+    words(name).iter().any(|word| WORDS.contains(&word.as_str()))
+}
+
 pub(super) fn names_remarks(name: &str) -> bool {
     ends_in(name, &["comment", "comments", "note", "notes", "remark", "remarks"])
 }

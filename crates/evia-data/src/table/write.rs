@@ -64,18 +64,26 @@ impl Table {
                 }
                 output.write_array(&array)
             }
-            ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once(fills.clone()), false)),
+            ("npy" | "npz", _) => output.write_array(&self.numbers(std::iter::once((0, fills.clone())), false)),
             ("xlsx", _) => replace(output.path(), |out| workbook::write_whole(self, fills, out)),
-            (format, _) if typed::FORMATS.contains(&format) => {
-                replace(output.path(), |out| typed::write_versions(self, std::iter::once(fills), false, format, out))
-            }
+            (format, _) if typed::FORMATS.contains(&format) => replace(output.path(), |out| {
+                typed::write_versions(self, std::iter::once((0, fills)), false, format, out)
+            }),
             (extension, _) => replace(output.path(), |out| TextWriter::new(self, extension).whole(fills, out)),
         }
     }
 
     /// Writes multiple imputations in long format: the rows once for each version, after the columns `.imp` and `.id`.
-    pub fn write_stacked(&self, output: &Output, versions: impl ExactSizeIterator<Item = Fills>) -> Result<()> {
-        self.check_output(output, Some(versions.len()))?;
+    ///
+    /// The versions are numbered from 1. `with_original` puts the unfilled table before them, as number 0.
+    pub fn write_stacked(
+        &self,
+        output: &Output,
+        versions: impl ExactSizeIterator<Item = Fills>,
+        with_original: bool,
+    ) -> Result<()> {
+        self.check_output(output, Some(versions.len() + usize::from(with_original)))?;
+        let versions = with_original.then(|| (0, Fills::default())).into_iter().chain((1..).zip(versions));
         match output.format() {
             "npy" | "npz" => output.write_array(&self.numbers(versions, true)),
             "xlsx" => replace(output.path(), |out| workbook::write_stacked(self, versions, out)),
@@ -95,10 +103,10 @@ impl Table {
         }
     }
 
-    fn numbers(&self, versions: impl Iterator<Item = Fills>, stacked: bool) -> Array {
+    fn numbers(&self, versions: impl Iterator<Item = (u32, Fills)>, stacked: bool) -> Array {
         let width = self.columns.len() + 2 * usize::from(stacked);
         let mut array = Array { shape: vec![0, width], values: Values::empty(Dtype::F64) };
-        for (number, fills) in (1..).zip(versions) {
+        for (number, fills) in versions {
             for row in 0..self.rows() {
                 array.values.extend([f64::from(number), (row + 1) as f64].into_iter().filter(|_| stacked));
                 array.values.extend((0..self.columns.len()).map(|it| self.number(row, it, &fills).unwrap_or(f64::NAN)));

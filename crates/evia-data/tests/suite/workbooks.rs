@@ -107,7 +107,7 @@ fn dates_and_long_identifiers_keep_their_types_in_stacked_workbooks() {
     let stacked = |table: &Table| {
         let folder = tempfile::tempdir().unwrap();
         let output = Output::new(&folder.path().join("out.xlsx"), &["xlsx"]).unwrap();
-        table.write_stacked(&output, std::iter::once(Fills::default())).unwrap();
+        table.write_stacked(&output, std::iter::once(Fills::default()), false).unwrap();
         read(std::fs::read(output.path()).unwrap())
     };
     let (date, label) = (|it: &str| Value::Date(it.parse().unwrap()), |it: &'static str| Value::Text(it.into()));

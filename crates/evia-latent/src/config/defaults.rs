@@ -1,6 +1,6 @@
 //! The defaults for a given data set or job.
 
-use super::{Config, Layout, LikelihoodName, MethodName, SamplerName};
+use super::{Config, Layout, LikelihoodName, MethodName, ResidualKind, SamplerName};
 use crate::density::PriorName;
 use crate::divergence::Divergence;
 use crate::encoder::EncoderKind;
@@ -64,6 +64,9 @@ impl Config {
         method.start = if is_long { Start::Encoder } else { Start::Buffer };
         [posterior.chains, posterior.burn_in, posterior.kept_steps] = if is_long { [2, 4, 2] } else { [4, 16, 8] };
         (posterior.candidates, posterior.annealing_steps) = (8, 32);
+        self.residual.residual = ResidualKind::Correlated;
+        self.residual.residual_rows = (600_000 / columns).clamp(500, 50_000);
+        self.residual.trees = if rows > 3000 { 32 } else { 64 };
     }
 
     fn adapt_to_images(&mut self, rows: usize, [height, width, depth]: [usize; 3]) {

@@ -10,4 +10,4 @@ pub use crate::density::LikelihoodName;
 pub use crate::layout::Layout;
 pub use crate::method::MethodName;
 pub use crate::sampler::SamplerName;
-pub use crate::train::Config;
+pub use crate::train::{Config, ResidualKind};

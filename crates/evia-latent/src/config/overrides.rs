@@ -97,9 +97,14 @@ impl Overrides {
         self.0.iter().all(|(key, value)| others.0.get(key) == Some(value))
     }
 
+    /// Whether the user gave this setting.
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
     /// Adds a setting, unless it is there already.
     pub fn suggest(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
-        if self.0.contains_key(key) { Ok(()) } else { self.insert(key, value) }
+        if self.has(key) { Ok(()) } else { self.insert(key, value) }
     }
 
     /// Like [`Self::apply`] for a new run, where the method and the network bring defaults of their own.
@@ -110,7 +115,7 @@ impl Overrides {
     /// The settings of a new run on some data. A few defaults depend on the settings that were given.
     pub fn resolve_for(&self, profile: &Profile) -> Result<Config> {
         let mut defaults = self.adapted(Config::suited_to(profile));
-        defaults.adapt_to_choices(&self.apply(&defaults)?, profile, !self.0.contains_key("patience"));
+        defaults.adapt_to_choices(&self.apply(&defaults)?, profile, !self.has("patience"));
         self.apply(&defaults)
     }
 

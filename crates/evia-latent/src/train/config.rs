@@ -7,7 +7,29 @@ use crate::inpainter::{self, InpainterSettings};
 use crate::method::{MethodSettings, StepSettings};
 use crate::net::{NetworkName, OptimiserSettings};
 use crate::posterior::PosteriorSettings;
-use crate::{Result, settings};
+use crate::{Result, choice, settings};
+
+choice! {
+    /// How the cells of a row depend on each other, beyond what the latents explain.
+    ResidualKind {
+        /// Not at all.
+        Independent,
+        /// Through mixtures of Gaussians with full covariances, and trees on what those miss.
+        Correlated,
+    }
+}
+
+settings! {
+    /// The residual of a table's model, which is fitted after the networks.
+    ResidualSettings {
+        /// Its kind.
+        residual: ResidualKind = ResidualKind::Independent,
+        /// The most rows that it is fitted to.
+        residual_rows: usize = 20_000 => Allowed(|it| (100..=200_000).contains(it), "from 100 to 200,000"),
+        /// The trees in each of a column's forests, shared among the members.
+        trees: usize = 64 => Allowed(|&it| it <= 256, "at most 256"),
+    }
+}
 
 settings! {
     /// The size of the ensemble, and the rows that are held out.
@@ -50,6 +72,8 @@ settings! {
         posterior: PosteriorSettings,
         /// What an inpainter adds.
         inpainter: InpainterSettings,
+        /// What a table's model adds.
+        residual: ResidualSettings,
     } where Config::check_together
 }
 

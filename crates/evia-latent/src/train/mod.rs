@@ -10,7 +10,7 @@ mod validate;
 
 pub(crate) use batches::Batches;
 pub use batches::Rows;
-pub use config::{Config, SplitSettings};
+pub use config::{Config, ResidualKind, ResidualSettings, SplitSettings};
 use evia_stats::Split;
 pub use history::{History, Record};
 use rayon::prelude::*;

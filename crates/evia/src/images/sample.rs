@@ -57,7 +57,7 @@ pub fn reconstruct_images(
 
 /// Appends the posterior means of some images to `result`.
 pub(super) fn reconstruct_rows(
-    Ensemble { members, config }: Ensemble,
+    Ensemble { members, config, .. }: Ensemble,
     data: &ImageRows,
     rows: &[usize],
     seed: u64,

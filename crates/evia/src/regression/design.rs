@@ -38,8 +38,11 @@ impl Design {
                  category use ⟨impute⟩"
             ));
         }
+        if !reading.rules.is_empty() {
+            return refuse("a regression keeps no rules. Leave out ⟨rule⟩, or fill the target with ⟨impute⟩".into());
+        }
         let fields = table.columns.iter().map(|column| Field::of(column, false)).collect();
-        let mut fields = Fields { fields, named: table.named, na: reading.na.clone() };
+        let mut fields = Fields { fields, named: table.named, na: reading.na.clone(), rules: Vec::new() };
         let targets = &table.columns[target].values;
         let usable = |&row: &usize| !targets[row].is_nan() && !fields.fields[target].is_outlier(targets[row]);
         let rows: Vec<usize> = (0..table.rows()).filter(usable).collect();
@@ -118,7 +121,7 @@ impl Design {
         }
         let mut places = Vec::from_iter(TableRows::new(&self.without_target(), table)?.cells.iter().map(|cell| cell.1));
         places.insert(self.target_cell(), None);
-        Ok(TableRows { table, cells: self.fields.modelled().zip(places).collect() })
+        Ok(TableRows { table, fields: &self.fields, cells: self.fields.modelled().zip(places).collect() })
     }
 
     /// The number of inputs.

@@ -83,7 +83,7 @@ impl Regressor {
             design: self.design.clone(),
             training_data: self.training_data,
         };
-        format::encode(Self::KIND, header, None, |visitor| self.clone().visit(visitor))
+        format::encode(Self::KIND, header, None, None, |visitor| self.clone().visit(visitor))
     }
 
     /// The values of the settings that users may change.

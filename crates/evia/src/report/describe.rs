@@ -1,7 +1,7 @@
-//! How data was read, in words.
+//! How data was read and what was found in it, in words.
 
-use evia_data::Data;
 use evia_data::table::{Column, Kind, Table, list_first_few};
+use evia_data::{Data, Schema};
 
 /// The most columns that are listed one by one.
 const LISTED: usize = 60;
@@ -20,6 +20,27 @@ pub(crate) fn describe_form(data: &Data) -> String {
         }
         Data::Table(table) => columns(table).join("\n"),
     }
+}
+
+/// The rules that a table's model keeps, up to a `limit`, if there are any.
+pub fn describe_rules(schema: &Schema, limit: usize) -> Option<String> {
+    let Schema::Table(fields) = schema else { return None };
+    let rules = Some(fields.describe_rules()).filter(|rules| !rules.is_empty())?;
+    let mut lines = vec!["rules that every fill and draw will keep:".to_owned()];
+    lines.extend(rules.iter().take(limit).map(|rule| format!("  {}", rule.replace(char::is_control, " "))));
+    lines.extend(
+        (rules.len() > limit)
+            .then(|| format!("  and {} more, which the report and ⟨info⟩ on the model list", rules.len() - limit)),
+    );
+    Some(lines.join("\n"))
+}
+
+/// The outcome of the classifier two-sample test.
+pub(crate) fn describe_auc(auc: f64) -> String {
+    format!(
+        "a classifier tells this model's rows from held-out real ones with a ROC-AUC of {auc:.2}, where 0.5 is not \
+         at all and 1 is always"
+    )
 }
 
 fn columns(table: &Table) -> Vec<String> {

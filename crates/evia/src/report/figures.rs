@@ -128,7 +128,8 @@ fn landscape(critic: &[f32]) -> Option<(Png, String)> {
     Some((encode(image.into()), format!("{end:.2}")))
 }
 
-pub(super) fn marginal(ColumnView { name, bins, real, generated, .. }: &ColumnView) -> Figure {
+/// A column's real values beside its `generated` or imputed ones.
+pub(super) fn marginal(ColumnView { name, bins, real, .. }: &ColumnView, generated: &[f64]) -> Figure {
     let (title, top) = (name.clone(), real.iter().chain(generated).copied().fold(0.0, f64::max));
     match bins {
         &Bins::Even([low, high]) => {

@@ -26,9 +26,16 @@ impl Finding {
     }
 }
 
-/// Warns of all that the report would find amiss and that bears on fills and scores.
-pub(crate) fn warn_of_faults(fitted: &Fitted, history: &History, summary: &Summary, watcher: &mut dyn Watcher) {
-    let sampler = summary.health.iter().flat_map(|health| sampler_findings(&fitted.config, health, summary.moves));
+/// Warns of all that the report would find amiss and that bears on a job, which may be one that `runs_chains`.
+pub(crate) fn warn_of_faults(
+    fitted: &Fitted,
+    history: &History,
+    summary: &Summary,
+    runs_chains: bool,
+    watcher: &mut dyn Watcher,
+) {
+    let health = summary.health.iter().filter(|_| runs_chains);
+    let sampler = health.flat_map(|health| sampler_findings(&fitted.config, health, summary.moves));
     let training = overfitting(&fitted.config, history).into_iter().chain(self_check(&summary.self_check));
     training.chain(sampler).for_each(|finding| finding.warn(watcher));
 }
@@ -123,7 +130,7 @@ pub(super) fn sampler_findings(config: &Config, health: &HealthSummary, moves: u
 
 /// The problems found in the training, the latent space or the self-check.
 pub(super) fn faults(fitted: &Fitted, history: &History, summary: &Summary) -> Vec<Finding> {
-    let faults = [unfinished(fitted, summary), overfitting(&fitted.config, history), prior_mismatch(summary)];
+    let faults = [unfinished(fitted, summary), overfitting(&fitted.config, history), unlike_samples(fitted, summary)];
     faults.into_iter().flatten().chain(self_check(&summary.self_check)).collect()
 }
 
@@ -146,7 +153,9 @@ fn overfitting(config: &Config, history: &History) -> Option<Finding> {
     (10 * step < 7 * end && last - least > (0.01 * least.abs()).max(1.0)).then(|| fail(seen, remedy))
 }
 
-pub(crate) fn prior_mismatch(summary: &Summary) -> Option<Finding> {
+/// The fault of a prior that the data's latents do not fill, in a model whose samples come from it.
+pub(crate) fn unlike_samples(fitted: &Fitted, summary: &Summary) -> Option<Finding> {
+    fitted.ensemble().ok().filter(|ensemble| ensemble.sampling_residual().is_none())?;
     let spreads = &summary.latents.as_ref()?.spreads;
     let odd = spreads.iter().filter(|[data, prior]| *data < 0.5 * prior || *data > 2.0 * prior).count();
     let seen = format!(

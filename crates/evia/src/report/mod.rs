@@ -8,9 +8,9 @@ mod page;
 mod plot;
 mod regression;
 
-pub use describe::describe;
-pub(crate) use describe::describe_form;
-pub(crate) use findings::{narrow_predictions, prior_mismatch, unfinished, warn_of_chains, warn_of_faults};
+pub use describe::{describe, describe_rules};
+pub(crate) use describe::{describe_auc, describe_form};
+pub(crate) use findings::{narrow_predictions, unfinished, unlike_samples, warn_of_chains, warn_of_faults};
 pub(crate) use grid::grid_png;
 pub use grid::write_grid;
 pub use page::page;

@@ -6,6 +6,7 @@ use minijinja::Value;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
+use super::describe_auc;
 use super::figures::{curves, latent_space, marginal, percent};
 use super::findings::{Finding, faults, sampler_findings};
 use crate::run::Summary;
@@ -37,7 +38,11 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         health => reworded(summary.health.iter().flat_map(|it| sampler_findings(config, it, summary.moves)).collect()),
         curves => Serde(curves(history)),
         latents => Serde(latents.collect::<Vec<_>>()),
-        marginals => Serde(columns.map(marginal).collect::<Vec<_>>()),
+        marginals => Serde(columns.clone().map(|it| marginal(it, &it.generated)).collect::<Vec<_>>()),
+        imputed => Serde(columns.filter(|it| !it.imputed.is_empty()).map(|it| marginal(it, &it.imputed)).collect::<Vec<_>>()),
+        rules => Serde(fitted.fields().map(|fields| fields.describe_rules()).unwrap_or_default()),
+        auc => summary.sample_auc.map(describe_auc),
+        imputes_by_chains => fitted.imputes_by_chains(),
         checks => Serde(checks.collect::<Vec<_>>()),
     };
     render(include_str!("page.html"), context)

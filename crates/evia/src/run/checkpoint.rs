@@ -37,7 +37,7 @@ impl Checkpoint {
         let config = SavedSettings::of(&trainer.config);
         let (split, progress) = (Some(trainer.split.clone()), trainer.progress.clone());
         let header = &Self { config, schema: schema.clone(), source: source.clone(), split, progress };
-        let bytes = format::encode("checkpoint", header, header.split.as_ref(), |visitor| trainer.visit(visitor));
+        let bytes = format::encode("checkpoint", header, header.split.as_ref(), None, |visitor| trainer.visit(visitor));
         format::write(path, bytes)
     }
 }

@@ -1,6 +1,7 @@
 //! The file of a [`Fitted`] model.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use evia_data::Schema;
 use evia_latent::inpainter::Inpainter;
@@ -61,7 +62,14 @@ impl Fitted {
         let mut model = untrained(&config, schema, &fitted_priors, stored).map_err(|error| stored.damaged(error))?;
         stored.fill(|visitor| model.visit(visitor))?;
         let split = stored.split(split, config.split.refits)?;
-        Ok(Self { model, config, step, calibration, training_data, split, is_split_by_content })
+        let residual = stored.residual()?.map(Arc::new);
+        if residual
+            .as_ref()
+            .is_some_and(|it| !matches!(&model, Model::Table(fields, _) if it.is_valid(fields, config.split.refits)))
+        {
+            return Err(stored.damaged("its residual does not fit its columns"));
+        }
+        Ok(Self { model, config, step, calibration, training_data, split, is_split_by_content, residual })
     }
 
     /// Writes a model file.
@@ -71,12 +79,13 @@ impl Fitted {
 
     /// The bytes of the model file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Self { mut model, config, step, calibration, training_data, split, is_split_by_content } = self.clone();
+        let Self { mut model, config, step, calibration, training_data, split, is_split_by_content, residual } =
+            self.clone();
         let members = self.ensemble().map_or(&[][..], |ensemble| ensemble.members);
         let fitted_priors = (0..members.len()).filter(|&at| matches!(members[at].prior, Prior::Gaussian(_))).collect();
         let (config, schema) = (SavedSettings::of(&config), self.schema());
         let header =
             Header { config, schema, step, calibration, training_data, split, is_split_by_content, fitted_priors };
-        format::encode("model", header, self.split.as_ref(), |visitor| model.visit(visitor))
+        format::encode("model", header, self.split.as_ref(), residual.as_deref(), |visitor| model.visit(visitor))
     }
 }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{RunFile, migrate};
+use crate::table::Residual;
 use crate::{Error, Result};
 
 /// The version of the files that this build writes, and the newest that it reads.
@@ -28,6 +29,8 @@ const NO_CHECKSUM: &str = "0000000000000000";
 
 /// The name of the array of a [`Split`].
 const SPLIT: &str = "split.weights";
+/// The name of the array that holds a table's residual, in MessagePack. Its trees have no fixed shape.
+const RESIDUAL: &str = "residual";
 
 #[derive(Deserialize, Serialize)]
 pub struct Envelope<T> {
@@ -59,6 +62,7 @@ pub fn encode(
     kind: &str,
     header: impl Serialize,
     split: Option<&Split>,
+    residual: Option<&Residual>,
     walk: impl FnOnce(&mut Visitor),
 ) -> Result<Vec<u8>> {
     let mut arrays = Vec::new();
@@ -74,8 +78,13 @@ pub fn encode(
     let views = arrays.iter().filter(|(.., bytes)| !bytes.is_empty()).map(|(name, shape, bytes)| {
         (name.as_str(), TensorView::new(Dtype::F32, shape.clone(), bytes).expect("a walk gives true shapes"))
     });
-    let weights = split.iter().flat_map(|split| TensorView::new(Dtype::U8, vec![split.weights.len()], &split.weights));
-    let views = views.chain(weights.map(|view| (SPLIT, view)));
+    let residual = residual.map(|residual| rmp_serde::to_vec(residual).expect("plain data"));
+    let bytes = [(SPLIT, split.map(|split| &split.weights)), (RESIDUAL, residual.as_ref())];
+    let views = views.chain(
+        bytes
+            .into_iter()
+            .filter_map(|(name, bytes)| Some((name, TensorView::new(Dtype::U8, vec![bytes?.len()], bytes?).ok()?))),
+    );
     let envelope = Envelope {
         format_version: FORMAT_VERSION,
         checksum: Some(NO_CHECKSUM.into()),
@@ -180,6 +189,12 @@ impl Stored {
         let weights = SafeTensors::deserialize(&self.bytes).and_then(|arrays| arrays.tensor(SPLIT));
         split.weights = weights.map_err(|error| self.damaged(error))?.data().to_vec();
         if split.is_valid(members) { Ok(Some(split)) } else { Err(self.damaged("its split does not fit its ensemble")) }
+    }
+
+    /// A table's residual, if the file has one.
+    pub fn residual(&self) -> Result<Option<Residual>> {
+        let array = SafeTensors::deserialize(&self.bytes).and_then(|arrays| arrays.tensor(RESIDUAL)).ok();
+        array.map(|array| rmp_serde::from_slice(array.data()).map_err(|error| self.damaged(error))).transpose()
     }
 
     /// Overwrites every array that `walk` visits with the stored array of that name.

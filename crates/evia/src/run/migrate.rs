@@ -10,7 +10,8 @@ pub fn header(header: &mut Map<String, Value>, version: u32) {
         "divergence": "w1", "spectral_norm": false, "residual_blocks": 3, "noise_channels": 2, "latent_channels": 4,
         "masks": "varied", "average_decay": 0.0, "generation_steps": 0,
     });
-    let added = [(2, added_in_2), (4, json!({"widen_noise": false}))];
+    let added_in_5 = json!({"residual": "independent", "residual_rows": 20_000, "trees": 64});
+    let added = [(2, added_in_2), (4, json!({"widen_noise": false})), (5, added_in_5)];
     if let Some(Value::Object(config)) = header.get_mut("config") {
         let missing = added.iter().filter(|(since, _)| version < *since).filter_map(|(_, keys)| keys.as_object());
         missing.for_each(|keys| config.extend(keys.clone()));

@@ -37,6 +37,9 @@ pub struct Summary {
     pub moves: usize,
     /// For a table, the imputation accuracy on known cells that were hidden.
     pub self_check: Vec<ColumnCheck>,
+    /// For a table, the ROC-AUC of a classifier that tells generated rows from held-out ones.
+    #[serde(default)]
+    pub sample_auc: Option<f64>,
 }
 
 /// The bytes of a picture. They are serialised in Base64, which a page can embed.
@@ -67,7 +70,7 @@ pub struct TableView {
     pub left_out: usize,
 }
 
-/// One column's real and generated values.
+/// One column's real, generated and imputed values.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ColumnView {
     /// The column's name.
@@ -82,6 +85,9 @@ pub struct ColumnView {
     pub real: Vec<f64>,
     /// The fraction of generated cells in each bin.
     pub generated: Vec<f64>,
+    /// The fraction of the draws of missing values in each bin. It is empty if none is missing.
+    #[serde(default)]
+    pub imputed: Vec<f64>,
     /// The fraction of the mean absolute deviation that reconstructions explain, or their accuracy for a category.
     pub kept: Option<f64>,
     /// Whether the values are numbers, and so have a mean.

@@ -210,7 +210,7 @@ pub fn calibrate(fitted: &Fitted, data: &dyn Dataset, limit: usize, watcher: &mu
 }
 
 /// An upper bound on the seconds to score a row of the training data, from timing the decoder's gradient.
-pub fn seconds_per_row(Ensemble { members, config }: Ensemble, data: &dyn Dataset) -> f64 {
+pub fn seconds_per_row(Ensemble { members, config, .. }: Ensemble, data: &dyn Dataset) -> f64 {
     let (model, copies) = (&members[0], DRAWS_PER_ROUND * rayon::current_num_threads());
     let likelihood = model.decoder.given(&data.batch(0, &[0]), copies);
     let z = model.prior.draw(&mut Noise::new([Key::new(0)], copies));

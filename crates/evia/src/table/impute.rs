@@ -1,64 +1,58 @@
 //! Imputation of a table's missing values, with posterior means or with posterior draws.
 
-use crate::report::warn_of_chains;
 use std::time::Instant;
 
-use evia_data::table::{Fills, Table};
-use evia_latent::config::SamplerName;
+use evia_data::table::{Enforcer, Fills, Table, list_first_few};
+use evia_latent::Key;
 use evia_latent::posterior::{Health, HealthSummary};
-use evia_latent::sampler::SamplerKind;
-use evia_latent::{Config, Rows};
+use evia_stats::conditional::Members;
 
-use super::TableRows;
-use super::predictive::{CellPosterior, CellPredictive, chunk_size};
+use super::complete::{Completer, Sources};
+use super::predictive::{Posteriors, chunk_size, one_draw};
+use super::row::Row;
+use super::{Residual, TableRows, variables};
 use crate::chains::{Keyed, posterior_key, report_health};
+use crate::report::warn_of_chains;
 use crate::{Ensemble, Error, Fitted, Result, Watcher, in_shared_chunks};
 
 /// The chains of fewer rows may look stuck by chance.
 const MIN_ROWS_TO_JUDGE: usize = 5;
 
-/// The cells of a table that are to be imputed or reconstructed.
-struct Job<'a> {
+/// The rows of a table that are to be imputed or reconstructed.
+pub(super) struct Job<'a> {
     ensemble: Ensemble<'a>,
     data: TableRows<'a>,
-    /// Whether every cell is wanted, and not only the gaps.
-    whole: bool,
-    /// The rows that have a wanted cell.
-    rows: Vec<usize>,
+    rules: Enforcer<'a>,
+    /// The rows that have a gap.
+    pub rows: Vec<usize>,
     seed: u64,
 }
 
 impl<'a> Job<'a> {
-    fn new(fitted: &'a Fitted, table: &'a Table, whole: bool, seed: u64) -> Result<Self> {
+    pub fn new(fitted: &'a Fitted, table: &'a Table, seed: u64) -> Result<Self> {
         let (data, ensemble) = (TableRows::new(fitted.fields()?, table)?, fitted.ensemble()?);
-        let mut job = Self { ensemble, data, whole, rows: Vec::new(), seed };
-        job.rows = (0..table.rows()).filter(|&row| job.wanted(row).next().is_some()).collect();
-        Ok(job)
+        let rows = (0..table.rows()).filter(|&row| data.has_gap(row)).collect();
+        Ok(Self { ensemble, rules: Enforcer::new(data.fields), data, rows, seed })
     }
 
-    fn wanted(&self, row: usize) -> impl Iterator<Item = usize> {
-        let is_wanted = move |&cell: &usize| self.data.is_gap(row, cell) || self.whole && self.data.has_column(cell);
-        (0..self.data.cells.len()).filter(is_wanted)
-    }
-
-    /// Runs `work` on chunks of rows. It gives a value for each wanted pair of a row's index in the chunk and a cell.
+    /// Has `work` give values to the wanted cells of each chunk of rows.
     fn run(
         &self,
-        config: &Config,
         watcher: &mut dyn Watcher,
         status: &str,
-        work: impl Fn(&[usize], &[(usize, usize)]) -> (Vec<f64>, Health) + Sync,
+        work: impl Fn(&mut [Row]) -> Health + Sync,
     ) -> (Fills, HealthSummary) {
         let (table, mut health) = (self.data.table, Health::default());
         let mut fills = Fills(vec![Vec::new(); table.columns.len()]);
-        let chunk = |rows: &[usize]| {
-            let wanted = |(index, &row)| self.wanted(row).map(move |cell| (index, cell));
-            let cells: Vec<_> = rows.iter().enumerate().flat_map(wanted).collect();
-            let (values, health) = work(rows, &cells);
-            let located = cells.into_iter().zip(values).map(|((index, cell), value)| (rows[index], cell, value));
+        let chunk = |numbers: &[usize]| {
+            let mut rows = Vec::from_iter(numbers.iter().map(|&number| Row::of(&self.data, &self.rules, number)));
+            let health = work(&mut rows);
+            let located =
+                rows.iter().flat_map(|row| row.wanted.iter().map(|&cell| (row.number, cell, row.values[cell])));
             (Vec::from_iter(located), health)
         };
-        in_shared_chunks(&self.rows, chunk_size(self.ensemble, config), watcher, status, chunk, |(found, own)| {
+        let size = chunk_size(self.ensemble, self.ensemble.config);
+        in_shared_chunks(&self.rows, size, watcher, status, chunk, |(found, own)| {
             health.merge(own);
             for (row, cell, value) in found {
                 let column = &mut fills.0[self.data.cells[cell].1.expect("a wanted cell has a column")];
@@ -69,68 +63,131 @@ impl<'a> Job<'a> {
         (fills, health.summary())
     }
 
-    fn means(&self, watcher: &mut dyn Watcher) -> (Fills, HealthSummary) {
-        let config = self.ensemble.config;
-        self.run(config, watcher, "filling", |rows, cells| {
-            let empty = |&(index, cell): &(usize, usize)| CellPosterior::new(!self.data.is_gap(rows[index], cell));
-            let (mut posteriors, mut health) = (Vec::from_iter(cells.iter().map(empty)), Health::default());
-            for member in 0..self.ensemble.members.len() {
-                let observed = self.data.batch(member, rows);
-                let keys = Keyed::ByContent(posterior_key(self.seed).at(member)).keys(rows, &observed);
-                let predictive = CellPredictive::new(self.ensemble, member, config, &observed, &keys);
-                for (posterior, &(index, cell)) in posteriors.iter_mut().zip(cells) {
-                    predictive.add_to(posterior, index, cell, self.data.field(cell));
-                }
-                health.merge(predictive.health);
-            }
-            (posteriors.iter().zip(cells).map(|(it, &(_, cell))| it.fill(self.data.field(cell))).collect(), health)
-        })
+    /// Completes some rows with their best guesses, or with the multiple imputation that has this number.
+    ///
+    /// An imputation stands for one draw of the model's parameters, so that imputations differ by those too.
+    pub fn complete(&self, rows: &mut [Row], draw: Option<usize>) -> Health {
+        let (Self { ensemble, data, .. }, key) = (self, posterior_key(self.seed));
+        let config = &draw.map_or_else(|| ensemble.config.clone(), |_| one_draw(ensemble.config));
+        let draw_key = draw.map(|number| key.with("draw").at(number));
+        let keyed = |member: usize| draw_key.map_or(Keyed::ByContent(key.at(member)), Keyed::ByNumber);
+        draw.inspect(|number| rows.iter_mut().for_each(|row| row.members = 1 << (number % ensemble.members.len())));
+        let job =
+            Posteriors { ensemble: *ensemble, config, fields: data.fields, keyed: &keyed, draws: draw.iter().count() };
+        let (posteriors, health) = if ensemble.imputes_by_chains() { job.run(rows) } else { Default::default() };
+
+        let mut completer =
+            Completer::new(data.fields, ensemble.residual, draw.map_or(Members::Among(0), Members::Draw));
+        for (at, row) in rows.iter_mut().enumerate() {
+            let generator = draw_key.map(|key: Key| key.with("cells").at(row.number).generator());
+            let posteriors = posteriors.get(at).map_or(&[][..], Vec::as_slice);
+            completer.complete(row, Sources { posteriors, generator, inspector: None });
+            completer.blank(row, |cell| self.is_always_filled(cell));
+        }
+        health
     }
 
-    /// One multiple imputation. It all comes from one member, so that imputations differ by parameter uncertainty too.
+    pub fn row(&self, number: usize) -> Row {
+        Row::of(&self.data, &self.rules, number)
+    }
+
+    fn is_always_filled(&self, cell: usize) -> bool {
+        self.data.column(cell).is_some_and(|column| column.is_always_filled)
+    }
+
+    fn means(&self, watcher: &mut dyn Watcher) -> (Fills, HealthSummary) {
+        self.run(watcher, "filling", |rows| self.complete(rows, None))
+    }
+
     fn draw(&self, number: usize) -> Fills {
-        let (usual, member) = (self.ensemble.config, number % self.ensemble.members.len());
-        let config = &usual.with(|config| {
-            let own = &mut config.posterior;
-            (own.chains, own.candidates, own.kept_steps) = (1, own.chains * own.candidates, 1);
-            // A lone particle of such a sampler would only climb to the mode.
-            if own.sampler.name.recipe().kind == SamplerKind::Coupled {
-                own.sampler.name = SamplerName::Mala;
+        self.run(&mut (), "", |rows| self.complete(rows, Some(number))).0
+    }
+
+    /// Warns of the gaps that stay empty, and of the rows that the model has to extrapolate to.
+    fn warn(&self, watcher: &mut dyn Watcher) {
+        let Self { data, rules, .. } = self;
+        let (mut blanks, mut outside) = (vec![0; data.cells.len()], vec![0; data.cells.len()]);
+        for row in self.rows.iter().map(|&number| self.row(number)) {
+            let is_blank = |cell: &&usize| !rules.applies(&row.values, **cell) && !self.is_always_filled(**cell);
+            row.wanted.iter().filter(is_blank).for_each(|&cell| blanks[cell] += 1);
+            for (cell, &value) in row.values.iter().enumerate() {
+                outside[cell] += usize::from(variables::is_outside(data.field(cell), value));
             }
-        });
-        let keyed = Keyed::ByNumber(posterior_key(self.seed).with("draw").at(number));
-        let work = |rows: &[usize], cells: &[(usize, usize)]| {
-            let observed = self.data.batch(member, rows);
-            let keys = keyed.keys(rows, &observed);
-            let predictive = CellPredictive::new(self.ensemble, member, config, &observed, &keys);
-            let draw = |&(index, cell): &(usize, usize)| {
-                let generator = &mut keys[index].with("noise").at(cell).generator();
-                predictive.draws(index, cell, self.data.field(cell), generator)[0]
-            };
-            (cells.iter().map(draw).collect(), Health::default())
+        }
+        let named = |counts: Vec<usize>| {
+            Vec::from_iter(
+                data.cells
+                    .iter()
+                    .zip(counts)
+                    .filter(|(_, count)| *count > 0)
+                    .map(|((field, _), count)| (&field.name, count)),
+            )
         };
-        self.run(config, &mut (), "", work).0
+        let [blanks, outside] = [blanks, outside].map(named);
+        if let Some((first, _)) = blanks.first() {
+            watcher.warn(&format!(
+                "{} cells of {} stay empty, since those columns do not apply to their rows. If the values exist and \
+                 were never recorded, name each column as in ⟨fill {first}⟩",
+                blanks.iter().map(|(_, count)| count).sum::<usize>(),
+                list_first_few(blanks.iter().map(|(name, _)| name)),
+            ));
+        }
+        if !outside.is_empty() && self.ensemble.residual.is_some() {
+            watcher.warn(&format!(
+                "some values of {} lie beyond those that the model learned from, so the gaps in their rows are \
+                 extrapolated along straight lines. Check those rows",
+                list_first_few(outside.iter().map(|(name, _)| name)),
+            ));
+        }
+    }
+}
+
+impl Ensemble<'_> {
+    /// Whether a table's imputations depend on chains, and so on how well those mix.
+    pub(crate) fn imputes_by_chains(&self) -> bool {
+        self.residual.is_none_or(Residual::uses_posterior)
     }
 }
 
 /// Each missing value's posterior mean, or the mode for a category, over the whole ensemble.
-pub fn impute(fitted: &Fitted, table: &Table, seed: u64, watcher: &mut dyn Watcher) -> Result<(Fills, HealthSummary)> {
-    let job = Job::new(fitted, table, false, seed)?;
+///
+/// Also returns the diagnostics of the chains, if any were run.
+pub fn impute(
+    fitted: &Fitted,
+    table: &Table,
+    seed: u64,
+    watcher: &mut dyn Watcher,
+) -> Result<(Fills, Option<HealthSummary>)> {
+    let job = Job::new(fitted, table, seed)?;
+    job.warn(watcher);
     let (fills, health) = job.means(watcher);
-    if job.rows.len() >= MIN_ROWS_TO_JUDGE {
+    let health = job.ensemble.imputes_by_chains().then_some(health);
+    if let Some(health) = health.filter(|_| job.rows.len() >= MIN_ROWS_TO_JUDGE) {
         warn_of_chains(&fitted.config, health, watcher);
     }
     Ok((fills, health))
 }
 
-/// The posterior mean or mode of every cell of the modelled columns, known or not.
+/// What the autoencoders decode every cell of the modelled columns to, known or not: its posterior mean or mode.
 pub fn reconstruct_table(
     fitted: &Fitted,
     table: &Table,
     seed: u64,
     watcher: &mut dyn Watcher,
 ) -> Result<(Fills, HealthSummary)> {
-    let (fills, health) = Job::new(fitted, table, true, seed)?.means(watcher);
+    let job = Job { rows: (0..table.rows()).collect(), ..Job::new(fitted, table, seed)? };
+    let (data, keyed) = (&job.data, &|member: usize| Keyed::ByContent(posterior_key(seed).at(member)));
+    let posteriors =
+        Posteriors { ensemble: job.ensemble, config: &fitted.config, fields: data.fields, keyed, draws: 0 };
+    let (fills, health) = job.run(watcher, "reconstructing", |rows| {
+        rows.iter_mut()
+            .for_each(|row| row.wanted = (0..data.cells.len()).filter(|&cell| data.has_column(cell)).collect());
+        let (found, health) = posteriors.run(rows);
+        for (row, found) in rows.iter_mut().zip(found) {
+            row.wanted.iter().zip(found).for_each(|(&cell, it)| row.values[cell] = it.fill(data.field(cell)));
+        }
+        health
+    });
     Ok((fills, report_health(health, &fitted.config, watcher)))
 }
 
@@ -151,7 +208,8 @@ pub fn imputations<'a>(
     watcher: &'a mut dyn Watcher,
 ) -> Result<impl ExactSizeIterator<Item = Fills> + 'a> {
     require_gaps_to_draw(table)?;
-    let job = Job::new(fitted, table, false, seed)?;
+    let job = Job::new(fitted, table, seed)?;
+    job.warn(watcher);
     Ok((0..count).map(move |number| {
         watcher.progress(number as f64 / count as f64, "drawing completed tables");
         job.draw(number)
@@ -160,7 +218,7 @@ pub fn imputations<'a>(
 
 /// The seconds for the means and this many draws, from timing a few rows.
 pub fn seconds(fitted: &Fitted, table: &Table, draws: usize) -> Result<f64> {
-    let mut job = Job::new(fitted, table, false, 0)?;
+    let mut job = Job::new(fitted, table, 0)?;
     let all = job.rows.len();
     job.rows.truncate(512);
     let start = Instant::now();

@@ -1,10 +1,13 @@
-//! Which known cells the self-check hides. Random ones would flatter the model, so it copies real missingness patterns.
+//! Which known cells are hidden to test a model. Random ones would flatter the model, so it copies real missingness patterns.
 
+use evia_data::table::Enforcer;
 use evia_latent::{Key, Rows};
+use evia_stats::Split;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::TableRows;
+use super::row::Row;
 
 /// The fraction of cells hidden in a table that has no missing values.
 const MASK_RATE: f64 = 0.2;
@@ -13,18 +16,21 @@ const TRIES: usize = 16;
 
 /// A row with some of its known cells hidden.
 pub struct Case {
-    pub row: usize,
+    /// Only the members that held it out may answer for it.
+    pub row: Row,
     pub hidden: Vec<usize>,
     /// The row whose gaps it copies.
     pub donor: Option<usize>,
 }
 
-/// Test cases among `recipients`, which are rows that some member held out.
-pub fn cases(data: &TableRows, recipients: &[usize], key: Key) -> Vec<Case> {
+/// At most `count` test cases, among the rows that some member holds out.
+pub fn cases(data: &TableRows, split: &Split, count: usize, key: Key) -> Vec<Case> {
     let (generator, cells) = (&mut key.generator(), 0..data.cells.len());
-    let mut donors = Vec::from_iter((0..data.count()).filter(|&row| cells.clone().any(|cell| data.is_gap(row, cell))));
+    let (held_out, rules) = (split.held_out(), Enforcer::new(data.fields));
+    let recipients = Vec::from_iter((0..data.count()).filter(|&row| held_out[row] != 0));
+    let mut donors = Vec::from_iter((0..data.count()).filter(|&row| data.has_gap(row)));
     donors.shuffle(generator);
-    let is_known = |row: usize, cell: usize| !data.value(row, cell).is_nan();
+    let is_known = |row: usize, cell: usize| !data.value_or_code(row, cell).is_nan();
     let case = |number: usize| {
         let donor = donors.get(number % donors.len().max(1)).copied();
         let is_masked = |cell| donor.map_or_else(|| generator.random_bool(MASK_RATE), |row| data.is_gap(row, cell));
@@ -32,14 +38,16 @@ pub fn cases(data: &TableRows, recipients: &[usize], key: Key) -> Vec<Case> {
         let candidate = |&row: &usize| {
             let hidden: Vec<usize> = cells.clone().filter(|&cell| pattern[cell] && is_known(row, cell)).collect();
             let extra = cells.clone().filter(|&cell| !pattern[cell] && data.is_gap(row, cell)).count();
-            (!hidden.is_empty()).then_some((extra, Case { row, hidden, donor }))
+            (!hidden.is_empty()).then_some((extra, row, hidden))
         };
         let tried: Vec<usize> = (0..TRIES).filter_map(|_| recipients.choose(generator).copied()).collect();
-        let (extra, mut case) = tried.iter().filter_map(candidate).min_by_key(|(extra, _)| *extra)?;
+        let (extra, number, mut hidden) = tried.iter().filter_map(candidate).min_by_key(|(extra, ..)| *extra)?;
         // The recipient's other gaps count towards the pattern's, or the test would be harder than the job.
-        case.hidden.shuffle(generator);
-        case.hidden.truncate(case.hidden.len().saturating_sub(extra).max(1));
-        Some(case)
+        hidden.shuffle(generator);
+        hidden.truncate(hidden.len().saturating_sub(extra).max(1));
+        let mut row = Row { members: held_out[number], ..Row::of(data, &rules, number) };
+        row.hide(&hidden);
+        Some(Case { row, hidden, donor })
     };
-    (0..(2 * recipients.len()).min(2000).min(500_000 / data.cells.len())).filter_map(case).collect()
+    (0..(2 * recipients.len()).min(count).min(250 * count / data.cells.len())).filter_map(case).collect()
 }

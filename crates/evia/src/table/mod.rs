@@ -1,20 +1,26 @@
 //! The tasks that are specific to tables.
 
+mod blend;
+mod complete;
 pub mod impute;
 mod kernel_density;
 mod masking;
 mod predictive;
+pub mod realism;
+mod residual;
+mod row;
 pub mod sample;
 pub mod selfcheck;
 pub mod summary;
+mod variables;
 mod worst_cell;
 
 use crate::dataset::hash;
-use evia_data::table::Domain;
-use evia_data::table::{Field, Fields, Table};
+use evia_data::table::{Column, Domain, Field, Fields, Table};
 use evia_latent::density::Slot;
 use evia_latent::{Autoencoder, Config, Key, Observed, Rows};
 pub use kernel_density::KernelDensity;
+pub use residual::Residual;
 
 use crate::dataset::Effort;
 use crate::score::{RowEvidence, Scorer, WorstCell};
@@ -28,6 +34,7 @@ pub fn slots(fields: &Fields) -> Vec<Slot> {
 /// A table seen through a model's fields.
 pub struct TableRows<'a> {
     pub table: &'a Table,
+    pub fields: &'a Fields,
     /// For each of the model's cells, its field and the index of its column, if the table has it.
     pub cells: Vec<(&'a Field, Option<usize>)>,
 }
@@ -37,11 +44,15 @@ impl<'a> TableRows<'a> {
     pub fn new(fields: &'a Fields, table: &'a Table) -> Result<Self> {
         let cells = fields.fields.iter().zip(fields.places(table)?).filter(|(field, _)| field.is_modelled());
         let cells = cells.map(|(field, place)| (field, place.filter(|&it| table.columns[it].kind.is_modelled())));
-        Ok(Self { table, cells: cells.collect() })
+        Ok(Self { table, fields, cells: cells.collect() })
     }
 
     pub fn field(&self, cell: usize) -> &'a Field {
         self.cells[cell].0
+    }
+
+    pub fn column(&self, cell: usize) -> Option<&'a Column> {
+        self.cells[cell].1.map(|place| &self.table.columns[place])
     }
 
     pub fn has_column(&self, cell: usize) -> bool {
@@ -53,9 +64,19 @@ impl<'a> TableRows<'a> {
         self.cells[cell].1.map_or(f64::NAN, |place| self.table.modelled_value(row, place))
     }
 
+    /// Like [`Self::value`], but a code that many rows share is a value too.
+    pub fn value_or_code(&self, row: usize, cell: usize) -> f64 {
+        let value = self.value(row, cell);
+        self.column(cell).filter(|_| value.is_nan()).and_then(|column| column.shared_code(row)).unwrap_or(value)
+    }
+
     /// Whether a cell is a missing value to impute.
     pub fn is_gap(&self, row: usize, cell: usize) -> bool {
-        self.cells[cell].1.is_some_and(|place| self.table.columns[place].gaps[row])
+        self.column(cell).is_some_and(|column| column.gaps[row])
+    }
+
+    pub fn has_gap(&self, row: usize) -> bool {
+        (0..self.cells.len()).any(|cell| self.is_gap(row, cell))
     }
 
     /// Some rows in a member's units, in row-major order, with NaN for what is unknown.

@@ -1,12 +1,74 @@
 //! The posterior predictive distribution of a table's cells, under one member and under the ensemble.
 
-use evia_data::table::{Domain, Field};
+use evia_data::table::{Domain, Field, Fields, Kind};
+use evia_latent::config::SamplerName;
 use evia_latent::density::Columns;
 use evia_latent::posterior::{Health, run_chains};
+use evia_latent::sampler::SamplerKind;
 use evia_latent::{Autoencoder, Config, Generator, Key, Matrix, Observed, values};
 
-use crate::chains::thinned;
+use super::row::Row;
+use crate::chains::{Keyed, thinned};
 use crate::{Ensemble, chunk_rows};
+
+/// A job that finds the posterior predictive of each wanted cell of some rows, under the members that a row names.
+pub struct Posteriors<'a> {
+    pub ensemble: Ensemble<'a>,
+    pub config: &'a Config,
+    pub fields: &'a Fields,
+    /// How each member's randomness is keyed.
+    pub keyed: &'a (dyn Fn(usize) -> Keyed + Sync),
+    /// The draws of a cell at each particle.
+    pub draws: usize,
+}
+
+impl Posteriors<'_> {
+    pub fn run(&self, rows: &[Row]) -> (Vec<Vec<CellPosterior>>, Health) {
+        let (fields, mut health) = (Vec::from_iter(self.fields.modelled()), Health::default());
+        let empty =
+            |row: &Row| Vec::from_iter(row.wanted.iter().map(|&cell| CellPosterior::new(!row.values[cell].is_nan())));
+        let mut posteriors = Vec::from_iter(rows.iter().map(empty));
+        for member in 0..self.ensemble.members.len() {
+            let own =
+                Vec::from_iter(rows.iter().zip(&mut posteriors).filter(|(row, _)| row.members >> member & 1 == 1));
+            if own.is_empty() {
+                continue;
+            }
+            let encode = |(field, value): (&&Field, &f64)| {
+                if field.shared_codes.contains(value) { f32::NAN } else { field.encode(member, *value) }
+            };
+            let observed = Observed::with_gaps(
+                own.iter().flat_map(|(row, _)| fields.iter().zip(&row.values).map(encode)).collect(),
+                fields.len(),
+            );
+            let keys = (self.keyed)(member).keys(&Vec::from_iter(own.iter().map(|(row, _)| row.number)), &observed);
+            let predictive = CellPredictive::new(self.ensemble, member, self.config, &observed, &keys);
+            for (index, (row, posteriors)) in own.into_iter().enumerate() {
+                for (&cell, posterior) in row.wanted.iter().zip(posteriors) {
+                    predictive.add_to(posterior, index, cell, fields[cell]);
+                    let generator = &mut keys[index].with("noise").at(cell).generator();
+                    posterior
+                        .draws
+                        .extend((0..self.draws).flat_map(|_| predictive.draws(index, cell, fields[cell], generator)));
+                }
+            }
+            health.merge(predictive.health);
+        }
+        (posteriors, health)
+    }
+}
+
+/// The settings under which a row's posterior gives one particle.
+pub fn one_draw(config: &Config) -> Config {
+    config.with(|config| {
+        let own = &mut config.posterior;
+        (own.chains, own.candidates, own.kept_steps) = (1, own.chains * own.candidates, 1);
+        // A lone particle of such a sampler would only climb to the mode.
+        if own.sampler.name.recipe().kind == SamplerKind::Coupled {
+            own.sampler.name = SamplerName::Mala;
+        }
+    })
+}
 
 /// One member's decoder outputs at the particles of some rows.
 pub struct CellPredictive<'a> {
@@ -70,13 +132,15 @@ impl<'a> CellPredictive<'a> {
     }
 }
 
-/// Running sums for a cell's posterior mean or mode.
+/// Running sums for a cell's posterior mean or mode, and any draws from it.
 #[derive(Clone, Default)]
 pub struct CellPosterior {
     sum: f64,
     weight: f64,
     /// The weight on each level, for a cell that has levels.
-    levels: Vec<f64>,
+    pub levels: Vec<f64>,
+    /// Valid values, if any were drawn.
+    pub draws: Vec<f64>,
     is_noiseless: bool,
 }
 
@@ -86,15 +150,36 @@ impl CellPosterior {
         Self { is_noiseless, ..Self::default() }
     }
 
+    /// All that is known of a `cell` that a member drew. Its other levels are equally likely.
+    pub fn drawn(field: &Field, member: usize, cell: f32) -> Self {
+        Self {
+            levels: vec![1.0; field.levels().unwrap_or(0)],
+            draws: vec![field.decode(member, cell)],
+            ..Self::default()
+        }
+    }
+
     /// The posterior mean as a valid value, or the mode of a category.
     pub fn fill(&self, field: &Field) -> f64 {
-        let levels = self.levels.iter().enumerate().map(|(level, &weight)| (field.decode(0, level as f32), weight));
-        if !field.kind.is_quantity() {
-            return levels.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(f64::NAN, |(value, _)| value);
+        if field.kind.is_quantity() {
+            return field.round(self.means(field)[0]);
         }
-        let add = |(sum, total), (value, weight): (f64, f64)| (sum + value * weight, total + weight);
-        let (sum, total) = levels.fold((self.sum, self.weight), add);
-        field.round(sum / total)
+        let likeliest = self.levels.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1));
+        likeliest.map_or(f64::NAN, |(level, _)| field.decode(0, level as f32))
+    }
+
+    /// The mean of a number or of an ordered level's index, or else the probability of each level.
+    pub fn means(&self, field: &Field) -> Vec<f64> {
+        let total = self.levels.iter().fold(self.weight, |total, weight| total + weight);
+        let value =
+            |level: usize| if field.kind == Kind::Ordinal { level as f64 } else { field.decode(0, level as f32) };
+        match field.kind.is_quantity() || field.kind == Kind::Ordinal {
+            true => vec![
+                self.levels.iter().enumerate().fold(self.sum, |sum, (level, weight)| sum + value(level) * weight)
+                    / total,
+            ],
+            false => self.levels.iter().map(|weight| weight / total).collect(),
+        }
     }
 }
 

@@ -1,17 +1,21 @@
 //! The self-check: known cells are hidden, and imputed out-of-fold by the members that never saw their rows.
 
-use evia_data::table::Field;
-use evia_latent::{Key, Observed, Rows};
+use evia_data::table::{Field, Kind};
+use evia_latent::{Key, Rows};
+use evia_stats::conditional::{CellDistribution, Members};
 use evia_stats::{Split, average, value_counts};
 use serde::{Deserialize, Serialize};
 
-use super::TableRows;
+use super::complete::{Completer, Sources};
 use super::masking::{Case, cases};
-use super::predictive::{CellPosterior, CellPredictive, chunk_size};
+use super::predictive::{Posteriors, chunk_size};
+use super::{TableRows, variables};
+use crate::chains::Keyed;
 use crate::run::ColumnCheck;
 use crate::{Ensemble, Watcher, in_shared_chunks};
 
-/// The draws of a hidden cell's noise at each particle.
+const MAX_CASES: usize = 2000;
+/// The draws of a hidden cell's noise at each particle, in a model whose residual is independent.
 const NOISE_DRAWS: usize = 4;
 
 /// The imputation of one hidden cell.
@@ -20,60 +24,77 @@ struct Outcome {
     row: usize,
     donor: Option<usize>,
     fill: f64,
-    covered: bool,
+    /// Whether its interval held the truth. A cell that a rule determines has none.
+    covered: Option<bool>,
 }
 
 pub fn run(ensemble: Ensemble, data: &TableRows, split: &Split, watcher: &mut dyn Watcher) -> Vec<ColumnCheck> {
-    let held_out = split.held_out();
     let key = Key::new(ensemble.config.seed).with("self-check");
-    let cases = cases(data, &Vec::from_iter((0..data.count()).filter(|&row| held_out[row] != 0)), key);
     let mut outcomes: Vec<Vec<Outcome>> = data.cells.iter().map(|_| Vec::new()).collect();
-    let work = |cases: &[Case]| impute(ensemble, data, cases, &held_out, key);
+    let work = |cases: &[Case]| impute(ensemble, data, cases, key);
     let size = chunk_size(ensemble, ensemble.config);
-    in_shared_chunks(&cases, size, watcher, "checking on hidden cells", work, |chunk| {
+    in_shared_chunks(&cases(data, split, MAX_CASES, key), size, watcher, "checking on hidden cells", work, |chunk| {
         chunk.into_iter().for_each(|(cell, outcome)| outcomes[cell].push(outcome));
     });
     let tested = outcomes.iter().enumerate().filter(|(_, outcomes)| !outcomes.is_empty());
     tested.map(|(cell, outcomes)| summarise(data, cell, outcomes)).collect()
 }
 
-fn impute(ensemble: Ensemble, data: &TableRows, cases: &[Case], held_out: &[u64], key: Key) -> Vec<(usize, Outcome)> {
-    let width = data.cells.len();
-    let empty = (CellPosterior::default(), Vec::new());
-    let mut sums: Vec<_> = cases.iter().map(|case| vec![empty.clone(); case.hidden.len()]).collect();
-    for member in 0..ensemble.members.len() {
-        let own = Vec::from_iter(cases.iter().zip(&mut sums).filter(|(case, _)| held_out[case.row] >> member & 1 == 1));
-        if own.is_empty() {
-            continue;
+fn impute(ensemble: Ensemble, data: &TableRows, cases: &[Case], key: Key) -> Vec<(usize, Outcome)> {
+    let rows = Vec::from_iter(cases.iter().map(|case| case.row.clone()));
+    let (keyed, draws) =
+        (&|member: usize| Keyed::ByNumber(key.at(member)), if ensemble.residual.is_some() { 0 } else { NOISE_DRAWS });
+    let job = Posteriors { ensemble, config: ensemble.config, fields: data.fields, keyed, draws };
+    let mut all = if ensemble.imputes_by_chains() { job.run(&rows).0 } else { vec![Vec::new(); rows.len()] };
+    let (mut completer, mut outcomes) = (Completer::new(data.fields, ensemble.residual, Members::Among(0)), Vec::new());
+    for ((mut row, Case { hidden, donor, .. }), posteriors) in rows.into_iter().zip(cases).zip(&mut all) {
+        let (number, mut covered) = (row.number, vec![None; data.cells.len()]);
+        for (&cell, posterior) in row.wanted.iter().zip(&mut *posteriors).filter(|_| draws > 0) {
+            covered[cell] = Some(draws_cover(
+                data.field(cell),
+                std::mem::take(&mut posterior.draws),
+                data.value_or_code(number, cell),
+            ));
         }
-        let rows: Vec<usize> = own.iter().map(|(case, _)| case.row).collect();
-        let mut cells = data.encode(member, &rows);
-        for (row, (case, _)) in cells.chunks_mut(width).zip(&own) {
-            case.hidden.iter().for_each(|&cell| row[cell] = f32::NAN);
-        }
-        let keys: Vec<Key> = rows.iter().map(|&row| key.at(member).at(row)).collect();
-        let observed = Observed::with_gaps(cells, width);
-        let predictive = CellPredictive::new(ensemble, member, ensemble.config, &observed, &keys);
-        for (index, (case, sums)) in own.into_iter().enumerate() {
-            let generator = &mut keys[index].with("noise").generator();
-            for (&cell, (posterior, draws)) in case.hidden.iter().zip(sums) {
-                predictive.add_to(posterior, index, cell, data.field(cell));
-                draws.extend((0..NOISE_DRAWS).flat_map(|_| predictive.draws(index, cell, data.field(cell), generator)));
-            }
-        }
-    }
-    let mut outcomes = Vec::new();
-    for (&Case { row, ref hidden, donor }, sums) in cases.iter().zip(sums) {
-        for (&cell, (posterior, draws)) in hidden.iter().zip(sums) {
-            let covered = covers(data.field(cell), draws, data.value(row, cell));
-            outcomes.push((cell, Outcome { row, donor, fill: posterior.fill(data.field(cell)), covered }));
-        }
+        let mut inspector = |cell: usize, distribution: &CellDistribution| {
+            // An angle's sine comes after its cosine, and both must be covered.
+            let part = covered[cell].iter().count();
+            let truth = variables::encode(data.field(cell), data.value_or_code(number, cell))
+                .nth(part)
+                .filter(|_| hidden.contains(&cell));
+            covered[cell] =
+                truth.map(|truth| covered[cell] != Some(false) && covers(data.field(cell), distribution, truth));
+        };
+        completer.ask(Members::Among(row.members));
+        completer.complete(&mut row, Sources { posteriors, generator: None, inspector: Some(&mut inspector) });
+        let outcome = |&cell: &usize| {
+            (cell, Outcome { row: number, donor: *donor, fill: row.values[cell], covered: covered[cell] })
+        };
+        outcomes.extend(hidden.iter().map(outcome));
     }
     outcomes
 }
 
+/// Whether a variable's `truth` is in the central 90% of its distribution, or among the likeliest levels that make it up.
+fn covers(field: &Field, distribution: &CellDistribution, truth: f64) -> bool {
+    let ends = |tail: f64| [tail, 1.0 - tail].map(|level| distribution.quantile(level));
+    let [low, high] = match field.kind {
+        Kind::Angle => ends(0.025),
+        Kind::Ordinal => ends(0.05),
+        kind if kind.is_quantity() => {
+            let [low, high] = ends(0.05).map(|end| field.round(end));
+            return (low..=high).contains(&field.round(truth));
+        }
+        _ => {
+            let all = distribution.probabilities();
+            return truth >= 0.0 && all.iter().filter(|&&other| other > all[truth as usize]).sum::<f32>() < 0.9;
+        }
+    };
+    (low..=high).contains(&truth)
+}
+
 /// Whether `truth` is in the central 90% of the `draws`, or among the likeliest categories that make up 90%.
-fn covers(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
+fn draws_cover(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
     let count = |test: &dyn Fn(f64) -> bool| draws.iter().filter(|&&draw| test(draw)).count();
     if field.kind.is_quantity() {
         let truth = field.round(truth);
@@ -85,18 +106,26 @@ fn covers(field: &Field, draws: Vec<f64>, truth: f64) -> bool {
 }
 
 fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck {
-    let (field, value) = (data.field(cell), |row: usize| data.value(row, cell));
+    let (field, value) = (data.field(cell), |row: usize| data.value_or_code(row, cell));
     let known: Vec<usize> = (0..data.count()).filter(|&row| !value(row).is_nan()).collect();
     let mean = |of: &dyn Fn(&Outcome) -> f64| average(outcomes.iter().map(of));
+    let difference =
+        |a: f64, b: f64| if field.kind == Kind::Angle { (a - b + 180.0).rem_euclid(360.0) - 180.0 } else { a - b };
     let error = |estimate: &dyn Fn(&Outcome) -> f64| {
         if !field.kind.is_quantity() {
             return mean(&|it| f64::from(estimate(it) != value(it.row)));
         }
         // Squares would overflow long before the values do.
-        outcomes.iter().map(|it| estimate(it) - value(it.row)).fold(0.0, f64::hypot) / (outcomes.len() as f64).sqrt()
+        outcomes.iter().map(|it| difference(estimate(it), value(it.row))).fold(0.0, f64::hypot)
+            / (outcomes.len() as f64).sqrt()
     };
     let values = known.iter().map(|&row| value(row));
     let baseline = match field.kind.is_quantity() {
+        true if field.kind == Kind::Angle => {
+            let [cosine, sine] =
+                [f64::cos, f64::sin].map(|part| average(values.clone().map(|it| part(it.to_radians()))));
+            variables::angle(field, cosine, sine)
+        }
         true => average(values),
         false => value_counts(values).into_iter().max_by_key(|it| it.1).unwrap_or_default().0,
     };
@@ -107,8 +136,10 @@ fn summarise(data: &TableRows, cell: usize, outcomes: &[Outcome]) -> ColumnCheck
         hidden: outcomes.len(),
         error: error(&|it| it.fill),
         baseline: error(&|_| baseline),
-        interpolation: field.kind.is_quantity().then(|| error(&along_rows)),
-        coverage: mean(&|it| f64::from(it.covered)),
+        interpolation: (field.kind.is_quantity() && field.kind != Kind::Angle).then(|| error(&along_rows)),
+        coverage: Some(average(outcomes.iter().filter_map(|it| it.covered.map(f64::from))))
+            .filter(|it| !it.is_nan())
+            .unwrap_or(1.0),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use evia_latent::train::History;
 
-use super::{Trained, summarise};
+use super::{Purpose, Trained, summarise};
 use crate::run::{RunFile, RunFolder, Summary, read_metrics};
 use crate::{Fitted, Result, Watcher};
 
@@ -34,17 +34,25 @@ impl Run {
         Ok(Self { history: read_metrics(path).unwrap_or_default(), summary: Summary::load(path, fitted.step), fitted })
     }
 
-    /// Warns of what the run's own checks found amiss, for a job that fills or scores with its model.
-    pub fn warn_of_faults(&self, watcher: &mut dyn Watcher) {
+    /// Warns of what the run's own checks found amiss, as far as it bears on a `purpose`.
+    pub fn warn_of_faults(&self, purpose: Purpose, watcher: &mut dyn Watcher) {
         if let Some(summary) = &self.summary {
             report::unfinished(&self.fitted, summary).iter().for_each(|finding| finding.warn(watcher));
-            report::warn_of_faults(&self.fitted, &self.history, summary, watcher);
+            report::warn_of_faults(&self.fitted, &self.history, summary, purpose.runs_chains(&self.fitted), watcher);
         }
     }
 
     /// Warns if the run's own checks found that its samples may be unlike the data.
     pub fn warn_of_samples(&self, watcher: &mut dyn Watcher) {
-        self.summary.iter().filter_map(report::prior_mismatch).for_each(|finding| finding.warn(watcher));
+        self.summary
+            .iter()
+            .filter_map(|summary| report::unlike_samples(&self.fitted, summary))
+            .for_each(|finding| finding.warn(watcher));
+    }
+
+    /// How well a classifier told a table's samples from held-out rows when the run finished, in words.
+    pub fn describe_samples(&self) -> Option<String> {
+        self.summary.as_ref()?.sample_auc.map(report::describe_auc)
     }
 
     /// Changes the settings that apply after training. The sampler's diagnostics do not hold for other ones.

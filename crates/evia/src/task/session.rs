@@ -1,11 +1,15 @@
 //! The training loop, with its checkpoints, calibration and report.
 
+use std::sync::Arc;
+
 use evia_data::Schema;
 use evia_latent::train::History;
 use evia_latent::{Autoencoder, Trainer};
 
+use super::Purpose;
 use super::summary::{self, SummaryData};
 use crate::run::{Checkpoint, ColumnCheck, RunFile, RunFolder, Source, Summary};
+use crate::table::Residual;
 use crate::{Fitted, Prepared, Result, Watcher, report, score};
 
 /// How training ended.
@@ -30,6 +34,7 @@ pub(super) struct Session<'a> {
     pub folder: Option<&'a RunFolder>,
     pub schema: &'a Schema,
     pub data: &'a Prepared<'a>,
+    pub purpose: Purpose,
 }
 
 impl Session<'_> {
@@ -47,14 +52,28 @@ impl Session<'_> {
         }
         trainer.check()?;
         let mut fitted = self.fitted(&trainer, trainer.finished_models());
-        // The model of a run that had finished may have a calibration, which this one lacks as yet.
-        self.save(&mut trainer, (!was_done).then_some(&fitted))?;
         let stopped = !trainer.is_done();
+        self.save(&mut trainer, stopped.then_some(&fitted))?;
+        let is_wanted = !stopped && self.purpose.needs_residual(self.source.is_some());
+        if let Prepared::Table(rows) = self.data
+            && is_wanted
+            && Residual::suits(&fitted.config, trainer.split.rows)
+        {
+            fitted.residual = Some(Arc::new(Residual::fit(fitted.ensemble()?, rows, &trainer.split, watcher)));
+        }
+        // The model of a run that had finished may have a calibration, which this one lacks as yet.
+        if let Some(folder) = self.folder.filter(|_| !stopped && !was_done) {
+            fitted.save(&folder.file(RunFile::Model))?;
+        }
+        let runs_chains = self.purpose.runs_chains(&fitted);
         let (split, history) = (&trainer.split, trainer.progress.history.clone());
         let Some(source) = &self.source else {
-            let checks =
-                if stopped { Summary::default() } else { summary::check(&fitted, self.data, split, watcher).0 };
-            report::warn_of_faults(&fitted, &history, &checks, watcher);
+            let checks = if stopped {
+                Summary::default()
+            } else {
+                summary::check(&fitted, self.data, split, runs_chains, watcher).0
+            };
+            report::warn_of_faults(&fitted, &history, &checks, runs_chains, watcher);
             return Ok(Trained { fitted, stopped, history, self_check: checks.self_check, summary: None });
         };
         if !stopped {
@@ -70,7 +89,7 @@ impl Session<'_> {
             folder.write_text(RunFile::Report, &report::page(&fitted, &history, &summary, watcher))?;
         }
         if !stopped {
-            report::warn_of_faults(&fitted, &history, &summary, watcher);
+            report::warn_of_faults(&fitted, &history, &summary, runs_chains, watcher);
         }
         Ok(Trained { fitted, stopped, history, self_check: summary.self_check.clone(), summary: Some(summary) })
     }

@@ -36,7 +36,7 @@ pub fn summarise(fitted: &Fitted, data: Option<(&str, &Data)>, watcher: &mut dyn
 
 pub(super) fn of(fitted: &Fitted, subject: Option<SummaryData>, watcher: &mut dyn Watcher) -> Result<Summary> {
     let (checks, shown, kept) = match &subject {
-        Some(SummaryData { data, split, .. }) => check(fitted, data, split, watcher),
+        Some(SummaryData { data, split, .. }) => check(fitted, data, split, true, watcher),
         None => Default::default(),
     };
     let data = subject.as_ref().map(|it| (it.name.to_owned(), it.data.count()));
@@ -44,6 +44,9 @@ pub(super) fn of(fitted: &Fitted, subject: Option<SummaryData>, watcher: &mut dy
     if let Ok(ensemble) = fitted.ensemble() {
         let data = subject.as_ref().map(|it| (&**it.data, &shown[..]));
         summary.latents = Some(latent_view::of(ensemble, data, kept.last().cloned()));
+        if let Some(SummaryData { data: Prepared::Table(rows), split, .. }) = &subject {
+            summary.sample_auc = table::realism::auc(ensemble, rows, split);
+        }
     }
     match (&fitted.model, subject.map(|it| it.data)) {
         (_, Some(Prepared::Table(rows))) => {
@@ -57,10 +60,13 @@ pub(super) fn of(fitted: &Fitted, subject: Option<SummaryData>, watcher: &mut dy
 }
 
 /// A summary with only the sampler's diagnostics and the self-check, the rows in the order shown, and their chains.
+///
+/// Only a job that `runs_chains` needs those diagnosed.
 pub(super) fn check(
     fitted: &Fitted,
     data: &Prepared,
     split: &Split,
+    runs_chains: bool,
     watcher: &mut dyn Watcher,
 ) -> (Summary, Vec<usize>, Vec<Matrix>) {
     // The rows that the first member never saw are shown first.
@@ -69,7 +75,8 @@ pub(super) fn check(
     let (shown, mut summary) =
         (Vec::from_iter(rows.filter(|&row| std::mem::take(&mut is_new[row]))), Summary::default());
     let Ok(ensemble) = fitted.ensemble() else { return (summary, shown, Vec::new()) };
-    let (kept, health) = sample(ensemble, fitted.step, &**data, &shown, watcher);
+    let (kept, health) =
+        if runs_chains { sample(ensemble, fitted.step, &**data, &shown, watcher) } else { Default::default() };
     (summary.health, summary.moves) = (health, kept.iter().map(|step| step.dims()[0]).sum());
     if let Prepared::Table(rows) = data {
         summary.self_check = table::selfcheck::run(ensemble, rows, split, watcher);

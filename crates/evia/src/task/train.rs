@@ -8,13 +8,20 @@ use evia_latent::config::Overrides;
 use evia_latent::{Config, Trainer, WeightLimit, require};
 use serde::{Deserialize, Serialize};
 
+use super::budget::{self, Budget};
 use super::session::Session;
-use super::{Plan, Trained, budget, introduce};
+use super::{Plan, Trained, introduce};
 use crate::dataset::layout;
 use crate::run::format::Stored;
 use crate::run::{Checkpoint, RunFile, RunFolder, Source};
 use crate::score::require_evidence;
-use crate::{Error, Fitted, Prepared, Result, Watcher, distributed};
+use crate::table::Residual;
+use crate::{Error, Fitted, Prepared, Result, Watcher, distributed, report};
+
+const LISTED_RULES: usize = 15;
+/// The training of a table's model that is only wanted for imputation.
+const STEPS_TO_FILL: i64 = 150;
+const HIDDEN_TO_FILL: [i64; 1] = [64];
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -63,6 +70,18 @@ pub enum Purpose {
     Fill(usize),
     /// To score the data's own rows.
     Score,
+}
+
+impl Purpose {
+    /// Whether the result depends on how well a model's chains mix.
+    pub(super) fn runs_chains(self, fitted: &Fitted) -> bool {
+        !matches!(self, Self::Fill(_)) || fitted.imputes_by_chains()
+    }
+
+    /// Whether a table's model needs its residual, given whether it `is_kept`.
+    pub(super) fn needs_residual(self, is_kept: bool) -> bool {
+        self != Self::Score || is_kept
+    }
 }
 
 /// Trains a model on `data`, which was read for `request` after the job `began`.
@@ -157,7 +176,13 @@ pub fn resume(request: &TrainRequest, out: &Path, watcher: &mut dyn Watcher) -> 
         true => "this run has finished. To train for longer, start a new one with more ⟨steps⟩ or ⟨minutes⟩".into(),
         false => format!("resuming at step {} of {}", trainer.progress.step, trainer.config.optimiser.steps),
     });
-    let session = Session { source: Some(source), folder: Some(&folder), schema: &schema, data: &dataset };
+    let session = Session {
+        source: Some(source),
+        folder: Some(&folder),
+        schema: &schema,
+        data: &dataset,
+        purpose: Purpose::Keep,
+    };
     folder.replacing(false, || session.finish(trainer, watcher))
 }
 
@@ -189,7 +214,15 @@ fn fit(
     if purpose == Purpose::Score && matches!(data, Data::Images(_)) {
         overrides.suggest("refits", 2)?;
     }
-    let plan = Plan::new(data, &request.reading, &overrides)?;
+    let mut plan = Plan::new(data, &request.reading, &overrides)?;
+    let has_length = overrides.has("steps") || deadline.is_some();
+    if matches!(purpose, Purpose::Fill(_)) && !has_length && Residual::suits(&plan.config, data.count()) {
+        // The residual does most of the work of imputation, and longer training hardly adds to it.
+        overrides.insert("steps", STEPS_TO_FILL)?;
+        overrides.suggest("hidden", HIDDEN_TO_FILL.to_vec())?;
+        plan.config = overrides.resolve_for(&plan.profile)?;
+    }
+    report::describe_rules(&plan.schema, LISTED_RULES).iter().for_each(|rules| watcher.note(rules));
     let (schema, mut config) = (&plan.schema, plan.config.clone());
     distributed::require_same("settings", &config.to_toml())?;
     let dataset = Prepared::new(schema, data)?;
@@ -201,16 +234,17 @@ fn fit(
     }
     if let Some(deadline) = deadline {
         watcher.progress(0.0, "timing a few steps");
-        let steps = budget::steps_until(deadline, &plan, &dataset, purpose, is_kept)?;
+        let Budget { steps, residual_rows } = budget::until(deadline, &plan, &dataset, purpose, is_kept)?;
         // Other defaults follow the steps, just as if they had been given.
         overrides.insert("steps", steps as i64)?;
+        overrides.suggest("residual_rows", residual_rows as i64)?;
         config = overrides.resolve_for(&plan.profile)?;
     }
     let mut trainer = Trainer::new(config, &plan.profile.layout, &*dataset, plan.split, WeightLimit::ANY)?;
     watcher.note(&describe(&trainer, schema));
     let path = if folder.is_some() { absolute(&request.data)? } else { request.data.clone() };
     let source = is_kept.then(|| Source { path, reading: request.reading.clone(), fingerprint });
-    let session = Session { source, folder, schema, data: &dataset };
+    let session = Session { source, folder, schema, data: &dataset, purpose };
     let Some((folder, source)) = folder.zip(session.source.as_ref()) else { return session.finish(trainer, watcher) };
     folder.replacing(true, || {
         Checkpoint::save(&folder.file(RunFile::Checkpoint), &mut trainer, schema, source)?;

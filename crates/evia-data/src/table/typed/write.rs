@@ -170,15 +170,15 @@ fn write(
 /// Writes a table once for each of its `versions`. If they are `stacked`, the columns `.imp` and `.id` come first.
 pub fn write_versions(
     table: &Table,
-    versions: impl Iterator<Item = impl Borrow<Fills>>,
+    versions: impl Iterator<Item = (u32, impl Borrow<Fills>)>,
     stacked: bool,
     format: &str,
     out: impl Write + Send,
 ) -> io::Result<()> {
     let (batch, rows) = (batch_of(table).map_err(io::Error::other)?, table.rows());
     let numbers = |number| vec![(".imp", Int64Array::from_value(number, rows)), (".id", (1..=rows as i64).collect())];
-    let leading = (1..).map(|number| if stacked { numbers(number) } else { Vec::new() });
-    write(format, versions.zip(leading).map(|(fills, leading)| version(table, &batch, fills.borrow(), leading)), out)
+    let leading = |number: u32| if stacked { numbers(number.into()) } else { Vec::new() };
+    write(format, versions.map(|(number, fills)| version(table, &batch, fills.borrow(), leading(number))), out)
 }
 
 /// Writes a table of results.

@@ -41,13 +41,17 @@ pub fn write_whole(table: &Table, fills: &Fills, out: &mut (impl Seek + Write + 
     })
 }
 
-pub fn write_stacked(table: &Table, versions: impl Iterator<Item = Fills>, out: impl Write + Send) -> io::Result<()> {
+pub fn write_stacked(
+    table: &Table,
+    versions: impl Iterator<Item = (u32, Fills)>,
+    out: impl Write + Send,
+) -> io::Result<()> {
     save(out, |sheet| {
         sheet.write_row(0, 0, [".imp", ".id"].into_iter().chain(table.columns.iter().map(|it| it.name.as_str())))?;
-        for (version, fills) in versions.enumerate() {
+        for (version, (number, fills)) in versions.enumerate() {
             for row in 0..table.rows() {
                 let line = 1 + version * table.rows() + row;
-                sheet.write_row(line as u32, 0, [version as u32 + 1, row as u32 + 1])?;
+                sheet.write_row(line as u32, 0, [number, row as u32 + 1])?;
                 put_row(sheet, [line, 2], table, row, &fills)?;
             }
         }
