@@ -38,9 +38,14 @@ def test_multiple_imputation(follow):
     found = follow("multiple-imputation", {name: f"tables/{name}" for name in ("titanic.csv", "AirQualityUCI.csv")})
     # The complete cases give -0.037 ± 0.008.
     age = found["survival"].loc["Age"]
-    assert -0.045 < age.estimate < -0.025 and 0.005 < age.error < 0.01 and age["from gaps"] > 0.05
+    assert -0.045 < age.estimate < -0.025 and 0.005 < age.std_error < 0.01 and age.fmi > 0.05
     assert found["air"].notna().all(axis=None) and found["air"].estimate["Q('NOx(GT)')"] > 0
-    assert abs(found["again"].estimate - found["air"].estimate).lt(found["air"].error).all()
+    assert abs(found["again"].estimate - found["air"].estimate).lt(found["air"].std_error).all()
+
+
+def test_synthetic_data(follow):
+    masses = follow("synthetic-data", {"penguins.csv": "tables/penguins.csv"})["masses"]
+    assert len(masses) == 6 and (masses.synthetic - masses.real).abs().max() < 200
 
 
 def test_odd_rows(follow):

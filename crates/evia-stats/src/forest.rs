@@ -71,17 +71,17 @@ impl Forest {
         self.roots.len()
     }
 
-    /// Adds a tree that is grown on some `rows`, down to leaves of `min_leaf` rows.
-    pub fn grow(&mut self, examples: &Examples, rows: &mut [u32], min_leaf: usize, generator: &mut Generator) {
+    /// Adds a tree that is grown on some `rows`, down to leaves of [`MIN_LEAF`] rows.
+    pub fn grow(&mut self, examples: &Examples, rows: &mut [u32], generator: &mut Generator) {
         let class_count = examples.classes.iter().max().map_or(0, |&last| usize::from(last) + 1);
         let uniforms = Vec::from_iter((0..8 * LANES).map(|_| generator.random::<f32>()));
         let (totals, lefts) = (vec![0.0; class_count], vec![Lanes::ZERO; class_count]);
 
-        let mut splitter = Splitter { examples, min_leaf: min_leaf.max(MIN_LEAF), uniforms, totals, lefts };
+        let mut splitter = Splitter { examples, uniforms, totals, lefts };
         self.roots.push(self.nodes.len());
         let mut pending = vec![(self.add_nodes(1), rows)];
         while let Some((node, rows)) = pending.pop() {
-            let tries = if rows.len() < 2 * splitter.min_leaf { 0 } else { crate::knob("TRIES", 2.0) as usize };
+            let tries = if rows.len() < 2 * MIN_LEAF { 0 } else { 2 };
             let Some((feature, threshold)) = (0..tries).find_map(|turn| splitter.choose(rows, turn == 0, generator))
             else {
                 self.nodes[node] = Node::new(FIRST_LEAF + self.leaves.len() as f32, 0, node);
@@ -164,7 +164,6 @@ impl Leaf {
 
 struct Splitter<'a> {
     examples: &'a Examples<'a>,
-    min_leaf: usize,
     /// Random numbers, of which a node takes a run. That is far quicker than drawing one for each feature.
     uniforms: Vec<f32>,
     /// The count of each class in the node, and to the left of each threshold. Both are zero between calls.
@@ -200,7 +199,7 @@ impl Splitter<'_> {
     }
 
     fn stride(&self, rows: &[u32]) -> usize {
-        rows.len().div_ceil(MAX_SPLIT_ROWS.max(8 * self.min_leaf))
+        rows.len().div_ceil(MAX_SPLIT_ROWS)
     }
 
     /// Thresholds at these `positions` between a `pair` of rows, so that they fall where the rows are. For a feature
@@ -252,7 +251,7 @@ impl Splitter<'_> {
             [squares] = each_lane!(|lane| [squares[lane] + (left[lane] - share[lane] * *total).powi(2)]);
             (*left, *total) = (Lanes::ZERO, 0.0);
         }
-        let min_leaf = self.min_leaf as f32;
+        let min_leaf = MIN_LEAF as f32;
         let [gains] = each_lane!(|lane| {
             let is_allowed = (left_count[lane] >= min_leaf) & (count - left_count[lane] >= min_leaf);
             [if is_allowed { squares[lane] / (left_count[lane] * (1.0 - share[lane])) } else { 0.0 }]

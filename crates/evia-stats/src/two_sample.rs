@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use crate::forest::{Examples, Forest, MIN_LEAF, to_features};
+use crate::forest::{Examples, Forest, to_features};
 use crate::random::Key;
 
 const TREES: usize = 192;
@@ -23,7 +23,7 @@ pub fn classifier_auc(samples: [&[Vec<f32>]; 2], key: Key) -> f64 {
         for (row, trees) in out_of_bag.iter_mut().enumerate() {
             if generator.random_bool(0.7) || bag.is_empty() { bag.push(row as u32) } else { trees.push(tree as u16) }
         }
-        forest.grow(&examples, &mut bag, MIN_LEAF, generator);
+        forest.grow(&examples, &mut bag, generator);
     }
     let score = |row: usize| f64::from(forest.predict(bytemuck::cast_slice(&rows[row]), &out_of_bag[row], &mut [])[0]);
     let mut first = Vec::from_iter((0..samples[0].len()).filter(|&row| !out_of_bag[row].is_empty()).map(score));

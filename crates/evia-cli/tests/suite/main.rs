@@ -15,6 +15,7 @@ mod impute;
 mod inpaint;
 mod mapping;
 mod masks;
+mod meaning;
 mod options;
 #[cfg(target_os = "linux")]
 mod outputs;

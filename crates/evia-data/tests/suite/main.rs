@@ -3,6 +3,7 @@
 mod files;
 mod layout;
 mod notation;
+mod rules;
 mod tables;
 mod workbooks;
 

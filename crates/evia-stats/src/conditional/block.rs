@@ -9,10 +9,17 @@ use serde::{Deserialize, Serialize};
 use super::gaussians::{Conditioned, Point, Tile, flat, runs, tile_count};
 use super::masking::{Masking, Turn};
 use super::predictor::{Case, Evidence, Opinion, Predictor, Request, held_out, trees_of};
+use super::regress::{blend, dot};
 use super::{CellDistribution, MAX_TREES, Sample, Support, Variable, em};
 use crate::forest::to_features;
 
 use crate::random::Key;
+
+/// A category with no more indicators than this is swept out row by row.
+const MAX_NARROW: usize = 4;
+const MIN_WEIGHT_TO_REFINE: f32 = 0.35;
+/// The cells that are hidden to weigh the mixtures.
+const WEIGHING_CELLS: usize = 3000;
 
 /// Some variables with their mixtures and predictors.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -22,6 +29,8 @@ pub struct Block {
     variables: Vec<Variable>,
     /// The number of components in each mixture.
     sizes: Vec<usize>,
+    /// The weight of each mixture in completing a row for the trees.
+    weights: Vec<f32>,
     /// Each ensemble member's components.
     members: Vec<Vec<Tile>>,
     /// The number of trees in a forest.
@@ -55,18 +64,28 @@ impl Block {
     /// Fits the block of these `columns` of a sample, which have these `variables`.
     pub fn fit(columns: Vec<usize>, variables: Vec<Variable>, sample: &Sample, trees: usize, key: Key) -> Self {
         let (rows, width) = (0..sample.rows(), variables.iter().map(Variable::width).sum());
-        let sizes = em::sizes(sample.rows(), width);
-        let mut block = Self { columns, variables, sizes, members: Vec::new(), trees, predictors: Vec::new() };
+        let (members, sizes, weights) = (vec![Vec::new(); sample.weights.len()], Vec::new(), Vec::new());
+        let mut block = Self { columns, variables, sizes, weights, members, trees, predictors: Vec::new() };
         let points = Vec::from_iter(rows.clone().map(|row| block.point(|column| sample.columns[column].values[row])));
         let floors = Vec::from_iter(block.variables.iter().flat_map(|it| vec![it.variance_floor(); it.width()]));
-        let member = |(weights, centres): (&Vec<f32>, &Vec<Vec<f64>>)| {
-            let own = Vec::from_iter(points.iter().zip(weights.iter().copied()).filter(|&(_, weight)| weight > 0.0));
-            let centres = Vec::from_iter(centres.iter().map(|row| block.point(|column| row[column])));
-            em::fit(&own, &block.sizes, &floors, &centres)
-        };
-        block.members = sample.weights.par_iter().zip(&sample.centres).map(member).collect();
-
         let masking = Masking::new(sample, &block.columns);
+        // Finer mixtures are added for as long as the finest so far earns much of the weight.
+        for sizes in std::iter::once(&em::FIRST_SIZES[..]).chain(em::further_sizes(sample.rows(), width).chunks(1)) {
+            let member = |(weights, centres): (&Vec<f32>, &Vec<Vec<f64>>)| {
+                let own =
+                    Vec::from_iter(points.iter().zip(weights.iter().copied()).filter(|&(_, weight)| weight > 0.0));
+                let centres = Vec::from_iter(centres.iter().map(|row| block.point(|column| row[column])));
+                em::fit(&own, sizes, &floors, &centres)
+            };
+            let added: Vec<_> = sample.weights.par_iter().zip(&sample.centres).map(member).collect();
+            block.members.iter_mut().zip(added).for_each(|(tiles, added)| tiles.extend(added));
+            block.sizes.extend(sizes);
+            block.weights = vec![1.0 / block.sizes.len() as f32; block.sizes.len()];
+            block.weights = block.weigh(sample, &masking, key.with("weights"));
+            if block.weights[block.sizes.len() - 1] < MIN_WEIGHT_TO_REFINE {
+                break;
+            }
+        }
         let hide = |given: &mut Given, row: usize| block.cases(sample, &masking, row, given, key.with("turns").at(row));
         let mut cases = Vec::from_iter(block.variables.iter().map(|_| Vec::new()));
         let found: Vec<_> = rows.into_par_iter().map_init(Given::default, hide).collect();
@@ -75,7 +94,7 @@ impl Block {
             Predictor::fit(
                 &block.variables[at],
                 (block.span(at), width),
-                block.sizes.len(),
+                &block.weights,
                 &cases,
                 trees,
                 key.with("trees").at(at),
@@ -83,6 +102,19 @@ impl Block {
         };
         block.predictors = cases.into_par_iter().enumerate().with_max_len(1).map(predictor).collect();
         block
+    }
+
+    /// The blend of the mixtures that best predicts the hidden cells of some rows.
+    fn weigh(&self, sample: &Sample, masking: &Masking, key: Key) -> Vec<f32> {
+        let (mut given, mut errors) = (Given::default(), Vec::new());
+        let cases = (0..sample.rows()).flat_map(|row| self.cases(sample, masking, row, &mut given, key.at(row)));
+        for (variable, Case { evidence, value, .. }) in cases.take(WEIGHING_CELLS) {
+            let truth = self.variables[variable].encoded(value);
+            let error =
+                |part: usize| Vec::from_iter(evidence.means.chunks(truth.len()).map(|means| means[part] - truth[part]));
+            errors.extend((0..truth.len()).map(error));
+        }
+        blend(&errors, &self.weights, 0.1 * errors.len() as f32)
     }
 
     /// Hides each known cell of a row in turn, from the members that never saw the row.
@@ -126,7 +158,12 @@ impl Block {
         for ((variable, &column), span) in self.variables.iter().zip(&self.columns).zip(self.spans()) {
             point.values.resize(span.end, 0.0);
             match value(column) {
-                gap if gap.is_nan() => point.missing.extend(span),
+                gap if gap.is_nan() => {
+                    point.missing.extend(span.clone());
+                    if span.len() > point.widest.len().max(MAX_NARROW) {
+                        point.widest = span;
+                    }
+                }
                 known => variable.encode(known, &mut point.values[span]),
             }
         }
@@ -158,7 +195,7 @@ impl Block {
     }
 
     fn summarise(&self, given: &mut Given) {
-        let (tiles, mixtures) = (tile_count(&self.sizes), self.sizes.len() as f32);
+        let tiles = tile_count(&self.sizes);
         given.sums.clear();
         given.sums.resize(2 * tiles * given.point.missing.len(), Lanes::ZERO);
         given.members.iter().for_each(|own| own.add_moments(1.0 / given.members.len() as f32, &mut given.sums));
@@ -168,8 +205,10 @@ impl Block {
         {
             let (means, squares) = (flat(&sums[..tiles]), flat(&sums[tiles..]));
             given.moments.extend(runs(&self.sizes).map(|run| means[run].iter().sum::<f32>()));
-            let mean = given.moments[given.moments.len() - self.sizes.len()..].iter().sum::<f32>() / mixtures;
-            given.moments.push(squares.iter().sum::<f32>() / mixtures - mean * mean);
+            let mean = dot(&given.moments[given.moments.len() - self.sizes.len()..], &self.weights);
+            let squares =
+                runs(&self.sizes).zip(&self.weights).map(|(run, weight)| weight * squares[run].iter().sum::<f32>());
+            given.moments.push(squares.sum::<f32>() - mean * mean);
             if first_variance > 0.0 {
                 given.completed[variable] = mean;
             }
@@ -218,6 +257,7 @@ impl Block {
         let has_tiles =
             |tiles: &Vec<Tile>| tiles.len() == tile_count(&self.sizes) && tiles.iter().all(|it| it.has_width(width));
         (1..256).contains(&width)
+            && self.weights.len() == self.sizes.len()
             && self.sizes.iter().all(|size| (1..=4096).contains(size))
             && self.sizes.iter().sum::<usize>() == LANES * tile_count(&self.sizes).max(1)
             && (self.trees == 0 || (members..=MAX_TREES).contains(&self.trees))

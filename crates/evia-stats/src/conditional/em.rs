@@ -2,6 +2,7 @@
 
 use evia_kernels::{LANES, Lanes, each_lane, vectorized};
 
+use super::MAX_COMPONENTS;
 use super::gaussians::{Conditioned, FREEDOM, Point, Tile, flat, runs, tile_count};
 use super::sweep::{add_product, entry, splat, start};
 use crate::forest::MIN_LEAF;
@@ -17,12 +18,16 @@ const INITIAL_VARIANCE: f32 = 0.4;
 /// The ridge of the first single Gaussian, of the second, and of each component of a mixture, in rows for each variable.
 const RIDGES: [f32; 3] = [0.05, 8.0, 0.2];
 
-/// The sizes of the mixtures for this many rows and variables. Each column has its own blend of them.
-pub fn sizes(rows: usize, width: usize) -> Vec<usize> {
+/// The sizes of the mixtures that every table has. Each column has its own blend of them.
+pub const FIRST_SIZES: [usize; 5] = [1, 1, 3, 7, 20];
+
+/// The sizes of the finer mixtures that this many rows and variables can afford.
+pub fn further_sizes(rows: usize, width: usize) -> &'static [usize] {
     match (rows, width) {
-        (3000.., ..=40) => vec![1, 1, 6, 24, 96],
-        (3000.., _) | (500.., ..=40) => vec![1, 1, 4, 16, 42],
-        _ => vec![1, 1, 3, 7, 20],
+        (8000.., ..=48) => &[64, MAX_COMPONENTS],
+        (3000.., _) => &[64],
+        (700.., ..=40) => &[64],
+        _ => &[],
     }
 }
 
@@ -193,7 +198,9 @@ fn maximise(previous: &[Tile], sizes: &[usize], sums: &[Sums], floors: &[f32]) -
                 target[lane] = ((scatter + prior_rows * pooled) / (own.weight + prior_rows)) as f32;
             }
 
-            let ridge = (RIDGES[mixture.min(2)] * width as f32 / (own.weight + prior_rows) as f32).min(2.0);
+            let ridge = (RIDGES[if sizes[mixture] == 1 { mixture } else { 2 }] * width as f32
+                / (own.weight + prior_rows) as f32)
+                .min(2.0);
             for (a, floor) in floors.iter().enumerate() {
                 let variance = &mut covariances[tile][entry(a, a)][lane];
                 let residual = flat(&previous[tile].precision)[entry(a, a) * LANES + lane].recip().abs();

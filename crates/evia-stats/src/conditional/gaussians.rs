@@ -3,6 +3,7 @@
 //! A component takes a vector lane, so that one pass over a row's pattern of missing values serves 32 of them.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use evia_kernels::math::{exp, ln};
 use evia_kernels::{LANES, Lanes, each_lane, vectorized};
@@ -22,6 +23,16 @@ pub fn flat(lanes: &[Lanes]) -> &[f32] {
     bytemuck::cast_slice(lanes)
 }
 
+/// Adds a packed `matrix` times a `vector` to `sums`.
+#[inline(always)]
+fn add_times(sums: &mut [Lanes], matrix: &[Lanes], vector: &[Lanes]) {
+    for (a, sum) in sums.iter_mut().enumerate() {
+        for (b, value) in vector.iter().enumerate() {
+            add_product(sum, &matrix[entry(a, b)], value);
+        }
+    }
+}
+
 /// 32 components.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Tile {
@@ -32,6 +43,9 @@ pub struct Tile {
     pub precision: Vec<Lanes>,
     /// The precision times the mean.
     pub shift: Vec<Lanes>,
+    /// What [`Self::without`] has made, by the first variable of its span.
+    #[serde(skip)]
+    marginals: OnceLock<Vec<OnceLock<Box<Tile>>>>,
 }
 
 impl Tile {
@@ -46,13 +60,34 @@ impl Tile {
             [*value] = each_lane!(|lane| [-value[lane]]);
         }
         let mut shift = vec![Lanes::ZERO; mean.len()];
-        for (a, sum) in shift.iter_mut().enumerate() {
-            for (b, mean) in mean.iter().enumerate() {
-                add_product(sum, &covariance[entry(a, b)], mean);
-            }
-        }
+        add_times(&mut shift, &covariance, &mean);
         let [log_weight] = each_lane!(|lane| [log_weight[lane] - 0.5 * log_det[lane]]);
-        Self { log_weight, mean, precision: covariance, shift }
+        Self { log_weight, mean, precision: covariance, shift, marginals: OnceLock::new() }
+    }
+
+    /// These components with a `span` of variables already swept out, for all the rows that lack a wide category.
+    fn without(&self, span: &Range<usize>) -> &Self {
+        if span.is_empty() {
+            return self;
+        }
+        let width = self.mean.len();
+        self.marginals.get_or_init(|| vec![OnceLock::new(); width])[span.start].get_or_init(|| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let (mut precision, mut mean, mut shift) =
+                        (self.precision.clone(), self.mean.clone(), vec![Lanes::ZERO; width]);
+                    let (mut log_weight, mut log_det) = (self.log_weight, Lanes::ZERO);
+                    for pivot in span.clone() {
+                        sweep(&mut precision, pivot, 1.0, &mut vec![Lanes::ZERO; width], &mut log_det);
+                        std::mem::swap(&mut mean[pivot], &mut shift[pivot]);
+                    }
+                    add_product(&mut log_weight, &splat(-0.5), &log_det);
+                    add_times(&mut shift, &precision, &mean);
+                    Box::new(Self { log_weight, mean, precision, shift, marginals: OnceLock::new() })
+                },
+            )
+        })
     }
 
     pub fn has_width(&self, width: usize) -> bool {
@@ -67,6 +102,8 @@ pub struct Point {
     pub values: Vec<f32>,
     /// The missing variables, in ascending order.
     pub missing: Vec<usize>,
+    /// Those of them that stand for one wide category, the widest. It may be empty.
+    pub widest: Range<usize>,
 }
 
 /// The components of some tiles, given the known variables of a point.
@@ -100,6 +137,7 @@ impl Conditioned {
             || {
                 let parts = self.swept.chunks_mut(start(size + 1)).zip(&mut self.log_weights);
                 for (tile, (swept, log_weight)) in tiles.iter().zip(parts) {
+                    let tile = tile.without(&point.widest);
                     let (gradient, mut distance) = (&mut self.scratch, Lanes::ZERO);
                     for (a, &value) in point.values.iter().enumerate() {
                         let [mut sum, deviation] =
@@ -118,7 +156,7 @@ impl Conditioned {
                     }
                     swept[start(size) + size] = distance;
                     let mut log_det = Lanes::ZERO;
-                    for pivot in 0..size {
+                    for pivot in (0..size).filter(|&pivot| !point.widest.contains(&point.missing[pivot])) {
                         sweep(swept, pivot, 1.0, &mut self.scratch[..=size], &mut log_det);
                     }
                     [*log_weight] = each_lane!(|lane| [tile.log_weight[lane] - 0.5 * log_det[lane]]);
@@ -190,14 +228,17 @@ impl Conditioned {
             #[inline(always)]
             || {
                 for (tile, weights) in self.weights.iter().enumerate() {
-                    let (covariance, means, _) = self.tile(tile);
+                    let (covariance, means, distance) = self.tile(tile);
+                    // Under Student's t, a row that is far out in its known variables is as noisy in the others.
+                    let [inflation] =
+                        each_lane!(|lane| [(FREEDOM + distance[lane].max(0.0)) / (FREEDOM + self.known as f32)]);
                     for (index, (mean, sums)) in means.iter().zip(sums.chunks_mut(2 * tiles)).enumerate() {
                         let variance = &covariance[entry(index, index)];
                         [sums[tile], sums[tiles + tile]] = each_lane!(|lane| {
                             let (weight, mean) = (share * weights[lane], -mean[lane]);
                             [
                                 sums[tile][lane] + weight * mean,
-                                sums[tiles + tile][lane] + weight * (mean * mean - variance[lane]),
+                                sums[tiles + tile][lane] + weight * (mean * mean - inflation[lane] * variance[lane]),
                             ]
                         });
                     }

@@ -29,8 +29,8 @@ use self::variable::Variable;
 use crate::Scaler;
 use crate::random::Key;
 
-/// The most components that a member has, and so the most centres that it can use.
-pub const MAX_COMPONENTS: usize = 128;
+/// The most components in a mixture, and so the most centres that a member can use.
+pub const MAX_COMPONENTS: usize = 160;
 /// The most trees in a forest.
 pub const MAX_TREES: usize = 4096;
 
@@ -48,6 +48,8 @@ pub struct Column {
     pub scaler: Option<Scaler>,
     /// A number that it shares with any neighbours that are only ever missing together.
     pub group: usize,
+    /// Sets of variables that each determine this one. It is only ever predicted with one of every set missing.
+    pub determinants: Vec<Vec<usize>>,
 }
 
 /// The rows to learn from, in random order.

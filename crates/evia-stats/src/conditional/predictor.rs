@@ -21,8 +21,6 @@ use crate::random::Key;
 
 /// The most cases to which the weights are fitted.
 const MAX_CALIBRATION_CASES: usize = 4000;
-/// A residual is mostly noise, so its leaves are larger.
-const MIN_RESIDUAL_LEAF: usize = 8;
 /// The gain in nats for each cell that earns a long table its trees.
 const MIN_GAIN: f64 = 0.003;
 
@@ -75,7 +73,7 @@ struct Location {
 /// What some trees say of a row.
 struct Votes {
     histogram: Vec<f32>,
-    /// The three predictions that [`Location::parts`] weighs.
+    /// The predictions that [`Location::parts`] weighs.
     parts: Vec<f32>,
     /// The features of the log scale.
     scales: Vec<f32>,
@@ -100,14 +98,14 @@ pub struct Request<'a> {
 }
 
 /// The members take turns to grow the `trees`, each on the rows that it does not hold out.
-fn grow(examples: &Examples, cases: &[Case], trees: usize, min_leaf: usize, key: Key) -> Forest {
+fn grow(examples: &Examples, cases: &[Case], trees: usize, key: Key) -> Forest {
     let (mut forest, members) = (Forest::default(), cases.first().map_or(1, |case| case.weights.len()));
     let rows_of =
         |member: usize| Vec::from_iter((0..cases.len() as u32).filter(|&at| cases[at as usize].weights[member] > 0.0));
     let mut rows = Vec::from_iter((0..members).map(rows_of));
     if rows.iter().all(|own| own.len() >= 2 * MIN_LEAF) {
         for tree in 0..trees {
-            forest.grow(examples, &mut rows[tree % members], min_leaf, &mut key.at(tree).generator());
+            forest.grow(examples, &mut rows[tree % members], &mut key.at(tree).generator());
         }
     }
     forest
@@ -125,17 +123,19 @@ pub fn trees_of(chosen: u64, members: usize, trees: usize) -> Vec<u16> {
 
 impl Predictor {
     /// The predictor of a variable that is the span `own` of the Gaussians' `width` variables.
+    ///
+    /// Its own weights for the mixtures are pulled towards these `mixtures`.
     pub fn fit(
         variable: &Variable,
         (own, width): (Range<usize>, usize),
-        mixtures: usize,
+        mixtures: &[f32],
         cases: &[Case],
         trees: usize,
         key: Key,
     ) -> Self {
         let fit = |cases: &[Case], trees: usize| {
             let mut predictor = Self::with_trees(variable, mixtures, cases, trees, key);
-            let loss = predictor.calibrate(variable, (own.clone(), width), mixtures, cases);
+            let loss = predictor.calibrate(variable, (own.clone(), width), mixtures.len(), cases);
             (predictor, loss)
         };
         // In a long table trees are most of the cost, and a trial tells reliably whether they find anything.
@@ -149,27 +149,27 @@ impl Predictor {
     }
 
     /// A predictor with its blend of the mixtures and its trees. The other weights are defaults.
-    fn with_trees(variable: &Variable, mixtures: usize, cases: &[Case], trees: usize, key: Key) -> Self {
+    fn with_trees(variable: &Variable, mixtures: &[f32], cases: &[Case], trees: usize, key: Key) -> Self {
         let features = Vec::from_iter(cases.iter().flat_map(|case| case.evidence.features.iter().copied()));
         let classes = Vec::from_iter(cases.iter().map(|case| variable.bin(case.value) as u8));
         let numbers = cases.iter().filter(|_| variable.axis.is_some());
         let targets = Vec::from_iter(numbers.map(|case| variable.encoded(case.value)[0]));
         let tiles = features.len() / cases.len().max(1);
         let examples = Examples { features: &features, tiles, targets: &targets, classes: &classes };
-        let direct = grow(&examples, cases, trees, MIN_LEAF, key.with("direct"));
+        let direct = grow(&examples, cases, trees, key.with("direct"));
 
         let number = variable.axis.as_ref().map(|_| {
             let errors =
                 |(case, target): (&Case, &f32)| Vec::from_iter(case.evidence.means.iter().map(|it| it - target));
             let errors = Vec::from_iter(cases.iter().zip(&targets).map(errors));
-            let mixtures = blend(&errors, &vec![1.0 / mixtures as f32; mixtures], 50.0);
+            let mixtures = blend(&errors, mixtures, 50.0);
             let residuals = Vec::from_iter(errors.iter().map(|errors| -dot(errors, &mixtures)));
             let examples = Examples { targets: &residuals, classes: &[], ..examples };
-            let residual = grow(&examples, cases, trees, MIN_RESIDUAL_LEAF, key.with("residual"));
+            let residual = grow(&examples, cases, trees, key.with("residual"));
             Location {
                 mixtures,
                 residual,
-                parts: vec![0.3, 0.5, 0.2],
+                parts: vec![0.15, 0.5, 0.35],
                 scale: vec![0.0, 0.5, 0.5, 0.0],
                 shape: Shape::fit(&[]),
             }
@@ -197,7 +197,7 @@ impl Predictor {
                 Vec::from_iter(votes.parts.iter().map(|it| it - target))
             };
             let errors = Vec::from_iter(tested.iter().map(errors));
-            number.parts = blend(&errors, &number.parts, 100.0);
+            number.parts = blend(&errors, &number.parts, 200.0);
             let features = Vec::from_iter(tested.iter().map(|(_, votes)| votes.scales.clone()));
             let mut residuals = Vec::from_iter(errors.iter().map(|errors| dot(errors, &number.parts)));
             number.scale = log_scale(&features, &residuals, &number.scale);

@@ -30,6 +30,8 @@ pub struct Sources<'a> {
 pub struct Completer<'a> {
     pub rules: Enforcer<'a>,
     variables: Variables<'a>,
+    /// Cells get their values in the order of these.
+    ranks: Vec<f64>,
     /// Without one, each cell takes its value from the posterior alone.
     residual: Option<(&'a Residual, Query<'a>)>,
     /// Whether the present row lies beyond those of training.
@@ -39,7 +41,21 @@ pub struct Completer<'a> {
 impl<'a> Completer<'a> {
     pub fn new(fields: &'a Fields, residual: Option<&'a Residual>, members: Members) -> Self {
         let residual = residual.map(|residual| (residual, residual.conditionals.query(members)));
-        Self { rules: Enforcer::new(fields), variables: Variables::new(fields), residual, is_outside: false }
+        let (rules, variables) = (Enforcer::new(fields), Variables::new(fields));
+        // What decides other cells goes first, and among those a category, whose guess is sure to be one of its values.
+        let rank =
+            |(cell, leverage): (usize, f64)| match (rules.is_key(cell), variables.fields[cell].kind.is_quantity()) {
+                (true, false) => -2.0,
+                (true, true) => -1.0,
+                (false, _) => leverage,
+            };
+        Self {
+            ranks: rules.leverages().into_iter().enumerate().map(rank).collect(),
+            rules,
+            variables,
+            residual,
+            is_outside: false,
+        }
     }
 
     /// Has other `members` answer from now on.
@@ -55,12 +71,8 @@ impl<'a> Completer<'a> {
         self.settle_intervals(row, &mut sources);
         self.condition(row);
 
-        // What decides other cells goes first, and among those a category, whose guess is sure to be one of its values.
         let mut order = row.wanted.clone();
-        order.sort_by_key(|&cell| match self.rules.is_key(cell) {
-            true => u8::from(self.field(cell).kind.is_quantity()),
-            false => 2 + u8::from(self.rules.is_total(cell)),
-        });
+        order.sort_by(|&a, &b| self.ranks[a].total_cmp(&self.ranks[b]));
         let (is_draw, mut free) = (sources.generator.is_some(), Vec::new());
         for (turn, &cell) in order.iter().enumerate() {
             if !row.values[cell].is_nan() {
@@ -70,9 +82,8 @@ impl<'a> Completer<'a> {
             let (value, sd) = self.choose(row, cell, interval, &mut sources);
             row.values[cell] = value;
             free.push((cell, sd));
-            // The guesses of a total's parts are reconciled together at the end, which treats them alike.
-            let is_last_part = evia_stats::knob("TOT", 1.0) > 0.0
-                && order.get(turn + 1).is_some_and(|&next| self.rules.is_total(next));
+            // Guesses wait for all the parts of a total, so that no part has to make up for the others.
+            let is_last_part = order.get(turn + 1).is_some_and(|&next| self.ranks[next] == 1.0);
             let may_derive = is_last_part || self.rules.binds(cell) && (is_draw || self.rules.is_key(cell));
             let derived = if may_derive { self.rules.derive(&mut row.values) } else { Vec::new() };
             free.extend(derived.iter().map(|&other| (other, 0.1 * self.field(other).span())));

@@ -168,7 +168,7 @@ pub fn impute(
     Ok((fills, health))
 }
 
-/// What the autoencoders decode every cell of the modelled columns to, known or not: its posterior mean or mode.
+/// The posterior mean or mode of what the autoencoders decode each known cell to, with the gaps imputed.
 pub fn reconstruct_table(
     fitted: &Fitted,
     table: &Table,
@@ -180,11 +180,18 @@ pub fn reconstruct_table(
     let posteriors =
         Posteriors { ensemble: job.ensemble, config: &fitted.config, fields: data.fields, keyed, draws: 0 };
     let (fills, health) = job.run(watcher, "reconstructing", |rows| {
+        let mut gapped = Vec::from_iter(rows.iter().filter(|row| !row.wanted.is_empty()).cloned());
+        job.complete(&mut gapped, None);
         rows.iter_mut()
             .for_each(|row| row.wanted = (0..data.cells.len()).filter(|&cell| data.has_column(cell)).collect());
         let (found, health) = posteriors.run(rows);
         for (row, found) in rows.iter_mut().zip(found) {
             row.wanted.iter().zip(found).for_each(|(&cell, it)| row.values[cell] = it.fill(data.field(cell)));
+        }
+        // Every row is wanted, so a chunk's numbers run on.
+        for Row { number, values, wanted, .. } in gapped {
+            let at = number - rows[0].number;
+            wanted.into_iter().for_each(|cell| rows[at].values[cell] = values[cell]);
         }
         health
     });

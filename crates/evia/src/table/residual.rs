@@ -52,7 +52,7 @@ impl Residual {
                 .collect()
         };
         let centres = weights.par_iter().enumerate().map(centres).collect();
-        let columns = (0..data.cells.len()).flat_map(|cell| columns(&variables, &rows, cell)).collect();
+        let columns = (0..data.cells.len()).flat_map(|cell| columns(&variables, &rules, &rows, cell)).collect();
         drop(rows);
         let conditionals = Conditionals::fit(Sample { columns, weights, centres }, settings.trees, key);
         let alone = Self { conditionals, posterior_weights: vec![0.0; data.cells.len()] };
@@ -113,7 +113,7 @@ fn centres<'a>(
 }
 
 /// A cell's variables in some `rows`.
-fn columns(variables: &Variables, rows: &[Row], cell: usize) -> Vec<Column> {
+fn columns(variables: &Variables, rules: &Enforcer, rows: &[Row], cell: usize) -> Vec<Column> {
     let field = variables.fields[cell];
     let interval = |(at, row): (usize, &Row)| Some((at, row.intervals.iter().find(|(own, _)| *own == cell)?.1));
     let column = |(part, support)| Column {
@@ -132,6 +132,10 @@ fn columns(variables: &Variables, rows: &[Row], cell: usize) -> Vec<Column> {
             .collect(),
         scaler: (field.kind == Kind::Angle).then(|| Scaler::linear([-0.7, 0.7])),
         group: cell,
+        determinants: rules
+            .determinants(cell)
+            .map(|cells| cells.into_iter().map(|other| variables.of(other).start).collect())
+            .collect(),
     };
     variables::supports(field).into_iter().enumerate().map(column).collect()
 }

@@ -28,24 +28,26 @@ pub fn sample_table(fitted: &Fitted, count: usize, seed: u64) -> Result<Table> {
     Ok(fields.table((0..fields.width()).map(|cell| rows.iter().map(|row| row[cell]).collect()).collect()))
 }
 
-/// `count` new rows. The members take turns, unless `only` one is to draw them all.
+/// How many rows of this `width` a report can afford to generate.
+pub(super) fn affordable_rows(width: usize) -> usize {
+    (200_000 / (width * width)).clamp(100, 2000)
+}
+
+/// `count` new rows. The members take turns, unless `only` those with a bit here are to draw them all.
 pub(super) fn generate(
     ensemble: Ensemble,
     fields: &Fields,
     count: usize,
     key: Key,
-    only: Option<usize>,
+    only: Option<u64>,
 ) -> Vec<Vec<f64>> {
     let turns = if only.is_some() { 1 } else { ensemble.members.len() };
     let mut all = vec![Vec::new(); count];
     for turn in 0..turns {
         let numbers = Vec::from_iter((turn..count).step_by(turns));
-        let members = match only {
-            Some(member) => Members::Among(1 << member),
-            None if std::env::var("ALLM").is_ok() => Members::Among(0),
-            None => Members::Among(1 << turn | 1 << ((turn + 1) % turns)),
-        };
-        let chunk = |numbers: &[usize]| draw(ensemble, fields, (only.unwrap_or(turn), members), numbers, key);
+        let members = only.unwrap_or(1 << turn | 1 << ((turn + 1) % turns));
+        let member = only.map_or(turn, |bits| bits.trailing_zeros() as usize);
+        let chunk = |numbers: &[usize]| draw(ensemble, fields, (member, Members::Among(members)), numbers, key);
         let rows: Vec<Row> = numbers.par_chunks(chunk_rows(fields.width())).flat_map_iter(chunk).collect();
         rows.into_iter().for_each(|row| all[row.number] = row.values);
     }
@@ -72,15 +74,13 @@ fn draw(
     }
     let mut completer = Completer::new(fields, residual, members);
     let groups = completer.rules.groups();
-    let sweeps: usize = std::env::var("SWEEPS").map_or(0, |it| it.parse().unwrap());
     let row = |(at, &number): (usize, &usize)| {
         let (mut row, key) = (Row::generated(number, width), key.with("cells").at(number));
         let posteriors = posteriors.get(at * width..(at + 1) * width).unwrap_or_default();
         completer.complete(&mut row, Sources { posteriors, generator: Some(key.generator()), inspector: None });
         completer.blank(&mut row, |_| false);
-        for (turn, group) in
-            groups.iter().cycle().take(sweeps * groups.len()).enumerate().filter(|_| residual.is_some())
-        {
+        // A cell is best predicted from all the others, so one Gibbs sweep sharpens the first draws.
+        for (turn, group) in groups.iter().enumerate().filter(|_| residual.is_some()) {
             row.wanted.clear();
             row.hide(group);
             completer.complete(&mut row, Sources { generator: Some(key.at(turn).generator()), ..Sources::default() });

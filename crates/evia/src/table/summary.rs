@@ -9,14 +9,13 @@ use rayon::prelude::*;
 use super::TableRows;
 use super::impute::Job;
 use super::predictive::CellPredictive;
-use super::sample::sample_table;
+use super::sample::{affordable_rows, sample_table};
 use crate::chains::between;
 use crate::run::{Bins, ColumnView, TableView};
 use crate::{Fitted, Result};
 
 const MAX_COLUMNS: usize = 60;
 const MAX_REAL_ROWS: usize = 20_000;
-const MAX_GENERATED_ROWS: usize = 2000;
 /// The most rows that are completed, over this many multiple imputations.
 const MAX_IMPUTED_ROWS: usize = 2000;
 const IMPUTATIONS: usize = 8;
@@ -29,7 +28,7 @@ const LINES: usize = 7;
 pub fn view(fitted: &Fitted, seen: Option<(&TableRows, &[usize], &[Matrix])>) -> Result<TableView> {
     let (fields, ensemble, config) = (fitted.fields()?, fitted.ensemble()?, &fitted.config);
     let width = fields.width();
-    let drawn = sample_table(fitted, MAX_GENERATED_ROWS.min(200_000 / width).max(100), config.seed)?;
+    let drawn = sample_table(fitted, affordable_rows(width), config.seed)?;
     // The interpolation's ends are drawn too, since a page that is passed around must not hold a real row.
     let ends = ensemble.members[0].prior.draw(&mut Noise::new([Key::new(config.seed).with("ends")], 2));
     let line = CellPredictive::at(ensemble, 0, 1, vec![between(ends, LINES)]);

@@ -69,10 +69,12 @@ pub fn angle(field: &Field, cosine: f64, sine: f64) -> f64 {
 
 /// Whether a value lies beyond those that the model learned from, though not so far as to be disbelieved.
 pub fn is_outside(field: &Field, value: f64) -> bool {
-    let is_within = |[low, high]: [f64; 2]| (low - 1e-6 * low.abs()..=high + 1e-6 * high.abs()).contains(&value);
+    let is_within = |[low, high]: [f64; 2]| (low..=high).contains(&value);
+    // A level that was too rare to keep may lie just beyond the others.
+    let margin = if field.levels().is_some() { 0.3 * field.span() } else { 0.0 };
     field.kind.is_quantity()
         && field.kind != Kind::Angle
-        && !is_within(field.bounds)
+        && !is_within([field.bounds[0] - margin, field.bounds[1] + margin])
         && is_within(field.reach())
         && !field.shared_codes.contains(&value)
 }

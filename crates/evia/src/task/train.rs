@@ -19,9 +19,10 @@ use crate::table::Residual;
 use crate::{Error, Fitted, Prepared, Result, Watcher, distributed, report};
 
 const LISTED_RULES: usize = 15;
-/// The training of a table's model that is only wanted for imputation.
-const STEPS_TO_FILL: i64 = 150;
-const HIDDEN_TO_FILL: [i64; 1] = [64];
+/// The settings of a table's model that is only wanted for imputation. The residual does most of that work, and longer
+/// training or chains hardly add to it.
+const FOR_IMPUTATION: [(&str, i64); 5] =
+    [("steps", 100), ("hidden", 64), ("chains", 2), ("burn_in", 4), ("kept_steps", 2)];
 
 /// What to train on, and how.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -217,9 +218,7 @@ fn fit(
     let mut plan = Plan::new(data, &request.reading, &overrides)?;
     let has_length = overrides.has("steps") || deadline.is_some();
     if matches!(purpose, Purpose::Fill(_)) && !has_length && Residual::suits(&plan.config, data.count()) {
-        // The residual does most of the work of imputation, and longer training hardly adds to it.
-        overrides.insert("steps", STEPS_TO_FILL)?;
-        overrides.suggest("hidden", HIDDEN_TO_FILL.to_vec())?;
+        FOR_IMPUTATION.into_iter().try_for_each(|(key, value)| overrides.suggest(key, value))?;
         plan.config = overrides.resolve_for(&plan.profile)?;
     }
     report::describe_rules(&plan.schema, LISTED_RULES).iter().for_each(|rules| watcher.note(rules));

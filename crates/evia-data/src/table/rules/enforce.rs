@@ -2,6 +2,7 @@
 
 use super::super::{Field, Fields};
 use super::Constraint;
+use super::formula::Formula;
 
 /// A model's rules, arranged by the cells that they bear on.
 pub struct Enforcer<'a> {
@@ -51,9 +52,36 @@ impl<'a> Enforcer<'a> {
     }
 
     /// Whether a cell stands alone on one side of an equation, as a total does.
-    pub fn is_total(&self, cell: usize) -> bool {
+    pub(super) fn is_total(&self, cell: usize) -> bool {
         let is_total = |it: &&Constraint| matches!(it, Constraint::Equation { subject, cells, .. } if *subject == Some(cell) && cells.len() > 1);
         self.by_cell[cell].iter().any(is_total)
+    }
+
+    /// Each cell's largest share in the spread of any of its equations, which is 1 for a total and 0 outside them.
+    ///
+    /// The cell with the largest should be derived from the others. A narrow ratio of two wide draws would be far off.
+    pub fn leverages(&self) -> Vec<f64> {
+        let (mut leverages, mut row) =
+            (vec![0.0; self.fields.len()], Vec::from_iter((0..self.fields.len()).map(|cell| self.start(cell))));
+        for constraint in &self.constraints {
+            let Constraint::Equation { formula, cells, .. } = constraint else { continue };
+            let spread = |&(cell, _): &(usize, i32)| {
+                (formula.slope(&mut row, cell, self.fields[cell].span()) * self.fields[cell].span()).abs()
+            };
+            let spreads = Vec::from_iter(cells.iter().map(spread));
+            let widest = spreads.iter().copied().fold(0.0, f64::max);
+            cells
+                .iter()
+                .zip(spreads)
+                .for_each(|(&(cell, _), spread)| leverages[cell] = f64::max(leverages[cell], spread / widest));
+        }
+        leverages
+    }
+
+    /// The other cells of each of a cell's equations.
+    pub fn determinants(&self, cell: usize) -> impl Iterator<Item = Vec<usize>> {
+        let equations = self.by_cell[cell].iter().filter(|it| matches!(it, Constraint::Equation { .. }));
+        equations.map(move |equation| equation.cells().into_iter().filter(|&other| other != cell).collect())
     }
 
     /// The cells in groups that no rule joins.
@@ -101,16 +129,34 @@ impl<'a> Enforcer<'a> {
             Constraint::Equation { formula, cells, .. } if !self.has_code(row, cells) => {
                 let mut missing = cells.iter().filter(|(cell, _)| row[*cell].is_nan());
                 let (&(cell, _), None) = (missing.next()?, missing.next()) else { return None };
-                let root = formula.root(row, cell, self.start(cell), self.fields[cell].span())?;
-                Some((cell, self.nearest_valid(cell, root))).filter(|(_, value)| value.is_finite())
+                let root = self.root(formula, row, cell)?;
+                // Ordinary cells that ask for an absurd part hold a typing error, which must not spread.
+                let is_absurd = !self.is_total(cell)
+                    && !self.is_ordinary(cell, root)
+                    && cells.iter().all(|&(other, _)| other == cell || self.is_ordinary(other, row[other]));
+                Some((cell, self.nearest_valid(cell, root))).filter(|(_, value)| value.is_finite() && !is_absurd)
             }
             _ => None,
         }
     }
 
+    /// Whether a value is within a cell's bounds, or as near as rounding may leave it.
+    pub(super) fn is_ordinary(&self, cell: usize, value: f64) -> bool {
+        let field = self.fields[cell];
+        // A few steps say little of which others there could be.
+        let margin = if field.levels().is_some() && field.kind.is_quantity() { 0.5 } else { 0.05 } * field.span();
+        (field.bounds[0] - margin..=field.bounds[1] + margin).contains(&value)
+    }
+
     /// Whether any of these `cells` holds a code, which no arithmetic applies to.
     pub(super) fn has_code(&self, row: &[f64], cells: &[(usize, i32)]) -> bool {
         cells.iter().any(|&(cell, _)| self.fields[cell].shared_codes.contains(&row[cell]))
+    }
+
+    /// The value of a cell that makes a formula zero. A square has a negative root too, so a positive one comes first.
+    fn root(&self, formula: &Formula, row: &mut [f64], cell: usize) -> Option<f64> {
+        let mut floors = (self.fields[cell].bounds[0] >= 0.0).then_some(0.0).into_iter().chain([f64::MIN]);
+        floors.find_map(|floor| formula.root(row, cell, self.start(cell), floor, self.fields[cell].span()))
     }
 
     /// Where the search for a cell's value starts. It is off the middle, which is often zero and so a pole.
@@ -124,7 +170,7 @@ impl<'a> Enforcer<'a> {
         let (span, mut interval) = (self.fields[cell].span(), None);
         for constraint in &self.by_cell[cell] {
             let Constraint::Inequality { formula, is_strict } = constraint else { continue };
-            let Some(root) = formula.root(row, cell, self.start(cell), span) else { continue };
+            let Some(root) = self.root(formula, row, cell) else { continue };
             row[cell] = root;
             let is_lower = formula.slope(row, cell, span) > 0.0;
             row[cell] = f64::NAN;

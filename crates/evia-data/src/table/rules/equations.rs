@@ -204,6 +204,8 @@ impl<'a> Space<'a> {
         let own = spread((relation.subject, 1.0));
         let unit = median(residuals.iter().map(|&(row, _)| 2.0 * self.columns[relation.subject][row][1]).collect());
 
+        // Coarse cells leave room for a curve that merely fits well, and its powers are no simple fractions.
+        let is_simple = !self.is_logarithmic || relation.terms.iter().all(|(_, power)| (12.0 * power).fract() == 0.0);
         (0..3).any(|level| {
             let tolerances = Vec::from_iter(residuals.iter().map(|&(row, _)| self.tolerance(relation, row, level)));
             let broken =
@@ -219,6 +221,7 @@ impl<'a> Space<'a> {
                     * surprise
                     >= needed
                 && own >= [1.0, 8.0, 16.0][level] * tolerance
+                && (level < 2 || is_simple)
                 && relation.signed().all(|term| spread(term) >= tolerance)
         })
     }

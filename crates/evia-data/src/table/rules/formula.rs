@@ -79,8 +79,10 @@ impl Formula {
         (above - below) / (2.0 * step)
     }
 
-    /// The value of a cell that makes this zero, by a damped Newton's method from `start`. The row is left as it was.
-    pub fn root(&self, row: &mut [f64], cell: usize, start: f64, scale: f64) -> Option<f64> {
+    /// The value of a cell that makes this zero, by a damped Newton's method from `start` that stays above a `floor`.
+    ///
+    /// The row is left as it was.
+    pub fn root(&self, row: &mut [f64], cell: usize, start: f64, floor: f64, scale: f64) -> Option<f64> {
         let (before, mut value, mut found) = (row[cell], start, None);
         for _ in 0..60 {
             row[cell] = value;
@@ -92,7 +94,7 @@ impl Formula {
             }
             let is_better = |trial: &f64| {
                 row[cell] = *trial;
-                self.evaluate(row).abs() < residual.abs()
+                *trial > floor && self.evaluate(row).abs() < residual.abs()
             };
             // Nothing is better once the residual is down to the rounding of the other terms.
             let Some(next) = (0..30).map(|halvings| value - step / f64::from(1 << halvings)).find(is_better) else {

@@ -122,7 +122,11 @@ fn between(known: &[Known], levels: &[Levels], key: usize, cell: usize) -> Optio
     };
     let text = match is_function {
         true => format!("{key_name} determines {name}"),
-        false => Vec::from_iter(pairs.chunk_by(|a, b| a.1 == b.1).map(clause)).join(", and "),
+        false => {
+            let mut by_value = pairs.clone();
+            by_value.sort_by(|a, b| a.1.total_cmp(&b.1));
+            Vec::from_iter(by_value.chunk_by(|a, b| a.1 == b.1).map(clause)).join(", and ")
+        }
     };
     (!pairs.is_empty()).then_some(Rule { text, constraint: Constraint::Implication { key, cell, pairs } })
 }

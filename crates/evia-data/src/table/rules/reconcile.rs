@@ -4,8 +4,12 @@ use nalgebra::{DMatrix, DVector};
 
 use super::super::Domain;
 use super::super::field::round;
-use super::formula::Formula;
 use super::{Constraint, Enforcer};
+
+/// Whether two or more of an equation's `cells` are `free`. A lone one was derived, unless the others hold an error.
+fn is_open(cells: &[(usize, i32)], free: &[(usize, f64)]) -> bool {
+    cells.iter().filter(|(cell, _)| free.iter().any(|(own, _)| own == cell)).count() > 1
+}
 
 impl Enforcer<'_> {
     /// The decimal places of a cell. An equation may need more than the field has.
@@ -22,9 +26,9 @@ impl Enforcer<'_> {
     /// The least and the greatest value that a rule may give a cell. A total may pass any that was seen, but not zero.
     fn range(&self, cell: usize) -> [f64; 2] {
         let field = self.fields[cell];
-        let is_open = field.kind.is_quantity() && self.is_total(cell) && !field.has_natural_limits();
+        let is_unbounded = field.kind.is_quantity() && self.is_total(cell) && !field.has_natural_limits();
         let [low, high] = field.range();
-        if is_open { [if low >= 0.0 { 0.0 } else { f64::MIN }, f64::MAX] } else { [low, high] }
+        if is_unbounded { [if low >= 0.0 { 0.0 } else { f64::MIN }, f64::MAX] } else { [low, high] }
     }
 
     /// The valid value of a cell that is nearest to one which a rule asks for.
@@ -57,15 +61,17 @@ impl Enforcer<'_> {
             let own = free.iter().filter(|(cell, _)| cells.iter().any(|it| it.0 == *cell));
             let finest =
                 own.map(|&(cell, sd)| unit(cell) * formula.slope(row, cell, sd).abs()).fold(f64::INFINITY, f64::min);
-            formula.evaluate(row).abs() > 0.501 * finest
+            is_open(cells, &free) && formula.evaluate(row).abs() > 0.501 * finest
         };
         if free.is_empty() || !self.constraints.iter().any(is_missed) {
             return;
         }
+        let open = Vec::from_iter(self.constraints.iter().map(|it| matches!(it, Constraint::Equation { cells, .. } if is_open(cells, &free) && !self.has_code(row, cells))));
         // The coarsest cells are rounded first, and the finer ones then take up the difference.
         free.sort_by(|a, b| (a.1 / unit(a.0)).total_cmp(&(b.1 / unit(b.0))));
+        let before = Vec::from_iter(free.iter().map(|&(cell, _)| (cell, row[cell])));
         while !free.is_empty() {
-            self.project(row, &free);
+            self.project(row, &free, &open);
             let is_outside =
                 |&(cell, _): &(usize, f64)| !(self.range(cell)[0]..=self.range(cell)[1]).contains(&row[cell]);
             let (cell, _) = free.remove(free.iter().position(is_outside).unwrap_or(0));
@@ -76,19 +82,25 @@ impl Enforcer<'_> {
             };
             row[cell] = candidates.into_iter().find(keeps_order).unwrap_or(candidates[0]);
         }
+        // Only an error among the known cells could ask for an absurd part, and it must not spread.
+        if before.iter().any(|&(cell, old)| {
+            !self.is_total(cell) && self.is_ordinary(cell, old) && !self.is_ordinary(cell, row[cell])
+        }) {
+            before.into_iter().for_each(|(cell, old)| row[cell] = old);
+        }
     }
 
-    /// The Gauss-Newton projection of the `free` cells onto the equations, and onto any inequalities that are broken.
-    fn project(&self, row: &mut [f64], free: &[(usize, f64)]) {
-        let mut is_active = vec![false; self.constraints.len()];
+    /// The Gauss-Newton projection of the `free` cells onto the `open` equations, and onto any inequalities that are broken.
+    fn project(&self, row: &mut [f64], free: &[(usize, f64)], open: &[bool]) {
+        let mut is_active = open.to_vec();
         for _ in 0..12 {
             let (mut slopes, mut residuals) = (Vec::new(), Vec::new());
             for (constraint, is_active) in self.constraints.iter().zip(&mut is_active) {
                 *is_active |= Self::is_broken(constraint, row);
-                let formula: &Formula = match constraint {
-                    Constraint::Equation { formula, cells, .. } if !self.has_code(row, cells) => formula,
-                    Constraint::Inequality { formula, .. } if *is_active => formula,
-                    _ => continue,
+                let (Constraint::Equation { formula, .. } | Constraint::Inequality { formula, .. }, true) =
+                    (constraint, *is_active)
+                else {
+                    continue;
                 };
                 let is_in = |cell: usize| self.by_cell[cell].iter().any(|own| std::ptr::eq(*own, *constraint));
                 let own = Vec::from_iter(
