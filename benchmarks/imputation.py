@@ -94,7 +94,10 @@ def by_missforest(problem: Problem) -> Floats:
     values = np.nan_to_num(problem.given())
     for _, column in product(range(4), np.flatnonzero(problem.hidden.any(0))):
         features = np.hstack([block for at, block in enumerate(problem.expand(values)) if at != column])
-        kind, rows = ExtraTreesClassifier if problem.is_label[column] else ExtraTreesRegressor, problem.hidden[:, column]
+        kind, rows = (
+            ExtraTreesClassifier if problem.is_label[column] else ExtraTreesRegressor,
+            problem.hidden[:, column],
+        )
         forest = kind(max_features=0.5, random_state=0).fit(features[~rows], values[~rows, column])
         values[rows, column] = forest.predict(features[rows])
     return values
@@ -102,8 +105,9 @@ def by_missforest(problem: Problem) -> Floats:
 
 def by_mice(problem: Problem, folder: Path) -> Floats:
     np.savetxt(folder / "data.txt", problem.given())
+    labels = ", ".join(map(str, 1 + np.flatnonzero(problem.is_label)))
     script = f"""table <- read.table("data.txt", na.strings = "nan")
-        for (column in c({", ".join(map(str, 1 + np.flatnonzero(problem.is_label)))})) table[[column]] <- factor(table[[column]])
+        for (column in c({labels})) table[[column]] <- factor(table[[column]])
         imputed <- mice::mice(table, {MICE_DRAWS}, "cart", seed = 0, remove.collinear = FALSE)
         write.csv(mice::complete(imputed, "long")[names(table)], "draws.csv", row.names = FALSE)"""
     subprocess.run(["Rscript", "-e", script], cwd=folder, check=True, capture_output=True)

@@ -1,8 +1,8 @@
-"""Check that 95% intervals, pooled over multiple imputations, hold the truth as often as they claim. R's mice is the peer.
+"""Check that 95% intervals, pooled over multiple imputations, hold the truth as often as they claim.
 
 Each repeat draws 400 rows of two correlated predictors, an auxiliary variable and an outcome. About 30% of each
-predictor is hidden, more often where the outcome or the auxiliary variable is high. Arguments after the known ones go to
-`evia impute`. It needs the Python package too.
+predictor is hidden, more often where the outcome or the auxiliary variable is high. R's mice is the peer. Arguments
+after the known ones go to `evia impute`. It needs the Python package too.
 """
 
 import argparse

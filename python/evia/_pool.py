@@ -14,7 +14,9 @@ from ._errors import DataError, SettingError
 _COLUMNS = ("estimate", "std_error", "statistic", "df", "p_value", "lower", "upper", "fmi")
 
 
-def pool(fits: Iterable[Any], variances: ArrayLike | None = None, *, df: float | None = None, level: float = 0.95) -> Any:
+def pool(
+    fits: Iterable[Any], variances: ArrayLike | None = None, *, df: float | None = None, level: float = 0.95
+) -> Any:
     """Pools one analysis of each imputed table, as `pool` in R's mice does.
 
     Parameters
@@ -39,7 +41,9 @@ def pool(fits: Iterable[Any], variances: ArrayLike | None = None, *, df: float |
         raise DataError(f"pooling takes at least 2 analyses, and there are {len(fits)}. Ask for more draws")
     if variances is None:
         if not all(hasattr(fit, "params") and hasattr(fit, "bse") for fit in fits):
-            raise DataError("these are not fitted statsmodels results. Give those, or give the estimates' `variances` too")
+            raise DataError(
+                "these are not fitted statsmodels results. Give those, or give the estimates' `variances` too"
+            )
         if df is None:
             df = min(getattr(fit, "df_resid", np.inf) for fit in fits)
         fits, variances = [fit.params for fit in fits], [fit.bse**2 for fit in fits]
@@ -64,8 +68,8 @@ def _names(estimates: list[Any]) -> list[Any] | None:
     each = [list(own.index) if hasattr(own, "iloc") else None for own in estimates]
     if others := [own for own in each if own != each[0]]:
         raise DataError(
-            f"the analyses have different parameters: {each[0]} and {others[0]}. Fit the same model to every table, with "
-            "the same categories"
+            f"the analyses have different parameters: {each[0]} and {others[0]}. Fit the same model to every table, "
+            "with the same categories"
         )
     return each[0]
 
@@ -75,11 +79,15 @@ def _matrices(estimates: list[Any], variances: ArrayLike) -> tuple[NDArray[np.fl
     try:
         means, within = np.array(estimates, float), np.array(variances, float)
     except (TypeError, ValueError) as error:
-        raise DataError("the estimates or the variances are not arrays of numbers. Give each as [M] or [M, P]") from error
+        raise DataError(
+            "the estimates or the variances are not arrays of numbers. Give each as [M] or [M, P]"
+        ) from error
     if means.ndim == 2 and within.shape == (*means.shape, means.shape[1]):
         within = np.diagonal(within, axis1=1, axis2=2)
     if within.shape != means.shape or means.ndim > 2 or not means.size:
-        raise DataError(f"the estimates have the shape {means.shape} and the variances {within.shape}. Give both as [M, P]")
+        raise DataError(
+            f"the estimates have the shape {means.shape} and the variances {within.shape}. Give both as [M, P]"
+        )
     if (within < 0).any():
         raise DataError("a variance is negative. Give the estimates first, and then their squared standard errors")
     return means.reshape(len(means), -1), within.reshape(len(means), -1)

@@ -30,7 +30,9 @@ class Series:
     kind: str | None = None
 
     @classmethod
-    def of_objects(cls, cells: Sequence[Any] | NDArray[Any], kind: str | None = None, order: Sequence[Any] = ()) -> "Series":
+    def of_objects(
+        cls, cells: Sequence[Any] | NDArray[Any], kind: str | None = None, order: Sequence[Any] = ()
+    ) -> "Series":
         """A column of any cells. Its objects keep the `order` of its declared categories."""
         known = np.array([not is_gap(cell) for cell in cells], dtype=bool)
         cells, values = (

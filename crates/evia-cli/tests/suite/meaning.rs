@@ -51,7 +51,7 @@ fn sums_indicators_and_keys_hold_in_every_result_under_either_residual() {
             assert_eq!((number(&row[6][5..]) / 2.0).floor(), number(&row[7][5..]), "{row:?}");
         }
     }
-    assert!(scratch.run("info run").0.contains("total = a + b\n"));
+    assert!(scratch.run("info run").0.contains("b = total - a\n"));
     assert!(String::from_utf8_lossy(&scratch.bytes("run/report.html")).contains("city determines country"));
 }
 
@@ -133,9 +133,9 @@ fn angles_go_round_and_ordered_levels_get_their_median() {
     let scratch = Scratch::new();
     write(&scratch, "x,wind_direction,pain", 400, &[1, 2], |z| {
         // The extremes are the commonest, but the middle is the median.
-        let pain = if z[2] < -0.25 {
+        let pain = if z[2] < -0.37 {
             "mild"
-        } else if z[2] > 0.25 {
+        } else if z[2] > 0.37 {
             "severe"
         } else {
             "moderate"
@@ -187,7 +187,8 @@ fn samples_come_with_an_auc_that_tells_a_good_model_from_a_poor_one() {
         scratch.run(&format!("train data.csv --out run --force --steps 5 {flags}"));
         scratch.json("sample --model run --out sample.csv")["auc"].as_f64().unwrap()
     };
-    assert!(auc("--set residual=independent") > 0.75 && auc("") < 0.6);
+    let [poor, good] = ["--set residual=independent", ""].map(auc);
+    assert!(poor > 0.75 && good < 0.6, "{poor} and {good}");
     assert!(String::from_utf8_lossy(&scratch.bytes("run/report.html")).contains("Observed and imputed values"));
 }
 

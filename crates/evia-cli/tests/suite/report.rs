@@ -79,9 +79,9 @@ fn the_command_redraws_the_page_from_the_folder_from_data_or_from_the_model_alon
     scratch.run("report --model run --out killed.html");
     scratch.run("report --model run/model.safetensors --out alone.html");
     for (file, sections) in [
-        ("afresh.html", "samples marginals self-check reconstructions interpolations latents sampler curves"),
-        ("killed.html", "samples marginals interpolations latents curves"),
-        ("alone.html", "samples marginals interpolations latents"),
+        ("afresh.html", "rules samples marginals self-check reconstructions interpolations latents sampler curves"),
+        ("killed.html", "rules samples marginals interpolations latents curves"),
+        ("alone.html", "rules samples marginals interpolations latents"),
     ] {
         let page = text(&scratch, file);
         let found: Vec<_> = page.split("<section id=\"").skip(2).map(|rest| rest.split_once('"').unwrap().0).collect();

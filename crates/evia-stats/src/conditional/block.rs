@@ -233,6 +233,9 @@ impl Block {
         opinion: Option<Opinion>,
         is_outside: bool,
     ) -> CellDistribution<'_> {
+        if given.first_variances.iter().filter(|&&variance| variance > 0.0).count() == given.completed.len() {
+            return CellDistribution::marginal(&self.variables[variable]);
+        }
         let (evidence, span) = (self.evidence(given, variable), self.span(variable));
         // The opinion knows nothing of the cells that were observed since, so it fades as they settle this one.
         let first = given.point.missing.partition_point(|&it| it < span.start);

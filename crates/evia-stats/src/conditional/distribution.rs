@@ -1,7 +1,7 @@
 //! The distribution of one cell, given the known cells of its row.
 
 use super::Variable;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Shape};
 use super::variable::Axis;
 
 /// A cell's distribution: a probability for each level, shared value or stretch of values, and a density within each
@@ -18,6 +18,12 @@ impl<'a> CellDistribution<'a> {
     pub(super) fn new(variable: &'a Variable, probabilities: Vec<f32>, kernel: Option<Kernel>) -> Self {
         let ends = variable.axis.as_ref().map_or([0.0; 2], |axis| [axis.edges[0], axis.edges[variable.bins()]]);
         Self { probabilities, number: variable.axis.as_ref().zip(kernel), ends }
+    }
+
+    /// The distribution of a variable in a row of which nothing is known.
+    pub(super) fn marginal(variable: &'a Variable) -> Self {
+        let kernel = Kernel { shape: Shape::fit(&[]), location: 0.0, scale: 1.0 };
+        Self::new(variable, variable.fractions.clone(), Some(kernel))
     }
 
     /// The one value of a bin, or NaN for a stretch.

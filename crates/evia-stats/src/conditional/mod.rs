@@ -20,6 +20,7 @@ mod tilt;
 mod variable;
 
 pub use distribution::CellDistribution;
+pub use partition::is_joint;
 pub use predictor::Opinion;
 use serde::{Deserialize, Serialize};
 pub use variable::Support;

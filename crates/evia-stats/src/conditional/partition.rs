@@ -2,16 +2,23 @@
 
 use nalgebra::DMatrix;
 
-use super::{Sample, Variable};
+use super::variable::indicators;
+use super::{Sample, Support, Variable};
 
 /// The most of the Gaussians' variables in a table that is not divided, and in each block of one that is.
 const MAX_WIDTHS: [usize; 2] = [126, 62];
 /// The most rows from which correlations are estimated.
 const MAX_ROWS: usize = 500;
 
+/// Whether variables with these `supports` are few enough to be modelled all together.
+pub fn is_joint<'a>(supports: impl IntoIterator<Item = &'a Support>) -> bool {
+    let width = |support: &Support| if let Support::Levels(levels) = support { indicators(*levels) } else { 1 };
+    supports.into_iter().map(width).sum::<usize>() <= MAX_WIDTHS[0]
+}
+
 /// The variables of each block, in ascending order. A block grows by the variable most correlated with those in it.
 pub fn blocks(sample: &Sample, variables: &[Variable]) -> Vec<Vec<usize>> {
-    if variables.iter().map(Variable::width).sum::<usize>() <= MAX_WIDTHS[0] {
+    if is_joint(sample.columns.iter().map(|column| &column.support)) {
         return vec![(0..variables.len()).collect()];
     }
     let (mut starts, rows) = (vec![0], sample.rows().min(MAX_ROWS));
@@ -28,6 +35,9 @@ pub fn blocks(sample: &Sample, variables: &[Variable]) -> Vec<Vec<usize>> {
         }
     }
 
+    let missing = DMatrix::from_fn(rows, variables.len(), |row, at| f32::from(sample.columns[at].values[row].is_nan()));
+    let counts = missing.row_sum();
+
     let (mut free, mut blocks) = (Vec::from_iter(0..variables.len()), Vec::new());
     while let Some(&seed) = free.first() {
         let (mut block, mut width, mut affinities) = (Vec::new(), 0, vec![0.0; variables.len()]);
@@ -38,9 +48,12 @@ pub fn blocks(sample: &Sample, variables: &[Variable]) -> Vec<Vec<usize>> {
                 block.push(added);
                 width += variables[added].width();
                 let correlations = scores.tr_mul(&scores.columns_range(starts[added]..starts[added + 1]));
+                let together = missing.tr_mul(&missing.column(added));
                 for &other in &free {
-                    affinities[other] +=
-                        correlations.rows_range(starts[other]..starts[other + 1]).norm_squared().powi(2);
+                    let square = correlations.rows_range(starts[other]..starts[other + 1]).norm_squared();
+                    // A variable is of little help to one that is missing whenever it is.
+                    let overlap = together[other] / counts[added].min(counts[other]).max(1.0);
+                    affinities[other] += square * square * (1.0 - 0.9 * overlap);
                 }
             }
             let fitting = free.iter().copied().filter(|&other| width + variables[other].width() <= MAX_WIDTHS[1]);

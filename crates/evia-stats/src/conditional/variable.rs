@@ -10,6 +10,11 @@ use crate::{MAX_Z_SCORE, Scaler, roundest, value_counts};
 const MAX_INDICATORS: usize = 32;
 const MAX_BINS: usize = 256;
 
+/// The number of indicators that stand for a category with this many `levels`.
+pub(super) fn indicators(levels: usize) -> usize {
+    if levels <= 2 { 1 } else { levels.min(MAX_INDICATORS) }
+}
+
 /// What is known of a variable before its values are seen.
 #[derive(Clone, Debug)]
 pub enum Support {
@@ -161,7 +166,7 @@ impl Variable {
 
     /// The number of the Gaussians' variables that stand for this one.
     pub(super) fn width(&self) -> usize {
-        if self.axis.is_some() || self.bins() <= 2 { 1 } else { self.bins().min(MAX_INDICATORS) }
+        if self.axis.is_some() { 1 } else { indicators(self.bins()) }
     }
 
     /// A value in the Gaussians' variables.

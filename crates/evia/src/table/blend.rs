@@ -36,7 +36,9 @@ pub fn weights(
     in_shared_chunks(&cases, chunk_size(ensemble, ensemble.config), watcher, "weighing the posterior", work, |chunk| {
         chunk.into_iter().for_each(|(cell, products)| found[cell].push(products));
     });
-    let (weights, gains): (Vec<_>, Vec<_>) = found.iter().map(|own| weigh(own)).unzip();
+    // A wide table has few hidden cells in each column, and most need of the latents, so its columns share a weight.
+    let shared = (!residual.conditionals.is_joint()).then(|| weigh(&found.concat()));
+    let (weights, gains): (Vec<_>, Vec<_>) = found.iter().map(|own| shared.unwrap_or_else(|| weigh(own))).unzip();
     if average(gains) >= MIN_GAIN { weights } else { vec![0.0; weights.len()] }
 }
 

@@ -3,7 +3,7 @@
 use evia_data::table::{Enforcer, Fields, Kind};
 use evia_latent::config::{LikelihoodName, ResidualKind};
 use evia_latent::{Config, Key, Rows};
-use evia_stats::conditional::{Column, Conditionals, MAX_COMPONENTS, Sample};
+use evia_stats::conditional::{Column, Conditionals, MAX_COMPONENTS, Sample, is_joint};
 use evia_stats::{Scaler, Split, average};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -34,6 +34,11 @@ impl Residual {
     pub fn suits(config: &Config, rows: usize) -> bool {
         let is_table = config.model.likelihood.name == LikelihoodName::Columns;
         is_table && config.residual.residual == ResidualKind::Correlated && rows >= MIN_ROWS
+    }
+
+    /// Whether it would model all these `fields` together, and so impute well with little help from the autoencoders.
+    pub fn is_joint(fields: &Fields) -> bool {
+        is_joint(&Variables::new(fields).supports())
     }
 
     /// The residual of an `ensemble` that was trained on this `split` of some `data`.

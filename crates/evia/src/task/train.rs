@@ -217,7 +217,8 @@ fn fit(
     }
     let mut plan = Plan::new(data, &request.reading, &overrides)?;
     let has_length = overrides.has("steps") || deadline.is_some();
-    if matches!(purpose, Purpose::Fill(_)) && !has_length && Residual::suits(&plan.config, data.count()) {
+    let is_joint = matches!(&plan.schema, Schema::Table(fields) if Residual::is_joint(fields));
+    if matches!(purpose, Purpose::Fill(_)) && !has_length && is_joint && Residual::suits(&plan.config, data.count()) {
         FOR_IMPUTATION.into_iter().try_for_each(|(key, value)| overrides.suggest(key, value))?;
         plan.config = overrides.resolve_for(&plan.profile)?;
     }
