@@ -142,9 +142,9 @@ impl Fitted {
         self.calibration.as_ref().map(|calibration| calibration.min_p_value(self.is_split_by_content))
     }
 
-    /// Whether imputations depend on Markov chains, and so on the sampler's settings.
+    /// Whether imputations rest on Markov chains alone. A residual gives those only the weight that they have earned.
     pub fn imputes_by_chains(&self) -> bool {
-        self.residual.as_deref().is_none_or(Residual::uses_posterior)
+        self.residual.is_none()
     }
 
     /// The number of the networks' weights.

@@ -15,7 +15,7 @@ fn quiet_hides_no_warning_and_a_sound_job_has_none() {
     let stuck = "--set step_size=50 --set burn_in=0";
     assert!(scratch.run(&format!("score table.csv --out out.csv --quiet {BRIEF} {stuck}")).1.contains("are stuck"));
     assert_eq!(scratch.run(&format!("impute table.csv --out out.csv --save run --quiet {QUICK}")).1, "");
-    // Its imputations run no chains, unlike those of the next model.
+    // Its imputations run no chains, unlike those of the next one.
     assert_eq!(scratch.run(&format!("impute table.csv --model run --out out.csv --quiet {stuck}")).1, "");
     scratch.run(&format!("train table.csv --out run --force --set residual=independent {BRIEF}"));
     assert!(

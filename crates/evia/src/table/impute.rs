@@ -74,7 +74,7 @@ impl<'a> Job<'a> {
         draw.inspect(|number| rows.iter_mut().for_each(|row| row.members = 1 << (number % ensemble.members.len())));
         let job =
             Posteriors { ensemble: *ensemble, config, fields: data.fields, keyed: &keyed, draws: draw.iter().count() };
-        let (posteriors, health) = if ensemble.imputes_by_chains() { job.run(rows) } else { Default::default() };
+        let (posteriors, health) = if ensemble.needs_posterior() { job.run(rows) } else { Default::default() };
 
         let mut completer =
             Completer::new(data.fields, ensemble.residual, draw.map_or(Members::Among(0), Members::Draw));
@@ -143,8 +143,8 @@ impl<'a> Job<'a> {
 }
 
 impl Ensemble<'_> {
-    /// Whether a table's imputations depend on chains, and so on how well those mix.
-    pub(crate) fn imputes_by_chains(&self) -> bool {
+    /// Whether a table's imputations draw on the autoencoders' posterior at all.
+    pub(crate) fn needs_posterior(&self) -> bool {
         self.residual.is_none_or(Residual::uses_posterior)
     }
 }
@@ -161,7 +161,7 @@ pub fn impute(
     let job = Job::new(fitted, table, seed)?;
     job.warn(watcher);
     let (fills, health) = job.means(watcher);
-    let health = job.ensemble.imputes_by_chains().then_some(health);
+    let health = job.ensemble.needs_posterior().then_some(health);
     if let Some(health) = health.filter(|_| job.rows.len() >= MIN_ROWS_TO_JUDGE) {
         warn_of_chains(&fitted.config, health, watcher);
     }

@@ -45,7 +45,7 @@ fn impute(ensemble: Ensemble, data: &TableRows, cases: &[Case], key: Key) -> Vec
     let (keyed, draws) =
         (&|member: usize| Keyed::ByNumber(key.at(member)), if ensemble.residual.is_some() { 0 } else { NOISE_DRAWS });
     let job = Posteriors { ensemble, config: ensemble.config, fields: data.fields, keyed, draws };
-    let mut all = if ensemble.imputes_by_chains() { job.run(&rows).0 } else { vec![Vec::new(); rows.len()] };
+    let mut all = if ensemble.needs_posterior() { job.run(&rows).0 } else { vec![Vec::new(); rows.len()] };
     let (mut completer, mut outcomes) = (Completer::new(data.fields, ensemble.residual, Members::Among(0)), Vec::new());
     for ((mut row, Case { hidden, donor, .. }), posteriors) in rows.into_iter().zip(cases).zip(&mut all) {
         let (number, mut covered) = (row.number, vec![None; data.cells.len()]);
