@@ -19,6 +19,9 @@ const ROWS_PER_TERM: usize = 22;
 /// The most terms that there may be with the products.
 const MAX_PRODUCTS: usize = 70;
 
+/// The precision of the normal prior on each Newton step.
+const RIDGE: f64 = 3.0;
+
 /// An exponential tilt of a variable's bins.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Tilt {
@@ -51,52 +54,72 @@ fn slope(terms: &[f32], coefficients: &[f32]) -> f32 {
     dot(terms, coefficients).clamp(-2.0, 2.0)
 }
 
+/// The coefficients of the `terms` for each of some `statistics` in turn, from one Newton step on the `outcomes`.
+///
+/// There is a column for each member's weights, and a last one for equal weights.
+fn newton_step(terms: &DMatrix<f64>, statistics: &[Vec<f32>], outcomes: &[Outcome]) -> Option<DMatrix<f64>> {
+    let (count, members) = (terms.nrows(), outcomes[0].weights.len());
+    let size = count * statistics.len();
+    let (mut information, mut scores) = (DMatrix::identity(size, size) * RIDGE, DMatrix::zeros(size, members + 1));
+    for (a, first) in statistics.iter().enumerate() {
+        let means = Vec::from_iter(outcomes.iter().map(|outcome| dot(&outcome.probabilities, first)));
+        let residual = |row: usize, member: usize| {
+            let Outcome { weights, truth, .. } = outcomes[row];
+            f64::from(weights.get(member).unwrap_or(&1.0) * (first[truth] - means[row]))
+        };
+        scores.rows_mut(a * count, count).copy_from(&(terms * DMatrix::from_fn(outcomes.len(), members + 1, residual)));
+        // Cholesky's method reads only the lower triangle.
+        for (b, second) in statistics[..=a].iter().enumerate() {
+            let mut weighted = terms.clone();
+            for ((mut column, outcome), mean) in weighted.column_iter_mut().zip(outcomes).zip(&means) {
+                let products =
+                    outcome.probabilities.iter().zip(first).zip(second).map(|((p, x), y)| p * (x - mean) * y);
+                column *= f64::from(products.sum::<f32>());
+            }
+            let mut block = information.view_mut((a * count, b * count), (count, count));
+            block += weighted * terms.transpose();
+        }
+    }
+    Some(information.cholesky()?.solve(&scores))
+}
+
 impl Tilt {
-    /// The tilt by a Newton step for each statistic in turn. Of the first `width` features, those in `own` stand for
-    /// the variable itself.
+    /// The tilt of a variable for which those in `own` stand, among the first `width` features.
     pub fn fit(variable: &Variable, own: Range<usize>, width: usize, mut outcomes: Vec<Outcome>) -> Self {
         let (features, bins) = (Vec::from_iter((0..width).filter(|it| !own.contains(it))), variable.bins());
         let affordable = outcomes.len() / ROWS_PER_TERM;
         let has_products = (features.len() + 1) * (features.len() + 2) / 2 <= affordable.min(MAX_PRODUCTS);
         let indicator = |level: usize| Vec::from_iter((0..bins).map(|bin| f32::from(bin == level)));
-        let statistics = match variable.axis.as_ref().map(|axis| axis.centres()) {
+        // The statistics of each Newton step. Products bend the variance too, which takes several steps to get right.
+        let steps = match variable.axis.as_ref().map(|axis| axis.centres()) {
             _ if affordable == 0 => return Self::default(),
             Some(centres) if has_products && bins > 2 => {
-                vec![centres.clone(), centres.iter().map(|it| 0.5 * it * it).collect(), centres]
+                vec![vec![centres.iter().map(|it| 0.5 * it * it).collect(), centres]; 3]
             }
-            Some(centres) => vec![centres],
-            None if bins <= MAX_LEVELS => (1..bins).map(indicator).collect(),
+            Some(centres) => vec![vec![centres]],
+            None if bins <= MAX_LEVELS => (1..bins).map(|level| vec![indicator(level)]).collect(),
             None => return Self::default(),
         };
         let mut tilt = Self { features, has_products, statistics: Vec::new() };
         let rows = Vec::from_iter(outcomes.iter().map(|outcome| tilt.terms(outcome.features)));
-        let (count, members) = (rows[0].len(), outcomes[0].weights.len());
-        let terms = DMatrix::from_vec(count, rows.len(), rows.concat()).cast::<f64>();
-        for (turn, values) in statistics.iter().enumerate() {
-            // The residuals under each member's weights, and last under equal weights.
-            let (mut weighted, mut residuals) = (terms.clone(), DMatrix::zeros(rows.len(), members + 1));
-            // A number's uncertainty is all in its last step, or it would count several times.
-            let is_shared = variable.axis.is_some() && turn + 1 < statistics.len();
-            for (at, Outcome { weights, probabilities, truth, .. }) in outcomes.iter().enumerate() {
-                let mean = dot(probabilities, values);
-                let variance: f32 = probabilities.iter().zip(values).map(|(p, it)| p * (it - mean).powi(2)).sum();
-                weighted.column_mut(at).scale_mut(variance.into());
-                for (member, weight) in weights.iter().chain(&[1.0]).enumerate() {
-                    let weight = if is_shared { 1.0 } else { *weight };
-                    residuals[(at, member)] = f64::from(weight * (values[*truth] - mean));
+        let terms = DMatrix::from_vec(rows[0].len(), rows.len(), rows.concat()).cast::<f64>();
+        let length = (affordable as f32 / terms.nrows() as f32).min(1.0);
+        for (turn, statistics) in steps.iter().enumerate() {
+            let Some(solved) = newton_step(&terms, statistics, &outcomes) else { continue };
+            for (at, values) in statistics.iter().enumerate() {
+                let own = solved.rows(at * terms.nrows(), terms.nrows()).into_owned().cast::<f32>() * length;
+                let mut coefficients = Vec::from_iter(own.as_slice().chunks(terms.nrows()).map(<[f32]>::to_vec));
+                let common = coefficients.pop().expect("the last column");
+                for (outcome, terms) in outcomes.iter_mut().zip(&rows) {
+                    let logs = Vec::from_iter(outcome.probabilities.iter().map(|it| it.ln()));
+                    outcome.probabilities = softmax(values, &[slope(terms, &common)], &logs);
                 }
+                // A number's uncertainty is all in its last step, or it would count several times.
+                if variable.axis.is_some() && turn + 1 < steps.len() {
+                    coefficients.fill(common);
+                }
+                tilt.statistics.push(Statistic { values: values.clone(), coefficients });
             }
-            let information = weighted * terms.transpose() + DMatrix::identity(count, count);
-            let Some(factor) = information.cholesky() else { continue };
-            let step = (affordable as f32 / count as f32).min(1.0);
-            let solved = factor.solve(&(&terms * residuals)).cast::<f32>() * step;
-            let mut coefficients = Vec::from_iter(solved.as_slice().chunks(count).map(<[f32]>::to_vec));
-            let common = coefficients.pop().expect("the last column");
-            for (outcome, terms) in outcomes.iter_mut().zip(&rows) {
-                let logs = Vec::from_iter(outcome.probabilities.iter().map(|it| it.ln()));
-                outcome.probabilities = softmax(values, &[slope(terms, &common)], &logs);
-            }
-            tilt.statistics.push(Statistic { values: values.clone(), coefficients });
         }
         tilt
     }
