@@ -30,8 +30,8 @@ pub struct Examples<'a> {
     pub classes: &'a [u8],
 }
 
-/// A threshold, and a feature in the low byte of the index of a node. A row goes to that node, or to the one after it if
-/// its feature exceeds the threshold. A leaf leads to itself, and its threshold is its number plus [`FIRST_LEAF`].
+/// A threshold, and a feature in the low byte of the index of a node. A row goes to that node, or to the one after it
+/// if its feature exceeds the threshold. A leaf leads to itself, and its threshold is its number plus [`FIRST_LEAF`].
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 struct Node(f32, u32);
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::words::{list_first_few, name_key};
-use super::{Column, Domain, Field, Origin, Rule, Table, rules};
+use super::{Column, Domain, Enforcer, Field, Origin, Rule, Table, rules};
 use crate::{Error, Problem, Reading, Result};
 
 /// The most cells to which a scaler is fitted.
@@ -40,6 +40,12 @@ impl Fields {
             )));
         }
         fields.rules = rules::of(table, &mut fields.fields, &reading.rules)?;
+        let rules = Enforcer::new(&fields);
+        let is_empty =
+            |&(cell, _): &(usize, &Field)| rules.missing_interval(cell).is_some_and(|[low, high]| low > high);
+        if let Some((_, Field { name, .. })) = fields.modelled().enumerate().find(is_empty) {
+            return Err(Error::Setting(format!("the rules leave no value for the gaps of `{name}`. Correct them")));
+        }
         Ok(fields)
     }
 

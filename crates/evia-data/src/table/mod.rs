@@ -2,10 +2,11 @@
 //!
 //! Text (`dialect`, `delimited`) or a `workbook` becomes a `grid` of cells, in which the `header` and the rows of data
 //! are found (`sheet`), apart from `headings` and `totals`. The `reader` then parses each column (`cells`, `number`,
-//! `words`) and gives it a kind (`infer`, `codes`). [`Fields`] is what a model remembers of the columns and of their `rules`. Results are
-//! spliced into the original text, so observed cells come back as written. A `typed` file needs no search for its rows,
-//! and is read as a data frame is.
+//! `words`) and gives it a kind (`infer`, `codes`). [`Fields`] is what a model remembers of the columns and of their
+//! `rules`. Results are spliced into the original text, so observed cells come back as written. A `typed` file needs no
+//! search for its rows, and is read as a data frame is.
 
+mod bounds;
 mod cells;
 mod codes;
 mod column;

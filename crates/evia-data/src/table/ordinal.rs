@@ -7,9 +7,10 @@ const SCALES: [&str; 10] = [
     "none=no,very low,low,medium=moderate=mid=middle=average=normal,high,very high",
     "none=absent=no,minimal,mild=slight,moderate,severe,very severe=extreme=critical",
     "never,rarely=seldom,occasionally,sometimes,often=frequently,very often=usually,always",
-    "strongly disagree,disagree,somewhat disagree=slightly disagree,neutral=neither=undecided=neither agree nor disagree,\
-     somewhat agree=slightly agree,agree,strongly agree",
-    "very dissatisfied,dissatisfied=unsatisfied,somewhat dissatisfied,neutral=neither,somewhat satisfied,satisfied,very satisfied",
+    "strongly disagree,disagree,somewhat disagree=slightly disagree,\
+     neutral=neither=undecided=neither agree nor disagree,somewhat agree=slightly agree,agree,strongly agree",
+    "very dissatisfied,dissatisfied=unsatisfied,somewhat dissatisfied,neutral=neither,\
+     somewhat satisfied,satisfied,very satisfied",
     "very poor=very bad=terrible,poor=bad,fair=average=ok,good,very good,excellent=premium,outstanding=ideal",
     "xxs,xs=extra small=tiny,s=small,m=medium,l=large=big,xl=extra large=huge,xxl",
     "none,primary,secondary=high school,some college,bachelor=bachelors=college=tertiary,master=masters,doctorate=phd",
@@ -30,7 +31,8 @@ pub(super) fn ranks(labels: &[String]) -> Option<Vec<f64>> {
     SCALES.into_iter().find_map(on_scale).or_else(|| keys.iter().map(letter).collect()).or_else(numbered)
 }
 
-/// The first number in a label such as `20-50`, `stage 2` or `under 18`. One that is an upper limit ranks just below it.
+/// The first number in a label such as `20-50`, `stage 2` or `under 18`. One that is an upper limit ranks just below
+/// it.
 fn first_number(label: &str) -> Option<f64> {
     let (before, rest) = label.split_at(label.find(|it: char| it.is_ascii_digit())?);
     let digits = rest.split(|it: char| !it.is_ascii_digit() && !".,".contains(it)).next()?;

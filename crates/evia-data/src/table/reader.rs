@@ -253,7 +253,11 @@ fn from_cells(
             BTreeSet::from_iter(censored.iter().filter(|(row, _)| !gaps[*row]).map(|&(row, _)| cells.at(row)));
         if !written.is_empty() {
             unparsed.retain(|row| censored.binary_search_by_key(row, |&(own, _)| own).is_err());
-            notes.push(format!("some cells are censored: {}. They stay as written, and count as values beyond that limit. Name them with ⟨na⟩ to fill them with such values", list_first_few(written)));
+            notes.push(format!(
+                "some cells are censored: {}. They stay as written, and count as values beyond that limit. Name them \
+                 with ⟨na⟩ to fill them with such values",
+                list_first_few(written)
+            ));
         }
 
         if let Some(&first) = unparsed.first() {
@@ -332,7 +336,12 @@ fn numeric(spec: &Spec, gaps: Vec<bool>, mut values: Vec<f64>, notes: &mut Vec<S
         .map(|(row, &code)| (row, [code; 2]))
         .collect();
     values.iter_mut().filter(|value| codes.contains(value)).for_each(|value| *value = f64::NAN);
-    notes.extend(shared.iter().map(|code| format!("{code} looks like a code, and many rows have it. It has a probability of its own, and is never averaged with the other values. Add ⟨na {code}⟩ if it marks a gap")));
+    notes.extend(shared.iter().map(|code| {
+        format!(
+            "{code} looks like a code, and many rows have it. It has a probability of its own, and is never \
+             averaged with the other values. Add ⟨na {code}⟩ if it marks a gap"
+        )
+    }));
     if !found.is_empty() {
         let listed = Vec::from_iter(found.iter().map(f64::to_string));
         let looks = if found.len() == 1 { "looks like a code" } else { "look like codes" };

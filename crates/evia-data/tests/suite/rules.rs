@@ -67,14 +67,16 @@ proptest! {
 
     /// The columns are strongly related, and gaps depend on a group, but nothing is exact.
     #[test]
-    fn chance_invents_no_rule(seed: u64, rows in prop::sample::select(vec![6, 12, 25, 50, 100, 400]), keys in 2..40u32) {
-        let table = text("a,b,c,item,other,key,group,flag,sparse", rows, seed, |it| {
+    fn chance_invents_no_rule(seed: u64, doublings in 0..7, keys in 2..40u32) {
+        let table = text("a,b,c,item,other,key,group,flag,sparse", 6usize << doublings, seed, |it| {
             let [a, b] = [50.0, 20.0].map(|mean| mean + 5.0 * bell(it));
             let item = |it: &mut Generator| (3.0 + (a - 50.0) / 10.0 + bell(it)).round().clamp(1.0, 5.0);
             let (key, flag) = (it.random_range(0..keys), it.random_bool(0.3));
             let group = if it.random_bool(0.7) { key % 3 } else { it.random_range(0..3) };
-            let sparse = if it.random_bool(if flag { 0.7 } else { 0.2 }) { String::new() } else { format!("{:.2}", 9.0 + bell(it)) };
-            format!("{a:.2},{b:.2},{:.2},{},{},k{key},g{group},{},{sparse}", a + b + 0.5 * bell(it), item(it), item(it), u8::from(flag))
+            let is_gap = it.random_bool(if flag { 0.7 } else { 0.2 });
+            let sparse = if is_gap { String::new() } else { format!("{:.2}", 9.0 + bell(it)) };
+            let c = a + b + 0.5 * bell(it);
+            format!("{a:.2},{b:.2},{c:.2},{},{},k{key},g{group},{},{sparse}", item(it), item(it), u8::from(flag))
         });
         let found = fields(&table, &[]).unwrap();
         prop_assert!(found.rules.is_empty(), "{:?}", found.describe_rules());
@@ -113,6 +115,7 @@ fn a_bad_rule_is_refused_with_its_cause() {
         ("kg = sex + 1", "has no arithmetic"),
         ("births if sex == \"other\"", "has no category `other`"),
         ("missing(kg) < cm", "a number"),
+        ("9 < missing(kg) < 5", "leave no value"),
         ("1 < 2", "names no column"),
         (&deep, "limit"),
     ] {

@@ -15,7 +15,8 @@ const UNUSED: f32 = -1e9;
 const ROUNDS: usize = 24;
 /// The variance of a component before the first round.
 const INITIAL_VARIANCE: f32 = 0.4;
-/// The ridge of the first single Gaussian, of the second, and of each component of a mixture, in rows for each variable.
+/// The ridge of the first single Gaussian, of the second, and of each component of a mixture, in rows for each
+/// variable.
 const RIDGES: [f32; 3] = [0.05, 8.0, 0.2];
 
 /// The sizes of the mixtures that every table has. Each column has its own blend of them.

@@ -1,4 +1,5 @@
-//! Which of a row's known cells are hidden together, so that a predictor learns from cases like those that it will meet.
+//! Which of a row's known cells are hidden together, so that a predictor learns from cases like those that it will
+//! meet.
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};

@@ -1,4 +1,5 @@
-//! The small regressions that combine a cell's predictors. Each is pulled towards a default, which few rows leave alone.
+//! The small regressions that combine a cell's predictors. Each is pulled towards a default, which few rows leave
+//! alone.
 
 use evia_kernels::math::exp;
 use nalgebra::{DMatrix, DVector};

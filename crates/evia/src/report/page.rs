@@ -16,6 +16,7 @@ use crate::{Fitted, Watcher};
 pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn Watcher) -> String {
     let config = &fitted.config;
     let columns = summary.table.iter().flat_map(|table| &table.columns);
+    let gapped = columns.clone().filter(|column| !column.imputed.is_empty());
     let checks = summary.self_check.iter().map(|check| {
         let [error, baseline] = [check.error, check.baseline].map(|error| check.format_error(error));
         let interpolation = check.interpolation.map(|error| check.format_error(error)).unwrap_or_default();
@@ -39,7 +40,7 @@ pub fn page(fitted: &Fitted, history: &History, summary: &Summary, watcher: &dyn
         curves => Serde(curves(history)),
         latents => Serde(latents.collect::<Vec<_>>()),
         marginals => Serde(columns.clone().map(|it| marginal(it, &it.generated)).collect::<Vec<_>>()),
-        imputed => Serde(columns.filter(|it| !it.imputed.is_empty()).map(|it| marginal(it, &it.imputed)).collect::<Vec<_>>()),
+        imputed => Serde(gapped.map(|it| marginal(it, &it.imputed)).collect::<Vec<_>>()),
         rules => Serde(fitted.fields().map(|fields| fields.describe_rules()).unwrap_or_default()),
         auc => summary.sample_auc.map(describe_auc),
         imputes_by_chains => fitted.imputes_by_chains(),

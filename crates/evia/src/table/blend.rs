@@ -1,4 +1,5 @@
-//! How much weight the autoencoders' posterior gets beside the residual: what it gains on hidden cells of held-out rows.
+//! How much weight the autoencoders' posterior gets beside the residual: what it gains on hidden cells of held-out
+//! rows.
 
 use evia_data::table::Kind;
 use evia_latent::Key;

@@ -1,4 +1,5 @@
-//! Which known cells are hidden to test a model. Random ones would flatter the model, so it copies real missingness patterns.
+//! Which known cells are hidden to test a model. Random ones would flatter the model, so it copies real missingness
+//! patterns.
 
 use evia_data::table::Enforcer;
 use evia_latent::{Key, Rows};

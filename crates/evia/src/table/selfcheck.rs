@@ -75,7 +75,8 @@ fn impute(ensemble: Ensemble, data: &TableRows, cases: &[Case], key: Key) -> Vec
     outcomes
 }
 
-/// Whether a variable's `truth` is in the central 90% of its distribution, or among the likeliest levels that make it up.
+/// Whether a variable's `truth` is in the central 90% of its distribution, or among the likeliest levels that make it
+/// up.
 fn covers(field: &Field, distribution: &CellDistribution, truth: f64) -> bool {
     let ends = |tail: f64| [tail, 1.0 - tail].map(|level| distribution.quantile(level));
     let [low, high] = match field.kind {

@@ -40,7 +40,10 @@ impl Count {
 /// The groups that each column does not apply to, unless one of the `stated` rules explains its missing values.
 pub fn find(known: &[Known], stated: &[Rule]) -> Vec<Rule> {
     let is_explained = |cell: usize| {
-        let explains = |rule: &Rule| matches!(rule.constraint, Constraint::NotApplicable { cell: own, .. } | Constraint::Missing { cell: own, .. } if own == cell);
+        let explains = |rule: &Rule| match rule.constraint {
+            Constraint::NotApplicable { cell: own, .. } | Constraint::Missing { cell: own, .. } => own == cell,
+            _ => false,
+        };
         stated.iter().any(explains)
     };
     let for_cell = |cell: usize| {

@@ -47,13 +47,19 @@ impl<'a> Enforcer<'a> {
 
     /// Whether a cell's value decides that of another, or whether another applies.
     pub fn is_key(&self, cell: usize) -> bool {
-        let is_key = |it: &&Constraint| matches!(it, Constraint::Implication { key, .. } | Constraint::NotApplicable { key, .. } if *key == cell);
+        let is_key = |it: &&Constraint| match it {
+            Constraint::Implication { key, .. } | Constraint::NotApplicable { key, .. } => *key == cell,
+            _ => false,
+        };
         self.by_cell[cell].iter().any(is_key)
     }
 
     /// Whether a cell stands alone on one side of an equation, as a total does.
     pub(super) fn is_total(&self, cell: usize) -> bool {
-        let is_total = |it: &&Constraint| matches!(it, Constraint::Equation { subject, cells, .. } if *subject == Some(cell) && cells.len() > 1);
+        let is_total = |it: &&Constraint| match it {
+            Constraint::Equation { subject, cells, .. } => *subject == Some(cell) && cells.len() > 1,
+            _ => false,
+        };
         self.by_cell[cell].iter().any(is_total)
     }
 
@@ -97,7 +103,10 @@ impl<'a> Enforcer<'a> {
 
     /// Whether a cell should have a value in this row.
     pub fn applies(&self, row: &[f64], cell: usize) -> bool {
-        let excludes = |it: &&Constraint| matches!(it, Constraint::NotApplicable { cell: own, key, ranges, .. } if *own == cell && is_within(ranges, row[*key]));
+        let excludes = |it: &&Constraint| match it {
+            Constraint::NotApplicable { cell: own, key, ranges, .. } => *own == cell && is_within(ranges, row[*key]),
+            _ => false,
+        };
         !self.by_cell[cell].iter().any(excludes)
     }
 

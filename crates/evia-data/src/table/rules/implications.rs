@@ -1,4 +1,5 @@
-//! Finds columns that determine others, as a city does its country, and single values that do, as a dry day does its rain.
+//! Finds columns that determine others, as a city does its country, and single values that do, as a dry day does its
+//! rain.
 
 use std::cmp::Reverse;
 

@@ -1,5 +1,5 @@
-//! The rules that a table's rows obey: found in its known cells (`equations`, `implications`, `applicability`) or stated
-//! by the user (`parse`), and then kept in every value that a model gives (`enforce`, `reconcile`).
+//! The rules that a table's rows obey: found in its known cells (`equations`, `implications`, `applicability`) or
+//! stated by the user (`parse`), and then kept in every value that a model gives (`enforce`, `reconcile`).
 //!
 //! A rule refers to a column by its index among the modelled ones. A row has each one's number or level, or NaN.
 
@@ -101,7 +101,10 @@ pub(super) fn of(table: &Table, fields: &mut [Field], stated: &[String]) -> Resu
     rules.extend(known.iter().filter_map(describe_bounds));
     let mut modelled = Vec::from_iter(fields.iter_mut().zip(&table.columns).filter(|(field, _)| field.is_modelled()));
     rules[..given].iter().for_each(|rule| stated::bound(&rule.constraint, &mut modelled));
-    let is_overruled = |rule: &Rule| matches!(rule.constraint, Constraint::NotApplicable { cell, .. } if modelled[cell].1.is_always_filled);
+    let is_overruled = |rule: &Rule| match rule.constraint {
+        Constraint::NotApplicable { cell, .. } => modelled[cell].1.is_always_filled,
+        _ => false,
+    };
     rules.retain(|rule| !is_overruled(rule));
     Ok(rules)
 }

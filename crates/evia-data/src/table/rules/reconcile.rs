@@ -66,7 +66,10 @@ impl Enforcer<'_> {
         if free.is_empty() || !self.constraints.iter().any(is_missed) {
             return;
         }
-        let open = Vec::from_iter(self.constraints.iter().map(|it| matches!(it, Constraint::Equation { cells, .. } if is_open(cells, &free) && !self.has_code(row, cells))));
+        let open = Vec::from_iter(self.constraints.iter().map(|it| match it {
+            Constraint::Equation { cells, .. } => is_open(cells, &free) && !self.has_code(row, cells),
+            _ => false,
+        }));
         // The coarsest cells are rounded first, and the finer ones then take up the difference.
         free.sort_by(|a, b| (a.1 / unit(a.0)).total_cmp(&(b.1 / unit(b.0))));
         let before = Vec::from_iter(free.iter().map(|&(cell, _)| (cell, row[cell])));
@@ -90,7 +93,8 @@ impl Enforcer<'_> {
         }
     }
 
-    /// The Gauss-Newton projection of the `free` cells onto the `open` equations, and onto any inequalities that are broken.
+    /// The Gauss-Newton projection of the `free` cells onto the `open` equations, and onto any inequalities that are
+    /// broken.
     fn project(&self, row: &mut [f64], free: &[(usize, f64)], open: &[bool]) {
         let mut is_active = open.to_vec();
         for _ in 0..12 {

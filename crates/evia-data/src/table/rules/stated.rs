@@ -30,11 +30,19 @@ fn constraints(statement: &Statement, known: &[Known]) -> Problem<Vec<Constraint
         let (lesser, greater) = if sign.starts_with('<') { (left, right) } else { (right, left) };
         let is_order = !["==", "!="].contains(&sign);
         let constraint = match (lesser, greater) {
-            (Side::Formula(right), Side::Formula(left)) if sign == "==" => Constraint::equation(left.minus(right), lone_cell(left).or(lone_cell(right)), known),
-            (Side::Formula(lesser), Side::Formula(greater)) if is_order => Constraint::Inequality { formula: greater.minus(lesser), is_strict: sign.len() == 1 },
-            (&Side::Missing(cell), limit) if is_order => Constraint::Missing { cell, interval: interval("<", sign, constant(limit)?) },
-            (limit, &Side::Missing(cell)) if is_order => Constraint::Missing { cell, interval: interval(">", sign, constant(limit)?) },
-            _ => return Err("a category or `!=` belongs after `if`, as in `births if sex == \"female\"`, and `missing` takes `<` or `>`".into()),
+            (Side::Formula(right), Side::Formula(left)) if sign == "==" => {
+                Constraint::equation(left.minus(right), lone_cell(left).or(lone_cell(right)), known)
+            }
+            (Side::Formula(lesser), Side::Formula(greater)) if is_order => {
+                Constraint::Inequality { formula: greater.minus(lesser), is_strict: sign.len() == 1 }
+            }
+            (&Side::Missing(cell), limit) if is_order => {
+                Constraint::Missing { cell, interval: interval("<", sign, constant(limit)?) }
+            }
+            (limit, &Side::Missing(cell)) if is_order => {
+                Constraint::Missing { cell, interval: interval(">", sign, constant(limit)?) }
+            }
+            _ => return Err("a category or `!=` belongs after `if`, and `missing` takes `<` or `>`".into()),
         };
         match constraint.cells().into_iter().find(|&cell| !known[cell].is_numeric()) {
             Some(cell) => Err(format!(
