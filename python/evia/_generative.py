@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 
 def _labelled(values: NDArray[np.float64], labels: Sequence[str], own: Type | None) -> NDArray[np.object_]:
     """The objects that some indices of `labels` stand for, with None for NaN."""
-    objects: NDArray[np.object_] = np.append(objects_for(labels, candidates(own)), np.array([None]))
-    return objects[np.nan_to_num(values, nan=len(labels)).astype(int)]
+    objects = np.append(objects_for(labels, candidates(own)), np.array([None]))
+    cells: NDArray[np.object_] = objects[np.nan_to_num(values, nan=len(labels)).astype(int)]
+    return cells
 
 
 @dataclass(frozen=True, repr=False)
