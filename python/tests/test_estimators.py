@@ -98,4 +98,4 @@ def test_each_call_gives_new_draws_in_a_sequence_that_follows_from_the_seed(plan
 
 def test_a_failed_check_is_a_warning(plants):
     with pytest.warns(evia.FitWarning, match="chains are stuck.*settings="):
-        evia.Imputer(steps=30, settings={"step_size": 50, "burn_in": 0}).fit(plants)
+        evia.Imputer(steps=30, settings={"step_size": 50, "burn_in": 0, "residual": "independent"}).fit(plants)

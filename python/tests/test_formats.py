@@ -101,7 +101,8 @@ LABELS = {"vote": {3: "against", 1: "for", 2: "torn"}, "trust": {0: "none", 10: 
 
 
 def check_survey(cli, path):
-    cli(f"impute {path} --out out.parquet {QUICK_FLAGS}")
+    # The town is missing for every vote against, and would be taken not to apply there.
+    cli(f"impute {path} --out out.parquet --fill town {QUICK_FLAGS}")
     given, filled = survey(), pd.read_parquet("out.parquet")
     assert list(filled.vote.cat.categories) == ["for", "torn", "against"]
     assert filled.vote[given.vote != 8].tolist() == given.vote.map(LABELS["vote"]).dropna().tolist()

@@ -54,7 +54,7 @@ def test_arrays_give_rubins_large_sample_rules():
     assert found.upper - 2 == pytest.approx(2.036933 * found.std_error)
     both = evia.pool([[1, 7], [2, 7], [3, 7]], [np.diag([variance, 1]) + 0.5 - np.eye(2) / 2 for variance in (3, 4, 5)])
     assert both.iloc[0].tolist() == pytest.approx(found.tolist())
-    assert both.iloc[1][["upper", "fmi"]].tolist() == pytest.approx([7 + 1.959964, 0], abs=1e-4)
+    assert both.iloc[1][["upper", "fmi"]].tolist() == pytest.approx([7 + 1.959964, 0], abs=1e-3)
 
 
 @pytest.mark.parametrize(

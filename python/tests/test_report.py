@@ -69,7 +69,7 @@ def test_names_of_files_columns_and_categories_stay_text(cli, show, plants):
     assert f"</td>{MARKUP}" in page.locator("#marginals .bars span").all_text_contents()
     assert MARKUP in page.locator("#self-check td").all_text_contents()
     assert page.locator("#marginals svg[role=img]").first.get_attribute("aria-label") == MARKUP
-    assert len(headings(page)) == 8
+    assert len(headings(page)) == 10
 
 
 def test_images_get_their_pictures_and_the_critic_s_landscape(show, clothes, tmp_path):
